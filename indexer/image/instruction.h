@@ -1,0 +1,29 @@
+/* The length and control flow of one machine instruction. Thread-safe. */
+#ifndef INDEXER_IMAGE_INSTRUCTION_H
+#define INDEXER_IMAGE_INSTRUCTION_H
+
+#include <stddef.h>
+
+#include "store/model.h"
+
+struct instruction {
+    int32_t displacement; /* FLOW_DIRECT: the target's distance from the instruction's end */
+    uint8_t size, class, flow, target_isa;
+    bool conditional;
+    bool ends_block; /* a branch, or an instruction that trace packets bind to */
+};
+
+/* `offset` is the instruction's place in its module; only its alignment matters (Thumb BLX).
+ * False if the bytes are no instruction, or too few. */
+bool x86_decode(enum isa isa, const uint8_t *code, size_t size, struct instruction *instruction);
+bool arm_decode(enum isa isa, uint64_t offset, const uint8_t *code, size_t size,
+                struct instruction *instruction);
+
+static inline bool instruction_decode(enum isa isa, uint64_t offset, const uint8_t *code,
+                                      size_t size, struct instruction *instruction)
+{
+    return isa < ISA_A64 ? x86_decode(isa, code, size, instruction)
+                         : arm_decode(isa, offset, code, size, instruction);
+}
+
+#endif

@@ -1,0 +1,124 @@
+/* The binaries that a recording refers to: their bytes, functions and source lines. Everything is
+ * addressed by offset in the module's file. Add modules and open them on one thread; after that
+ * any thread may call the module_ functions. Results live as long as the set, and never depend on
+ * the order of the questions. */
+#ifndef INDEXER_IMAGE_MODULE_H
+#define INDEXER_IMAGE_MODULE_H
+
+#include "store/base/error.h"
+#include "store/base/vec.h"
+#include "store/model.h"
+
+enum { MAX_BUILD_ID_BYTES = 20 };
+
+struct build_id {
+    uint8_t size; /* 0: none */
+    uint8_t bytes[MAX_BUILD_ID_BYTES];
+};
+
+/* Where to look for binaries. Lists end with NULL, and may be NULL. */
+struct search_paths {
+    const char *symfs;
+    const char *const *caches;           /* build-ID caches, tried before the user's own */
+    const char *const *debug_dirs;       /* separate debug files, tried before /usr/lib/debug */
+    const char *const *switch_functions; /* more names of functions that switch stacks */
+    bool no_lines;                       /* leave DWARF unread */
+};
+
+enum module_status {
+    MODULE_UNOPENED,
+    MODULE_VERIFIED,   /* found, with the recorded build ID */
+    MODULE_UNVERIFIED, /* found; the recording gives no build ID to compare */
+    MODULE_MISSING,
+    MODULE_WRONG_BUILD, /* only files with another build ID were found; none is used */
+};
+
+struct module {
+    uint32_t id;      /* from 1, in the order of adding */
+    const char *path; /* as the recording names it */
+    struct build_id build_id;
+    enum module_status status;
+    const char *problem; /* if there is no code: why, as a phrase */
+    struct module_contents *contents;
+};
+
+struct function {
+    const struct module *module;
+    uint64_t offset; /* of its entry */
+    enum function_role role;
+    uint32_t id; /* in the store; 0 until the stitcher, which alone touches this, assigns it */
+};
+
+/* An executable PT_LOAD segment. */
+struct segment {
+    uint64_t address, offset, size;
+};
+
+struct modules;
+
+/* `search` must outlive the set. */
+struct modules *modules_create(const struct search_paths *search);
+void modules_destroy(struct modules *modules);
+
+/* Also looks in this build-ID cache, such as an unpacked perf archive beside the recording. */
+void modules_add_cache(struct modules *modules, const char *directory);
+
+/* The module with this recorded path and build ID (may be NULL), added if it is new. Opening it
+ * tries the build-ID caches, --symfs and the path. Names such as [vdso] or //anon are never
+ * taken as paths. */
+struct module *modules_add(struct modules *modules, const char *path, const struct build_id *id);
+
+/* A module whose bytes are in `file` and nowhere else: an ELF file, or else a memory dump. */
+struct module *modules_add_file(struct modules *modules, const char *path, const char *file,
+                                const struct build_id *id, bool is_elf);
+
+/* A module that holds a copy of `bytes` at `offset` and nothing else. If `base` is not NULL this
+ * is a patch of it: other offsets read as base's, and functions and lines are base's. */
+struct module *modules_add_bytes(struct modules *modules, const char *path, struct module *base,
+                                 uint64_t offset, const uint8_t *bytes, size_t size);
+
+/* Takes the function names of an ELF module, such as a kcore, from a kallsyms file. */
+void module_use_kallsyms(struct module *module, const char *file);
+
+size_t modules_count(const struct modules *modules);
+struct module *modules_get(const struct modules *modules, uint32_t id);
+
+/* Finds the file and checks its build ID, once. True if the module has code. Symbols and debug
+ * information are read later, when first asked for. */
+bool module_open(struct module *module);
+
+/* "verified", "unverified", "missing" or "wrong_build_id". */
+const char *module_status_name(const struct module *module);
+
+/* Lower-case hex, or "" without a build ID. */
+void build_id_text(const struct build_id *id, char text[2 * MAX_BUILD_ID_BYTES + 1]);
+
+/* The executable segments of an open ELF module. */
+size_t module_segments(const struct module *module, const struct segment **segments);
+
+/* The link-time address of the first PT_LOAD, and of a symbol (UNKNOWN if absent). */
+uint64_t module_first_address(const struct module *module);
+uint64_t module_symbol_address(const struct module *module, const char *name);
+
+/* Copies up to `size` bytes from `offset` and returns how many there are; 0 without code. */
+size_t module_read(const struct module *module, uint64_t offset, uint8_t *out, size_t size);
+
+/* The function that owns the instruction at `offset`; never NULL. `*end` is the offset at which
+ * that function's code stops being contiguous. A .cold part belongs to its parent. */
+struct function *module_function_at(const struct module *module, uint64_t offset, enum isa isa,
+                                    uint64_t *end);
+
+/* The demangled name, or one like "libfoo.so+0x1234"; a PLT stub is "name@plt". The caller frees.
+ */
+char *function_name(const struct function *function);
+
+/* Calls `each` with the other names of the function's entry, demangled. */
+void function_each_alias(const struct function *function,
+                         void (*each)(void *context, const char *name), void *context);
+
+/* Fills `locations` for `count` consecutive instructions; an item is NULL where there is no line.
+ * False if none has one. Equal locations are the same pointer. */
+bool module_locations(const struct module *module, uint64_t offset, const uint8_t *sizes,
+                      size_t count, const struct source_location **locations);
+
+#endif

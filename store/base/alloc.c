@@ -1,0 +1,82 @@
+#include "store/base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { FIRST_SLAB_BYTES = 1 << 12, LARGEST_SLAB_BYTES = 1 << 20 };
+
+struct arena_slab {
+    struct arena_slab *older;
+    char bytes[];
+};
+
+static void *checked(void *memory)
+{
+    if (!memory) {
+        fputs("tracedb: out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *alloc_zeroed(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *alloc_resize(void *memory, size_t count, size_t size)
+{
+    return checked(reallocarray(memory, count ? count : 1, size));
+}
+
+char *text_copy(const char *text)
+{
+    return checked(strdup(text));
+}
+
+char *text_format(const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return checked(length < 0 ? NULL : text);
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    size = (size + 7) & ~(size_t)7;
+    if (size >= arena->left) {
+        size_t usual = MIN_OF(arena->total + FIRST_SLAB_BYTES, (size_t)LARGEST_SLAB_BYTES);
+        size_t bytes = MAX_OF(size, usual);
+        struct arena_slab *slab = alloc_zeroed(1, sizeof *slab + bytes);
+        slab->older = arena->slabs;
+        *arena = (struct arena){slab, slab->bytes, bytes, arena->total + bytes};
+    }
+    void *memory = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    return memory;
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size)
+{
+    void *copy = arena_alloc(arena, size);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *arena_text(struct arena *arena, const char *text)
+{
+    return arena_copy(arena, text, strlen(text) + 1);
+}
+
+void arena_free(struct arena *arena)
+{
+    for (struct arena_slab *slab = arena->slabs, *older; slab; slab = older) {
+        older = slab->older;
+        free(slab);
+    }
+    *arena = (struct arena){0};
+}

@@ -1,0 +1,24 @@
+/* How functions fail: they return false (or NULL) after describing the cause in a struct error. */
+#ifndef STORE_BASE_ERROR_H
+#define STORE_BASE_ERROR_H
+
+#include <stdbool.h>
+
+struct error {
+    bool usage; /* the request was wrong, not the data or the machine */
+    char message[2048];
+};
+
+void error_set(struct error *error, bool usage, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Puts "<context>: " before the message. */
+void error_prefix(struct error *error, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* These evaluate to false, for `return fail(error, ...)`. */
+#define fail(error, ...) (error_set(error, false, __VA_ARGS__), false)
+#define fail_usage(error, ...) (error_set(error, true, __VA_ARGS__), false)
+#define fail_within(error, ...) (error_prefix(error, __VA_ARGS__), false)
+
+#endif

@@ -1,0 +1,106 @@
+#include "store/database.h"
+
+#include <stdarg.h>
+
+#include "store/model.h"
+
+void database_release(struct database *database)
+{
+    map_each (entry, &database->statements)
+        sqlite3_finalize(entry->value);
+    map_free(&database->statements);
+    free(database->path);
+    database->path = NULL;
+}
+
+bool database_fail(struct database *database, struct error *error)
+{
+    return fail(error, "%s: %s", database->path, sqlite3_errmsg(database->connection));
+}
+
+bool database_exec(struct database *database, const char *sql, struct error *error)
+{
+    return sqlite3_exec(database->connection, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           database_fail(database, error);
+}
+
+static int bind(sqlite3_stmt *statement, int place, char type, va_list *arguments)
+{
+    switch (type) {
+    case 'u': {
+        uint64_t value = va_arg(*arguments, uint64_t);
+        return value == UNKNOWN ? sqlite3_bind_null(statement, place)
+                                : sqlite3_bind_int64(statement, place, (int64_t)value);
+    }
+    case 't':
+        return sqlite3_bind_text(statement, place, va_arg(*arguments, const char *), -1,
+                                 SQLITE_STATIC);
+    case 'b': {
+        const struct buffer *buffer = va_arg(*arguments, const struct buffer *);
+        struct bytes blob = bytes_of(buffer->data, buffer->count);
+        return sqlite3_bind_blob64(statement, place, blob.at, buffer->count, SQLITE_STATIC);
+    }
+    case 'd':
+        return sqlite3_bind_int64(statement, place, (int64_t)va_arg(*arguments, uint32_t));
+    default:
+        return sqlite3_bind_int64(statement, place, va_arg(*arguments, int64_t));
+    }
+}
+
+sqlite3_stmt *database_query(struct database *database, struct error *error, const char *sql,
+                             const char *types, ...)
+{
+    sqlite3_stmt *statement = map_get(&database->statements, (uintptr_t)sql);
+    int status = SQLITE_OK;
+    if (statement)
+        sqlite3_reset(statement);
+    else if (!(status = sqlite3_prepare_v2(database->connection, sql, -1, &statement, NULL)))
+        map_put(&database->statements, (uintptr_t)sql, statement);
+
+    va_list arguments;
+    va_start(arguments, types);
+    for (int i = 0; status == SQLITE_OK && types[i]; i++)
+        status = bind(statement, i + 1, types[i], &arguments);
+    va_end(arguments);
+    if (status == SQLITE_OK)
+        return statement;
+    database_fail(database, error);
+    return NULL;
+}
+
+int database_step(struct database *database, sqlite3_stmt *statement, struct error *error)
+{
+    if (!statement)
+        return -1;
+    int status = sqlite3_step(statement);
+    if (status == SQLITE_ROW)
+        return 1;
+    if (status != SQLITE_DONE)
+        database_fail(database, error);
+    sqlite3_reset(statement);
+    return status == SQLITE_DONE ? 0 : -1;
+}
+
+uint64_t column_u64(sqlite3_stmt *statement, int column)
+{
+    return sqlite3_column_type(statement, column) == SQLITE_NULL
+               ? UNKNOWN
+               : (uint64_t)sqlite3_column_int64(statement, column);
+}
+
+uint32_t column_id(sqlite3_stmt *statement, int column)
+{
+    return (uint32_t)sqlite3_column_int64(statement, column);
+}
+
+const char *column_text(sqlite3_stmt *statement, int column)
+{
+    const unsigned char *text = sqlite3_column_text(statement, column);
+    return text ? (const char *)text : "";
+}
+
+struct bytes column_bytes(sqlite3_stmt *statement, int column)
+{
+    const void *data = sqlite3_column_blob(statement, column);
+    return bytes_of(data, (size_t)sqlite3_column_bytes(statement, column));
+}

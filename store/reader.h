@@ -1,0 +1,76 @@
+/* Reading a store's rows. A store may come from anyone: every function checks what it reads, and
+ * fails with a message that names the damage. One thread at a time uses a struct store. Pointers
+ * that these functions return live as long as the store. */
+#ifndef STORE_READER_H
+#define STORE_READER_H
+
+#include "store/database.h"
+#include "store/rows.h"
+
+struct store {
+    struct database database; /* for queries of the plain tables */
+    struct clock clock;
+    int format_version;
+    bool finished;
+    vec(struct thread_row) threads; /* thread n is item n - 1 */
+    struct store_cache *cache;
+};
+
+/* Opens read-only, with SQLite's defensive settings. A partial store is read as of this moment. */
+struct store *store_open(const char *path, struct error *error);
+
+/* Reads the store that is the main database of someone else's connection. */
+struct store *store_borrow(sqlite3 *connection, struct error *error);
+
+void store_close(struct store *store);
+
+/* Fails with "<path> is damaged: ...". */
+#define store_damaged(store, error, ...)   \
+    (error_set(error, false, __VA_ARGS__), \
+     fail_within(error, "%s is damaged", (store)->database.path))
+
+/* A value of the meta table; NULL or UNKNOWN if it is absent. */
+const char *store_meta_text(struct store *store, const char *key);
+uint64_t store_meta_number(struct store *store, const char *key);
+
+/* NULL if there is no such thread. */
+const struct thread_row *store_thread(const struct store *store, uint64_t id);
+
+const struct function_row *store_function(struct store *store, uint32_t id, struct error *error);
+const char *store_module_path(struct store *store, uint32_t id, struct error *error);
+
+/* These return 1 if there is such a chunk, 0 if not, and -1 on failure. */
+int store_chunk(struct store *store, uint32_t thread, uint64_t ordinal, struct chunk_row *chunk,
+                struct error *error);
+/* The chunk that holds instruction `index`. Events with that index can also end earlier chunks. */
+int store_chunk_at(struct store *store, uint32_t thread, uint64_t index, struct chunk_row *chunk,
+                   struct error *error);
+/* The first chunk whose last_tsc is at least `tsc`. */
+int store_chunk_at_time(struct store *store, uint32_t thread, uint64_t tsc, struct chunk_row *chunk,
+                        struct error *error);
+
+/* Leaves call.caller 0: the caller is the function of the parent. */
+bool store_frame(struct store *store, uint64_t id, struct frame_row *row, struct error *error);
+
+/* The function's slowest complete calls over all threads, slowest first. Returns how many, or -1.
+ * 0 means that none are kept: the function has no complete call, or ran in so few chunks that
+ * replaying them is as quick. Otherwise a count below SLOWEST_CALLS_KEPT means "all there are". */
+int store_slowest_calls(struct store *store, uint32_t function,
+                        struct call calls[SLOWEST_CALLS_KEPT], struct error *error);
+
+/* The blocks of a page, ordered by offset and ISA. */
+struct page {
+    const struct block *blocks;
+    size_t count;
+};
+
+const struct page *store_page(struct store *store, uint64_t id, struct error *error);
+
+const struct block *store_block(struct store *store, uint32_t module, uint64_t offset, enum isa isa,
+                                struct error *error);
+
+/* `block` comes from store_block() or store_page(). */
+const struct block_detail *store_block_detail(struct store *store, uint32_t module,
+                                              const struct block *block, struct error *error);
+
+#endif

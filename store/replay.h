@@ -1,0 +1,78 @@
+/* Replays one chunk: its executions of blocks, times, events and call stack.
+ *
+ * An execution is the first `count` instructions of a block, usually all of them. Time, events and
+ * the stack change only between executions. Calls come from two places, never both: those that
+ * open and close in one chunk are reported by `leave`, and the rest are rows of the frames table.
+ */
+#ifndef STORE_REPLAY_H
+#define STORE_REPLAY_H
+
+#include "store/reader.h"
+
+/* A block at an address. It lives until the replay's next load. */
+struct placed_block {
+    uint64_t ip;
+    const struct block *block;
+    uint32_t module;
+};
+
+struct call_stack {
+    const struct frame *frames; /* outermost first; frames that later returns reveal included */
+    size_t depth;
+};
+
+/* Any callback may be NULL; leaving `execute` out is much faster. Callbacks may use the
+ * replay_ accessors, and replay_pause(). */
+struct replay_observer {
+    void *context;
+    void (*execute)(void *context, const struct placed_block *at, uint64_t index, unsigned count);
+    void (*event)(void *context, const struct event *event);
+    /* After the frame is pushed. */
+    void (*enter)(void *context, const struct frame *frame);
+    /* Before the frame is popped. `call` is NULL if the frame has a row, which describes it. */
+    void (*leave)(void *context, const struct frame *frame, const struct call *call);
+    /* Around a change to another stack, after a gap or by a stack switch. The frames of the old
+     * one are not left: they may come back. At a thread's start the old stack is empty. */
+    void (*suspend)(void *context);
+    void (*resume)(void *context);
+    /* The time has changed, from instruction `index` on. */
+    void (*time)(void *context, uint64_t index, uint64_t tsc);
+    /* If not 0, `enter` and `leave` are called for this function only. */
+    uint32_t only_function;
+};
+
+struct replay;
+
+struct replay *replay_create(struct store *store);
+void replay_destroy(struct replay *replay);
+
+/* Checks and unpacks a chunk, and sets the stack to its opening stack. */
+bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct error *error);
+
+/* Goes on until the next execution is the one that holds instruction `index`: the stack and time
+ * are then that instruction's. Past the chunk's last instruction (pass UNKNOWN), it goes to the
+ * chunk's end. `observer` may be NULL. */
+bool replay_run(struct replay *replay, uint64_t index, const struct replay_observer *observer,
+                struct error *error);
+
+/* Makes replay_run() return before the next execution; calling it again goes on from there. */
+void replay_pause(struct replay *replay);
+
+bool replay_finished(const struct replay *replay);
+
+/* The index of the next instruction to execute. */
+uint64_t replay_index(const struct replay *replay);
+
+/* The current time; UNKNOWN if there is none. */
+uint64_t replay_tsc(const struct replay *replay);
+
+/* The CPU that the thread is on, or UNKNOWN. */
+uint64_t replay_cpu(const struct replay *replay);
+
+/* Valid until the replay goes on. */
+struct call_stack replay_stack(const struct replay *replay);
+
+/* After replay_run() stopped short of the chunk's end: the block of the next execution. */
+const struct placed_block *replay_next_block(const struct replay *replay);
+
+#endif

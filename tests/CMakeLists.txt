@@ -1,0 +1,27 @@
+# Each unit/test_*.c is a CMocka program, linked with the other files of unit/.
+# Each e2e/test_*.py is a unittest module that drives the built program.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB unit_support CONFIGURE_DEPENDS unit/*.c)
+list(FILTER unit_support EXCLUDE REGEX "/test_[^/]*$")
+add_library(unit_support STATIC ${unit_support})
+target_link_libraries(unit_support PUBLIC indexer $<TARGET_NAME_IF_EXISTS:query> PkgConfig::CMOCKA)
+
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name} PRIVATE unit_support)
+  add_test(NAME unit.${name} COMMAND ${name})
+endforeach()
+
+file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(source ${e2e_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME e2e.${name} COMMAND Python3::Interpreter -B -m unittest -v ${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+  set_tests_properties(e2e.${name} PROPERTIES ENVIRONMENT
+                       "TRACEDB_BUILD=${PROJECT_BINARY_DIR};TRACEDB_SANITIZE=${TRACEDB_SANITIZE}")
+endforeach()
