@@ -1,0 +1,201 @@
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "query/text.h"
+
+enum { MAX_JOBS = 1024 };
+enum { DECODER_AUTO, DECODER_LIBIPT };
+
+static const struct option_spec options[] = {
+    {"output", OPTION_TEXT, "STORE", "the store to write (required)", 'o'},
+    {"force", OPTION_FLAG, NULL, "replace the store if it exists", 'f'},
+    {"jobs", OPTION_COUNT, "N", "decode on N threads (default: one a core)", 'j'},
+    {"symfs", OPTION_TEXT, "DIR", "look for binaries under DIR, as if it were /", 0},
+    {"build-id-cache", OPTION_LIST, "DIR",
+     "look for binaries in this cache or unpacked `perf archive`; may be repeated", 0},
+    {"debug-dir", OPTION_LIST, "DIR", "look for separate debug files here; may be repeated", 0},
+    {"switch-function", OPTION_LIST, "NAME",
+     "a function that switches stacks, as swapcontext does; may be repeated", 0},
+    {"no-lines", OPTION_FLAG, NULL, "leave out source lines and inlined functions", 0},
+    {"no-code", OPTION_FLAG, NULL, "leave out the code bytes, and so the disassembly", 0},
+    {"decoder", OPTION_CHOICE, "auto|libipt",
+     "libipt sends all Intel PT to the reference decoder, which is slower", 0},
+    {"elf", OPTION_LIST, "FILE[:BIAS]",
+     "code and symbols, loaded BIAS above the file's addresses; may be repeated", 0},
+    {"bin", OPTION_LIST, "FILE:OFFSET:SIZE:ADDRESS",
+     "SIZE bytes of code from OFFSET in FILE, loaded at ADDRESS; may be repeated", 0},
+    {"raw-pt", OPTION_TEXT, "FILE", "read a bare Intel PT buffer instead of INPUT", 0},
+    {"cpu", OPTION_TEXT, "FAMILY/MODEL/STEPPING", "raw PT: the CPU that recorded it", 0},
+    {"mtc-period", OPTION_TEXT, "N", "raw PT: the MTC period, 0 to 15", 0},
+    {"tsc-ctc-ratio", OPTION_TEXT, "EBX/EAX", "raw PT: the ratio in CPUID leaf 0x15", 0},
+    {"nominal-ratio", OPTION_TEXT, "N", "raw PT: the highest non-turbo ratio", 0},
+    {"raw-etm", OPTION_TEXT, "FILE", "read a bare CoreSight buffer instead of INPUT", 0},
+    {"etm-protocol", OPTION_TEXT, "NAME", "raw ETM: etm4, ete, etm3 or ptm", 0},
+    {"etm-core", OPTION_TEXT, "NAME", "raw ETM: the core, such as Cortex-A53", 0},
+    {"etm-register", OPTION_LIST, "NAME=VALUE",
+     "raw ETM: a register of the trace unit; may be repeated", 0},
+    {"etm-formatted", OPTION_FLAG, NULL, "raw ETM: the buffer is in CoreSight frames", 0},
+    {"time-conv", OPTION_TEXT, "SHIFT/MULT/ZERO",
+     "raw input: perf's conversion from ticks to nanoseconds", 0},
+    {"tsc-hz", OPTION_TEXT, "HZ", "raw input: ticks a second, instead of --time-conv", 0},
+    {0},
+};
+
+/* Options that describe a raw buffer; other inputs carry these facts themselves. */
+static const struct {
+    const char *name;
+    bool pt, etm;
+} raw_options[] = {
+    {"cpu", true, false},           {"mtc-period", true, false},    {"tsc-ctc-ratio", true, false},
+    {"nominal-ratio", true, false}, {"etm-protocol", false, true},  {"etm-core", false, true},
+    {"etm-register", false, true},  {"etm-formatted", false, true}, {"time-conv", true, true},
+    {"tsc-hz", true, true},
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int signal)
+{
+    (void)signal;
+    interrupted = true;
+}
+
+static void show_notice(void *context, const char *text)
+{
+    progress_clear(context);
+    output_notice(NULL, "%s", text);
+}
+
+static bool show_progress(void *context, const struct index_progress *state)
+{
+    progress_update(context, state);
+    return !interrupted;
+}
+
+static bool choose_input(const struct invocation *invocation, struct index_options *index,
+                         struct error *error)
+{
+    const char *input = invocation->operands[0];
+    const char *pt = option_text(invocation, "raw-pt"), *etm = option_text(invocation, "raw-etm");
+    int inputs = !!input + !!pt + !!etm;
+    if (inputs != 1)
+        return fail_usage(error, inputs ? "give only one of INPUT, --raw-pt and --raw-etm"
+                                        : "INPUT is missing");
+    index->input = pt ? pt : etm ? etm : input;
+    index->kind = pt ? INPUT_RAW_PT : etm ? INPUT_RAW_ETM : INPUT_BY_CONTENT;
+    for (size_t i = 0; i < COUNT_OF(raw_options); i++) {
+        bool for_pt = raw_options[i].pt, for_etm = raw_options[i].etm;
+        if (option_given(invocation, raw_options[i].name) && !(pt && for_pt) && !(etm && for_etm))
+            return fail_usage(error, "--%s goes only with %s%s%s", raw_options[i].name,
+                              for_pt ? "--raw-pt" : "", for_pt && for_etm ? " or " : "",
+                              for_etm ? "--raw-etm" : "");
+    }
+    return true;
+}
+
+static bool read_options(const struct invocation *invocation, struct index_options *index,
+                         struct error *error)
+{
+    uint64_t jobs = option_number(invocation, "jobs", 0);
+    *index = (struct index_options){
+        .output = option_text(invocation, "output"),
+        .search = {.symfs = option_text(invocation, "symfs"),
+                   .caches = option_list(invocation, "build-id-cache"),
+                   .debug_dirs = option_list(invocation, "debug-dir"),
+                   .switch_functions = option_list(invocation, "switch-function"),
+                   .no_lines = option_given(invocation, "no-lines")},
+        .jobs = (unsigned)jobs,
+        .force = option_given(invocation, "force"),
+        .libipt_only = option_number(invocation, "decoder", DECODER_AUTO) == DECODER_LIBIPT,
+        .no_code = option_given(invocation, "no-code"),
+        .elf_files = option_list(invocation, "elf"),
+        .bin_files = option_list(invocation, "bin"),
+        .cpu = option_text(invocation, "cpu"),
+        .mtc_period = option_text(invocation, "mtc-period"),
+        .tsc_ctc_ratio = option_text(invocation, "tsc-ctc-ratio"),
+        .nominal_ratio = option_text(invocation, "nominal-ratio"),
+        .time_conv = option_text(invocation, "time-conv"),
+        .tsc_hz = option_text(invocation, "tsc-hz"),
+        .etm_protocol = option_text(invocation, "etm-protocol"),
+        .etm_core = option_text(invocation, "etm-core"),
+        .etm_registers = option_list(invocation, "etm-register"),
+        .etm_formatted = option_given(invocation, "etm-formatted"),
+    };
+    if (!choose_input(invocation, index, error))
+        return false;
+    if (!index->output || !*index->output)
+        return fail_usage(error, "-o STORE is missing");
+    return !option_given(invocation, "jobs") || (jobs >= 1 && jobs <= MAX_JOBS) ||
+           fail_usage(error, "--jobs takes a number from 1 to %d", MAX_JOBS);
+}
+
+static bool summarise_gaps(const char *path, struct error *error)
+{
+    struct store *store = store_open(path, error);
+    if (!store)
+        return false;
+    struct range range;
+    struct gap_summary gaps;
+    bool ok = range_resolve(store, (struct range_text){0}, &range, error) &&
+              range_gap_summary(store, &range, &gaps, error);
+    if (ok && gaps.count) {
+        struct buffer text = {0};
+        append_gap_summary(&text, &gaps);
+        output_notice(NULL, "the trace has %s; see `tracedb errors %s`", buffer_string(&text),
+                      path);
+        vec_free(&text);
+    }
+    vec_free(&range);
+    store_close(store);
+    return ok;
+}
+
+static bool run(struct invocation *invocation, struct error *error)
+{
+    struct index_options index;
+    if (!read_options(invocation, &index, error))
+        return false;
+
+    /* The first signal stops at a checkpoint; a second one ends the process at once. */
+    struct sigaction action = {.sa_handler = interrupt,
+                               .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    /* A file size limit is then a failed write, like a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+
+    struct progress progress = progress_start();
+    struct index_observer observer = {&progress, show_notice, show_progress};
+    struct index_progress result = {0};
+    bool ok = index_recording(&index, &observer, &result, error);
+    progress_clear(&progress);
+    if (!ok)
+        return false;
+
+    struct stat file = {0};
+    stat(index.output, &file);
+    output_notice(NULL, "wrote %s (%s): %s instruction%s in %s thread%s, in %s", index.output,
+                  size_text((uint64_t)file.st_size).text, count_text(result.instructions).text,
+                  plural(result.instructions), count_text(result.threads).text,
+                  plural(result.threads),
+                  duration_text((uint64_t)(progress_seconds(&progress) * 1e9)).text);
+    return summarise_gaps(index.output, error);
+}
+
+const struct command index_command = {
+    .name = "index",
+    .operands = "[INPUT]",
+    .summary = "decode a recording into a store",
+    .description =
+        "Decode a recording once, into a store that the other commands read. INPUT is a perf.data "
+        "file or folder (- for standard input), an LLDB trace bundle or a CoreSight snapshot; its "
+        "kind is recognised from its content.\n"
+        "Work goes to STORE.partial, which can be queried meanwhile. After an interruption, the "
+        "same command goes on from the last checkpoint.",
+    .examples = "tracedb index perf.data -o app.tracedb\n"
+                "tracedb index --raw-pt cpu0.pt --cpu 6/143/8 --elf app -o app.tracedb",
+    .options = options,
+    .run = run,
+};

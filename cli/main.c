@@ -1,0 +1,115 @@
+#include <stdio.h>
+
+#include "cli/arguments.h"
+
+#define COMMAND(name) extern const struct command name##_command;
+#include "cli/command_list.h"
+#undef COMMAND
+
+static const struct command *const commands[] = {
+#define COMMAND(name) &name##_command,
+#include "cli/command_list.h"
+#undef COMMAND
+};
+
+enum { EXIT_USAGE = 2 };
+
+static void print_overview(FILE *file)
+{
+    fputs("Usage: tracedb COMMAND [ARGUMENT]...\n\n"
+          "Decode a hardware instruction trace once, then query it in milliseconds.\n\n"
+          "Commands:\n",
+          file);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(file, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n`tracedb COMMAND --help` describes a command, with an example.\n"
+          "`tracedb --version` prints the version.\n",
+          file);
+}
+
+bool declare_gaps(struct invocation *invocation, const struct range *range, struct error *error)
+{
+    struct gap_summary gaps;
+    if (!range_gap_summary(invocation->store, range, &gaps, error))
+        return false;
+    output_gaps(invocation->output, &gaps);
+    return true;
+}
+
+static bool open_store(struct invocation *invocation, struct error *error)
+{
+    invocation->store = store_open(invocation->operands[0], error);
+    if (!invocation->store)
+        return false;
+    if (!invocation->store->finished)
+        output_notice(NULL, "%s is partial: answers cover only what is indexed so far",
+                      invocation->operands[0]);
+    return !(invocation->command->traits & TAKES_RANGE) ||
+           range_resolve(invocation->store, option_range(invocation), &invocation->range, error);
+}
+
+static bool invoke(struct invocation *invocation, struct error *error)
+{
+    const struct command *command = invocation->command;
+    invocation->output = output_create(invocation->format);
+    bool ok = (!(command->traits & READS_STORE) || open_store(invocation, error)) &&
+              command->run(invocation, error);
+    if (!ok) /* there is no answer to qualify */
+        output_gaps(invocation->output, &(struct gap_summary){0});
+    struct error later;
+    ok &= output_finish(invocation->output, ok ? error : &later);
+    vec_free(&invocation->range);
+    if (invocation->store)
+        store_close(invocation->store);
+    return ok;
+}
+
+static int run_command(const struct command *command, int count, char **arguments)
+{
+    struct invocation invocation = {.command = command};
+    struct error error = {0};
+    bool ok = arguments_parse(&invocation, count, arguments, &error);
+    if (ok && option_given(&invocation, "help"))
+        print_command_help(&invocation);
+    else if (ok)
+        ok = invoke(&invocation, &error);
+    arguments_release(&invocation);
+    if (ok)
+        return EXIT_SUCCESS;
+    output_notice(NULL, "%s", error.message);
+    if (!error.usage)
+        return EXIT_FAILURE;
+    fprintf(stderr, "Try `tracedb %s --help`.\n", command->name);
+    return EXIT_USAGE;
+}
+
+int main(int count, char **arguments)
+{
+    if (count < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    const char *name = arguments[1];
+    if (strcmp(name, "--version") == 0) {
+        puts("tracedb " TRACEDB_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0) {
+        if (count == 2) {
+            print_overview(stdout);
+            return EXIT_SUCCESS;
+        }
+        name = arguments[2];
+        arguments[2] = "--help";
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return run_command(commands[i], count - 1, arguments + 1);
+
+    if (!TRACEDB_INDEXER && strcmp(name, "index") == 0)
+        output_notice(NULL,
+                      "this build only answers queries: it was made with TRACEDB_INDEXER=OFF");
+    else
+        output_notice(NULL, "unknown command '%s'; `tracedb --help` lists them", name);
+    return EXIT_USAGE;
+}

@@ -1,0 +1,281 @@
+#include "cli/output.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "query/text.h"
+
+enum {
+    /* A table is aligned a batch at a time; its columns can only widen. */
+    BATCH_BYTES = 1 << 17,
+    /* A longer cell pushes the rest of its own row, rather than that of every row. */
+    MAX_ALIGNED_WIDTH = 56,
+    COLUMN_GAP = 2,
+};
+
+struct layout {
+    char *key;
+    enum column_use use;
+    size_t width;
+    bool shown, right;
+};
+
+struct held_cell {
+    size_t size, width;
+};
+
+struct output {
+    enum format format;
+    vec(struct layout) columns;
+    bool header_due;
+    struct buffer held_text;
+    vec(struct held_cell) held; /* of whole rows */
+    vec(struct cell) members;
+    struct buffer text; /* ready to write */
+    int write_error;
+    bool has_rows, counts_gaps;
+    struct gap_summary gaps;
+};
+
+struct output *output_create(enum format format)
+{
+    struct output *output = alloc_zeroed(1, sizeof *output);
+    output->format = format;
+    return output;
+}
+
+/* Pads a cell that is about to be appended. Blanks are owed until something follows them. */
+static void pad(struct output *output, const struct layout *column, size_t width, size_t *owed)
+{
+    size_t spare = column->width - MIN_OF(width, column->width);
+    if (column->right)
+        *owed += spare;
+    for (; width && *owed; --*owed)
+        vec_push(&output->text, ' ');
+    *owed += (column->right ? 0 : spare) + COLUMN_GAP;
+}
+
+static void write_table_header(struct output *output)
+{
+    struct buffer key = {0};
+    size_t owed = 0;
+    vec_each (column, &output->columns) {
+        key.count = 0;
+        if (column->shown)
+            pad(output, column, escape_terminal(&key, column->key), &owed);
+        buffer_append(&output->text, key.data, key.count);
+    }
+    vec_push(&output->text, '\n');
+    vec_free(&key);
+    output->header_due = false;
+}
+
+static void write_held_rows(struct output *output)
+{
+    if (output->held.count && output->header_due)
+        write_table_header(output);
+    const char *text = buffer_string(&output->held_text);
+    for (size_t i = 0; i < output->held.count;) {
+        size_t owed = 0;
+        vec_each (column, &output->columns) {
+            struct held_cell cell = output->held.data[i++];
+            if (column->shown) {
+                pad(output, column, cell.width, &owed);
+                buffer_append(&output->text, text, cell.size);
+            }
+            text += cell.size;
+        }
+        vec_push(&output->text, '\n');
+    }
+    output->held.count = output->held_text.count = 0;
+}
+
+static void flush(struct output *output)
+{
+    write_held_rows(output);
+    size_t size = output->text.count;
+    if (size && !output->write_error &&
+        (fwrite(output->text.data, 1, size, stdout) != size || fflush(stdout) != 0))
+        output->write_error = errno;
+    output->text.count = 0;
+}
+
+static void drop_columns(struct output *output)
+{
+    write_held_rows(output);
+    vec_each (column, &output->columns)
+        free(column->key);
+    output->columns.count = 0;
+}
+
+static void write_members(struct output *output)
+{
+    if (output->format == FORMAT_JSON) {
+        struct cell object = cell_object(output->members.data, output->members.count);
+        cell_write(&output->text, &object, FORMAT_JSON);
+    } else {
+        vec_each (cell, &output->members) {
+            if (cell != output->members.data)
+                vec_push(&output->text, ',');
+            cell_write(&output->text, cell, FORMAT_CSV);
+        }
+    }
+    vec_push(&output->text, '\n');
+    output->members.count = 0;
+}
+
+void output_columns(struct output *output, const struct column *columns, size_t count)
+{
+    drop_columns(output);
+    for (const struct column *column = columns; column < columns + count; column++) {
+        vec_push(&output->columns,
+                 (struct layout){text_copy(column->key), column->use, strlen(column->key),
+                                 .shown = column->use == IN_ALL || column->use == IN_TABLE});
+        if (output->format == FORMAT_CSV && column->use != IN_TABLE)
+            vec_push(&output->members, cell_text(column->key));
+    }
+    output->header_due = true;
+    if (output->format == FORMAT_CSV) {
+        if (output->counts_gaps)
+            vec_push(&output->members, cell_text("gaps"));
+        write_members(output);
+    }
+}
+
+static void hold_cell(struct output *output, struct layout *column, const struct cell *cell)
+{
+    size_t start = output->held_text.count, width = 0;
+    if (column->use != IN_DATA)
+        width = cell_write(&output->held_text, cell, FORMAT_TABLE);
+    vec_push(&output->held, (struct held_cell){output->held_text.count - start, width});
+    if (width <= MAX_ALIGNED_WIDTH)
+        column->width = MAX_OF(column->width, width);
+    column->right |= cell->kind >= CELL_NUMBER;
+    if (column->use == IF_KNOWN && !column->shown && cell->kind > CELL_ABSENT)
+        column->shown = output->header_due = true;
+}
+
+bool output_row(struct output *output, const struct cell *cells, size_t count)
+{
+    assert(count == output->columns.count);
+    for (size_t i = 0; i < count; i++) {
+        struct layout *column = &output->columns.data[i];
+        if (output->format == FORMAT_TABLE)
+            hold_cell(output, column, &cells[i]);
+        else if (column->use != IN_TABLE)
+            vec_push(&output->members, keyed(column->key, cells[i]));
+    }
+    if (output->format != FORMAT_TABLE) {
+        if (output->counts_gaps)
+            vec_push(&output->members, keyed("gaps", cell_number(output->gaps.count)));
+        write_members(output);
+    }
+    output->has_rows = true;
+    if (output->text.count + output->held_text.count + output->held.count > BATCH_BYTES)
+        flush(output);
+    return !output->write_error;
+}
+
+void output_record(struct output *output, const struct cell *cells, size_t count)
+{
+    if (output->format != FORMAT_TABLE) {
+        struct column *columns = alloc_zeroed(count, sizeof *columns);
+        for (size_t i = 0; i < count; i++)
+            columns[i].key = cells[i].key;
+        output_columns(output, columns, count);
+        output_row(output, cells, count);
+        free(columns);
+        return;
+    }
+    drop_columns(output);
+    size_t width = 0;
+    for (size_t i = 0; i < count; i++)
+        width = MAX_OF(width, strlen(cells[i].key));
+    for (size_t i = 0; i < count; i++) {
+        if (cells[i].kind == CELL_ABSENT)
+            continue;
+        append_format(&output->text, "%-*s", (int)width + COLUMN_GAP, cells[i].key);
+        cell_write(&output->text, &cells[i], FORMAT_TABLE);
+        vec_push(&output->text, '\n');
+    }
+}
+
+static char *format_arguments(const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        abort();
+    return text;
+}
+
+void output_line(struct output *output, const char *format, ...)
+{
+    if (output->format != FORMAT_TABLE)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    char *line = format_arguments(format, arguments);
+    va_end(arguments);
+    write_held_rows(output);
+    escape_terminal(&output->text, line);
+    vec_push(&output->text, '\n');
+    free(line);
+    if (output->text.count > BATCH_BYTES)
+        flush(output);
+}
+
+void output_notice(struct output *output, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = format_arguments(format, arguments);
+    va_end(arguments);
+    struct buffer text = {0};
+    append_text(&text, "tracedb: ");
+    for (char *rest = message; rest && *rest;) {
+        escape_terminal(&text, strsep(&rest, "\n"));
+        vec_push(&text, '\n');
+    }
+    if (output)
+        flush(output);
+    fputs(buffer_string(&text), stderr);
+    vec_free(&text);
+    free(message);
+}
+
+void output_gaps(struct output *output, const struct gap_summary *gaps)
+{
+    output->counts_gaps = true;
+    output->gaps = *gaps;
+}
+
+static void report_gaps(struct output *output)
+{
+    struct buffer message = {0};
+    append_text(&message, "this answer overlaps ");
+    append_gap_summary(&message, &output->gaps);
+    append_text(&message, " and leaves out whatever ran there");
+    if (!output->has_rows && output->format == FORMAT_JSON)
+        output_record(output, CELLS(keyed("event", cell_text("gaps")),
+                                    keyed("message", cell_text(buffer_string(&message)))));
+    output_notice(output, "%s; see `tracedb errors`", buffer_string(&message));
+    vec_free(&message);
+}
+
+bool output_finish(struct output *output, struct error *error)
+{
+    if (output->gaps.count)
+        report_gaps(output);
+    drop_columns(output);
+    flush(output);
+    int write_error = output->write_error;
+    vec_free(&output->columns);
+    vec_free(&output->held_text);
+    vec_free(&output->held);
+    vec_free(&output->members);
+    vec_free(&output->text);
+    free(output);
+    return !write_error || fail(error, "cannot write the output: %s", strerror(write_error));
+}

@@ -1,0 +1,20 @@
+/* How far indexing is: a bar on a terminal, and an occasional plain line in a log. */
+#ifndef CLI_PROGRESS_H
+#define CLI_PROGRESS_H
+
+#include "indexer/indexer.h"
+
+struct progress {
+    bool terminal, drawn;
+    double start, next; /* in seconds */
+};
+
+struct progress progress_start(void);
+void progress_update(struct progress *progress, const struct index_progress *state);
+
+/* Takes the bar away, so that a message can be printed. */
+void progress_clear(struct progress *progress);
+
+double progress_seconds(const struct progress *progress);
+
+#endif

@@ -1,0 +1,35 @@
+/* The gaps that an answer overlaps: the rows of the errors table. */
+#ifndef QUERY_GAPS_H
+#define QUERY_GAPS_H
+
+#include "query/range.h"
+
+struct gap_list {
+    vec(struct error_row) rows; /* by thread, then in the order of the trace */
+    struct arena messages;
+};
+
+/* Appends the span's gaps to a list that started zeroed. */
+bool span_gaps(struct store *store, const struct span *span, struct gap_list *gaps,
+               struct error *error);
+void gap_list_free(struct gap_list *gaps);
+
+/* Calls `visit` for each gap of the span, until it returns false. The row lasts for the call. */
+bool span_each_gap(struct store *store, const struct span *span,
+                   bool (*visit)(void *context, const struct error_row *gap), void *context,
+                   struct error *error);
+
+struct gap_summary {
+    uint64_t count;
+    uint64_t by_kind[EVENT_KIND_END - EVENT_FIRST_GAP];
+};
+
+bool range_gap_summary(struct store *store, const struct range *range, struct gap_summary *summary,
+                       struct error *error);
+
+/* Appends "3 gaps (2 overflow, 1 missing_code)". */
+void append_gap_summary(struct buffer *out, const struct gap_summary *summary);
+
+bool store_count_gaps(struct store *store, uint64_t *count, struct error *error);
+
+#endif

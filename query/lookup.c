@@ -1,0 +1,239 @@
+#include "query/lookup.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "query/gaps.h"
+#include "query/text.h"
+
+enum { MAX_SUGGESTIONS = 6, MAX_COMPARED_BYTES = 128, NOT_NEAR = 1000 };
+
+/* The place of the first ID that is not below `id`. */
+static size_t place_of(const struct function_set *set, uint32_t id)
+{
+    size_t low = 0, high = set->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (set->data[middle] < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool function_set_has(const struct function_set *set, uint32_t id)
+{
+    size_t place = place_of(set, id);
+    return place < set->count && set->data[place] == id;
+}
+
+void function_set_add(struct function_set *set, uint32_t id)
+{
+    if (function_set_has(set, id))
+        return;
+    size_t place = place_of(set, id);
+    vec_reserve(set, 1);
+    memmove(set->data + place + 1, set->data + place, (set->count++ - place) * sizeof id);
+    set->data[place] = id;
+}
+
+bool function_name(struct store *store, uint32_t id, struct function_name *name,
+                   struct error *error)
+{
+    *name = (struct function_name){0};
+    if (!id)
+        return true;
+    const struct function_row *function = store_function(store, id, error);
+    if (!function)
+        return false;
+    *name =
+        (struct function_name){function->name, store_module_path(store, function->module, error)};
+    return name->module;
+}
+
+static bool add_matches(struct store *store, const char *sql, const char *name,
+                        struct function_set *set, struct error *error)
+{
+    sqlite3_stmt *rows = database_query(&store->database, error, sql, "t", name);
+    int step;
+    while ((step = database_step(&store->database, rows, error)) > 0)
+        function_set_add(set, column_id(rows, 0));
+    /* Reading the rows checks that the names which matched are undamaged. */
+    vec_each (id, set)
+        if (!step && !store_function(store, *id, error))
+            return false;
+    return !step;
+}
+
+bool functions_named(struct store *store, const char *name, struct function_set *set,
+                     struct error *error)
+{
+    *set = (struct function_set){0};
+    return add_matches(store, "SELECT id FROM function_names WHERE name = ?", name, set, error);
+}
+
+/* "int ns::list<int>::add(int) const" gives "ns::list::add". */
+static const char *bare_name(const char *name, struct buffer *out)
+{
+    static const char anonymous[] = "(anonymous namespace)::";
+    out->count = 0;
+    for (unsigned depth = 0; *name; name++) {
+        if (strncmp(name, anonymous, sizeof anonymous - 1) == 0) {
+            name += sizeof anonymous - 2;
+        } else if (!depth && strncmp(name, "operator", 8) == 0) {
+            size_t length = strncmp(name + 8, "()", 2) == 0 ? 10 : strcspn(name, "(");
+            buffer_append(out, name, length);
+            name += length - 1;
+        } else if (*name == '<' || *name == '(' || *name == '[') {
+            depth++;
+        } else if (depth) {
+            depth -= *name == '>' || *name == ')' || *name == ']';
+            if (!depth && *name == ')' && name[1] == ' ' && !strstr(name, "::"))
+                break;
+        } else if (*name == ' ') {
+            out->count = 0;
+        } else {
+            vec_push(out, (uint8_t)*name);
+        }
+    }
+    return buffer_string(out);
+}
+
+static bool ends_with_scope(const char *name, const char *tail)
+{
+    size_t length = strlen(name), tail_length = strlen(tail);
+    if (tail_length > length || strcmp(name + length - tail_length, tail) != 0)
+        return false;
+    return length == tail_length || name[length - tail_length - 1] == ':';
+}
+
+/* The Levenshtein distance, ignoring case. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t columns = strnlen(b, MAX_COMPARED_BYTES), row[MAX_COMPARED_BYTES + 1];
+    for (size_t j = 0; j <= columns; j++)
+        row[j] = j;
+    for (size_t i = 0; a[i] && i < MAX_COMPARED_BYTES; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 0; j < columns; j++) {
+            size_t changed = diagonal + (tolower((uint8_t)a[i]) != tolower((uint8_t)b[j]));
+            diagonal = row[j + 1];
+            row[j + 1] = MIN_OF(changed, MIN_OF(row[j], diagonal) + 1);
+        }
+    }
+    return row[columns];
+}
+
+/* 0 and 1 are matches, of the whole bare name and of its end; more is a suggestion. */
+enum { FIRST_SUGGESTION = 2 };
+
+static size_t remoteness(const char *wanted, const char *name, struct buffer *scratch)
+{
+    const char *bare = bare_name(name, scratch);
+    size_t length = strlen(wanted);
+    if (strcmp(bare, wanted) == 0 || (strncmp(name, wanted, length) == 0 && name[length] == '('))
+        return 0;
+    if (ends_with_scope(bare, wanted))
+        return 1;
+    const char *colon = strchr(wanted, ':') ? NULL : strrchr(bare, ':');
+    size_t distance = edit_distance(colon ? colon + 1 : bare, wanted);
+    if (distance <= 1 + length / 4)
+        return FIRST_SUGGESTION + distance;
+    return strcasestr(name, wanted) ? FIRST_SUGGESTION + MIN_OF(distance, NOT_NEAR / 2) : NOT_NEAR;
+}
+
+struct candidate {
+    const char *name;
+    size_t remoteness;
+};
+
+struct candidates {
+    vec(struct candidate) list;
+    struct arena names;
+};
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    return a->remoteness != b->remoteness ? ORDER_OF(a->remoteness, b->remoteness)
+                                          : strcmp(a->name, b->name);
+}
+
+static bool find_candidates(struct store *store, const char *wanted, struct candidates *candidates,
+                            struct error *error)
+{
+    sqlite3_stmt *rows =
+        database_query(&store->database, error, "SELECT DISTINCT name FROM function_names", "");
+    struct buffer scratch = {0};
+    int step;
+    while ((step = database_step(&store->database, rows, error)) > 0) {
+        const char *name = column_text(rows, 0);
+        size_t remote = remoteness(wanted, name, &scratch);
+        if (remote < NOT_NEAR)
+            vec_push(&candidates->list,
+                     (struct candidate){arena_text(&candidates->names, name), remote});
+    }
+    vec_free(&scratch);
+    vec_sort(&candidates->list, compare_candidates);
+    return !step;
+}
+
+static bool fail_with_candidates(struct store *store, const char *wanted,
+                                 const struct candidates *candidates, size_t matches,
+                                 struct error *error)
+{
+    struct buffer text = {0};
+    size_t count = matches ? matches : candidates->list.count;
+    if (matches) {
+        append_format(&text, "'%s' could mean %zu functions; give one in full:", wanted, matches);
+    } else {
+        uint64_t gaps;
+        if (!store_count_gaps(store, &gaps, error))
+            return false;
+        append_format(&text, "no function named '%s' ran in the trace", wanted);
+        if (gaps)
+            append_format(&text, ", unless in one of its %s gaps", count_text(gaps).text);
+        append_text(&text, count ? "; near names:" : "");
+    }
+    for (size_t i = 0; i < MIN_OF(count, MAX_SUGGESTIONS); i++) {
+        append_text(&text, "\n  ");
+        escape_terminal(&text, candidates->list.data[i].name);
+    }
+    if (count > MAX_SUGGESTIONS)
+        append_format(&text, "\n  and %zu more", count - MAX_SUGGESTIONS);
+    error_set(error, false, "%s", buffer_string(&text));
+    vec_free(&text);
+    return false;
+}
+
+static bool find_loosely(struct store *store, const char *wanted, struct function_set *set,
+                         struct error *error)
+{
+    struct candidates candidates = {0};
+    bool ok = find_candidates(store, wanted, &candidates, error);
+    if (ok) {
+        const struct candidate *best = candidates.list.data;
+        size_t matches = 0;
+        vec_each (candidate, &candidates.list)
+            matches += candidate->remoteness == best->remoteness &&
+                       candidate->remoteness < FIRST_SUGGESTION;
+        ok = matches == 1 ? functions_named(store, best->name, set, error)
+                          : fail_with_candidates(store, wanted, &candidates, matches, error);
+    }
+    vec_free(&candidates.list);
+    arena_free(&candidates.names);
+    return ok;
+}
+
+bool functions_find(struct store *store, const char *name, struct function_set *set,
+                    struct error *error)
+{
+    if (functions_named(store, name, set, error) &&
+        add_matches(store, "SELECT function_id FROM function_aliases WHERE name = ?", name, set,
+                    error) &&
+        (set->count || find_loosely(store, name, set, error)))
+        return true;
+    vec_free(set);
+    return false;
+}

@@ -1,0 +1,86 @@
+/* POSITION and RANGE, from what a user types to stretches of threads. */
+#ifndef QUERY_RANGE_H
+#define QUERY_RANGE_H
+
+#include "store/replay.h"
+
+/* The instructions [first, end) of a thread, with the events before each of them. It can be empty
+ * and still hold events. */
+struct span {
+    const struct thread_row *thread;
+    uint64_t first, end;
+    uint64_t from_tsc, to_tsc; /* UNKNOWN unless that end was given as a time */
+};
+
+/* At most one span a thread, in the order of the threads. Release it with vec_free(). */
+struct range {
+    struct span *data;
+    size_t count, capacity;
+};
+
+/* --thread, --from and --to; each may be NULL. */
+struct range_text {
+    const char *thread, *from, *to;
+};
+
+bool range_resolve(struct store *store, struct range_text text, struct range *range,
+                   struct error *error);
+
+/* Gives spans of one instruction: one span, or one a thread for a time without a thread.
+ * `thread` stands in if the position names none, and may be NULL. */
+bool position_resolve(struct store *store, const char *position, const char *thread,
+                      struct range *range, struct error *error);
+
+/* Whether `text` has the form of a POSITION. */
+bool is_position(const char *text);
+
+/* By its label, or by its name if that is unique. */
+const struct thread_row *thread_find(const struct store *store, const char *text,
+                                     struct error *error);
+
+/* The first instruction at or after `tsc`; thread_end() if there is none. */
+bool thread_index_at(struct store *store, const struct thread_row *thread, uint64_t tsc,
+                     uint64_t *index, struct error *error);
+
+/* Whether the range is all of the store. */
+bool range_is_whole(const struct store *store, const struct range *range);
+
+/* Events after the last instruction belong to a span that ends with its thread, or at a time. */
+bool span_has_event(const struct span *span, const struct event *event);
+
+static inline uint64_t thread_end(const struct thread_row *thread)
+{
+    return thread->first_index + thread->instructions;
+}
+
+/* [first, end), cut to the thread's instructions. */
+static inline struct span span_of(const struct thread_row *thread, uint64_t first, uint64_t end)
+{
+    first = MIN_OF(MAX_OF(first, thread->first_index), thread_end(thread));
+    end = MAX_OF(MIN_OF(end, thread_end(thread)), first);
+    return (struct span){thread, first, end, UNKNOWN, UNKNOWN};
+}
+
+static inline bool span_is_whole(const struct span *span)
+{
+    return span->end - span->first == span->thread->instructions;
+}
+
+static inline bool span_has(const struct span *span, uint64_t index)
+{
+    return index >= span->first && index < span->end;
+}
+
+/* UNKNOWN if `tsc` is, or if the store has no conversion. */
+static inline uint64_t store_ns(const struct store *store, uint64_t tsc)
+{
+    return tsc == UNKNOWN || !store->clock.mult ? UNKNOWN : clock_ns(&store->clock, tsc);
+}
+
+/* Whether the thread's nanoseconds mean anything; if not, show them as unknown. */
+static inline bool thread_has_ns(const struct store *store, const struct thread_row *thread)
+{
+    return store_ns(store, thread->last_tsc) != UNKNOWN;
+}
+
+#endif

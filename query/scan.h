@@ -1,0 +1,48 @@
+/* Replays a span, over as many chunks as it takes, and shows an observer what happens in it. */
+#ifndef QUERY_SCAN_H
+#define QUERY_SCAN_H
+
+#include "query/range.h"
+
+/* Start with {.store = store}; one scan can run many spans, until scan_release(). */
+struct scan {
+    struct store *store;
+    struct replay *replay; /* for the replay_ accessors in callbacks */
+    struct span span;
+    const struct replay_observer *observer;
+    enum { SCAN_BEFORE, SCAN_INSIDE, SCAN_AFTER } phase;
+    size_t frames_past_end;
+    bool stopped;
+};
+
+/* The observer is called as replay.h describes, with these additions:
+ * - `resume` opens the span, with the stack and time of its first instruction; frames entered right
+ *   there (entry_index == span->first) get no `enter`. `suspend` closes it, after the `leave` of
+ *   calls that end with it. An empty span gets neither.
+ * - The first execution can start before the span: skip span_skip() of its instructions. The last
+ *   is cut at the span's end.
+ * - `event` gets those for which span_has_event() holds; some come before `resume` or after
+ *   `suspend`. */
+bool scan_run(struct scan *scan, const struct span *span, const struct replay_observer *observer,
+              struct error *error);
+
+/* From a callback: makes scan_run() return true before the next execution, without `suspend`. */
+void scan_stop(struct scan *scan);
+
+/* In callbacks, use these rather than replay_stack() and replay_index(): they respect the span. */
+struct call_stack scan_stack(const struct scan *scan);
+uint64_t scan_index(const struct scan *scan);
+
+/* Brings scan->replay to instruction `index`, which the thread must have. */
+bool scan_seek(struct scan *scan, const struct thread_row *thread, uint64_t index,
+               struct error *error);
+
+void scan_release(struct scan *scan);
+
+/* How many instructions of the execution that starts at `index` lie before the span. */
+static inline unsigned span_skip(const struct span *span, uint64_t index)
+{
+    return index < span->first ? (unsigned)(span->first - index) : 0;
+}
+
+#endif

@@ -1,0 +1,40 @@
+/* Hands out items that are gathered a chunk at a time, from all threads of a range, in order of
+ * time. A chunk is opened only when its turn comes. Without a clock, thread follows thread. */
+#ifndef QUERY_SWEEP_H
+#define QUERY_SWEEP_H
+
+#include "query/chunks.h"
+
+struct sweep_source {
+    void *context;
+    size_t item_size;
+    /* Appends the chunk's items that lie in the span, in the order of the trace. */
+    bool (*gather)(void *context, const struct span *span, const struct chunk_row *chunk,
+                   struct buffer *items, struct error *error);
+    /* In nanoseconds, or UNKNOWN. */
+    uint64_t (*time_of)(void *context, const void *item);
+};
+
+/* Fill in the first three members, and zero the rest. */
+struct sweep {
+    struct store *store;
+    struct sweep_source source;
+    bool reverse;
+    vec(struct sweep_lane *) heap;
+    struct buffer spare;
+    bool started;
+};
+
+/* Before the first sweep_next(). Takes over the list. */
+void sweep_add(struct sweep *sweep, const struct span *span, struct chunk_list *chunks);
+
+/* Adds each span with the chunks that span_chunks() gives. */
+bool sweep_add_range(struct sweep *sweep, const struct range *range, enum chunk_filter filter,
+                     const struct function_set *functions, struct error *error);
+
+/* Sets *item, valid until the next call; NULL after the last. */
+bool sweep_next(struct sweep *sweep, const void **item, struct error *error);
+
+void sweep_release(struct sweep *sweep);
+
+#endif
