@@ -12,7 +12,7 @@
     }
 
 #define vec_each(item, v) \
-    for (__typeof__((v)->data) item = (v)->data; item && item < (v)->data + (v)->count; item++)
+    for (__typeof__(*(v)->data) *item = (v)->data; item && item < (v)->data + (v)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 __attribute__((returns_nonnull)) static inline void *vec_grown(void *data, size_t *capacity,
