@@ -25,3 +25,4 @@ foreach(source ${e2e_tests})
   set_tests_properties(e2e.${name} PROPERTIES ENVIRONMENT
                        "TRACEDB_BUILD=${PROJECT_BINARY_DIR};TRACEDB_SANITIZE=${TRACEDB_SANITIZE}")
 endforeach()
+add_subdirectory(ptrec)
