@@ -26,6 +26,10 @@ void spaces_map(struct spaces *spaces, const struct mapping *mapping);
 void spaces_fork(struct spaces *spaces, int32_t child, int32_t parent, uint64_t tsc);
 void spaces_exec(struct spaces *spaces, int32_t space, uint64_t tsc);
 
+/* While recording: the space's own latest mapping at `address`, as spaces_find() gives it. */
+bool spaces_latest(const struct spaces *spaces, int32_t space, uint64_t address,
+                   struct region *region);
+
 /* Call once, after the last change and before the first lookup. */
 void spaces_seal(struct spaces *spaces);
 
@@ -45,7 +49,8 @@ struct space_view spaces_view(const struct spaces *spaces, int32_t space, uint64
 
 /* The part of the mapping around `address` that no later mapping in the view covers. Decoded time
  * can lag, so an address that is not mapped yet takes the first mapping to come before the next
- * exec. Takes time logarithmic in the number of mappings, or close to it. */
+ * exec. A space's own mappings hide the shared ones. Takes time logarithmic in the number of
+ * mappings, or close to it. */
 bool spaces_find(const struct spaces *spaces, const struct space_view *view, uint64_t address,
                  struct region *region);
 

@@ -8,6 +8,9 @@
 
 enum { MAX_DESCRIPTION_BYTES = 64 << 20, MAX_BUFFERS = 1 << 16 };
 
+/* Intel PT's PSB, at which decoding can start. */
+#define PT_SYNC_PACKET "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202"
+
 /* One of the recording's files, which owns the path and the descriptor. */
 struct source {
     const char *path;
@@ -52,6 +55,9 @@ struct stretch *buffer_add_stretch(struct trace_buffer *buffer);
 /* Adds bytes of the buffer's file at the end. */
 void stretch_append(struct stretch *stretch, uint64_t file_offset, uint64_t size);
 
+/* Drops the last `size` bytes, or all if there are fewer. */
+void stretch_shorten(struct stretch *stretch, uint64_t size);
+
 /* Says what was lost after the stretch, unless that has been said. */
 void stretch_set_loss(struct stretch *stretch, enum event_kind kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
@@ -81,6 +87,9 @@ bool recording_map_options(struct recording *recording, const struct index_optio
 /* Sets the clock from --time-conv or --tsc-hz, if one is given. */
 bool recording_clock_from_options(struct recording *recording, const struct index_options *options,
                                   struct error *error);
+
+/* The clock with perf's parameters; none if they are out of range. */
+struct clock clock_from(uint64_t shift, uint64_t mult, uint64_t zero);
 
 /* A whole string as a decimal or 0x number; spaces around it are allowed. */
 bool parse_number(const char *text, uint64_t *value);

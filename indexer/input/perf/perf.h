@@ -74,7 +74,6 @@ struct perf_switch {
     uint32_t order;
     int32_t cpu;
     struct thread_ref previous, next; /* either may be unknown */
-    bool records_lost;                /* no switch: a LOST record, written for `previous` */
 };
 
 struct perf_data {
@@ -100,6 +99,7 @@ struct perf_data {
     vec(struct perf_chunk) chunks;
     vec(struct perf_aux) aux;
     vec(struct perf_hardware_id) hardware_ids;
+    vec(struct perf_origin) losses; /* LOST records */
 
     /* In time order once the file is read; switches by CPU first. */
     vec(struct perf_change) changes;

@@ -4,7 +4,7 @@
 
 #include "indexer/input/perf/perf.h"
 
-enum { RECORD_HEADER_BYTES = 8, FEATURE_TRACING_DATA = 1 };
+enum { RECORD_HEADER_BYTES = 8, MAX_PADDING_BYTES = 7, FEATURE_TRACING_DATA = 1 };
 
 /* The kernel's record types are below 64; perf adds these. */
 enum {
@@ -36,7 +36,7 @@ bool perf_add_event(struct perf_data *perf, struct bytes attr, struct bytes ids)
 void perf_add_feature(struct perf_data *perf, uint64_t feature, struct bytes payload);
 bool perf_add_build_id(struct perf_data *perf, struct perf_record record);
 
-/* Reads a feature from the file; one that is not wanted, or of an absurd size, is left out. */
+/* Reads a feature from the file, if it is one that is wanted. */
 bool perf_read_feature(struct perf_data *perf, uint64_t feature, uint64_t offset, uint64_t size,
                        struct error *error);
 
@@ -46,12 +46,16 @@ bool perf_read_records(struct perf_data *perf, uint64_t start, uint64_t end, str
 /* records.c: false if the record is too short for its type. */
 bool perf_add_record(struct perf_data *perf, struct perf_record record);
 
-/* The clock with these parameters; none if they are out of range. */
-struct clock perf_clock(uint64_t shift, uint64_t mult, uint64_t zero);
+/* Whether the record is about a virtual machine, whose addresses and pids are not the host's. */
+bool perf_is_guest(struct perf_record record);
 
-/* sideband.c */
+/* threads.c and mappings.c: both need the records in time order. */
 bool perf_add_threads(struct perf_data *perf, struct error *error);
 bool perf_add_mappings(struct perf_data *perf, struct error *error);
+
+/* Maps the change's range, from its time on. */
+void perf_map(const struct perf_data *perf, const struct perf_change *change,
+              const struct module *module, uint64_t offset);
 
 /* A record's time in the recording's ticks; 0 without a clock. */
 uint64_t perf_ticks(const struct perf_data *perf, uint64_t ns);
@@ -66,7 +70,7 @@ struct perf_kernel {
     struct map originals; /* by the ID of a patch: the module that it patches */
 };
 
-void perf_kernel_start(struct perf_kernel *kernel, struct perf_data *perf);
+void perf_kernel_start(struct perf_kernel *kernel);
 void perf_kernel_apply(struct perf_kernel *kernel, const struct perf_change *change);
 void perf_kernel_end(struct perf_kernel *kernel);
 

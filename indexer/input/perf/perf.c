@@ -1,0 +1,124 @@
+/* Turns perf.data into a recording. */
+#include <sys/stat.h>
+
+#include "indexer/input/perf/steps.h"
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct perf_change *a = left, *b = right;
+    return a->ns != b->ns ? ORDER_OF(a->ns, b->ns) : ORDER_OF(a->order, b->order);
+}
+
+static int compare_switches(const void *left, const void *right)
+{
+    const struct perf_switch *a = left, *b = right;
+    if (a->cpu != b->cpu)
+        return ORDER_OF(a->cpu, b->cpu);
+    return a->ns != b->ns ? ORDER_OF(a->ns, b->ns) : ORDER_OF(a->order, b->order);
+}
+
+const struct perf_event *perf_trace_event(const struct perf_data *perf)
+{
+    bool arm = perf->trace_kind == PERF_CORESIGHT;
+    if (perf->info.count < (arm ? 2 : 1))
+        return NULL;
+    uint64_t type = arm ? perf->info.data[1] >> 32 : perf->info.data[0];
+    vec_each (event, &perf->events)
+        if ((*event)->type == type)
+            return *event;
+    return NULL;
+}
+
+uint64_t perf_ticks(const struct perf_data *perf, uint64_t ns)
+{
+    const struct clock *clock = &perf->recording->clock;
+    return ns && clock->mult ? clock_tsc(clock, ns) : 0;
+}
+
+static bool check_supported(const struct perf_data *perf, struct error *error)
+{
+    vec_each (event, &perf->events)
+        if ((*event)->aux_samples)
+            return fail(error, "AUX sample mode (perf record --aux-sample) is not supported; "
+                               "record a whole trace, or snapshots with -S");
+    if (perf->trace_kind == PERF_BTS)
+        return fail(error, "Intel BTS (intel_bts) is not supported; record with -e intel_pt//");
+    if (perf->trace_kind == PERF_SPE)
+        return fail(error, "Arm SPE (arm_spe) holds samples, not an instruction trace, and is not "
+                           "supported; record with -e cs_etm//");
+    if (perf->trace_kind > PERF_SPE)
+        return fail(error, "AUX data of kind %u is not supported; only Intel PT and CoreSight are",
+                    perf->trace_kind);
+    bool has_bytes = false;
+    vec_each (chunk, &perf->chunks)
+        has_bytes = has_bytes || chunk->size;
+    if (perf->cut && (!has_bytes || perf->trace_kind == PERF_NO_TRACE))
+        return fail(error, "the file is cut short or damaged before any trace, so it holds none");
+    if (perf->trace_kind == PERF_NO_TRACE)
+        return fail(error, "holds no instruction trace; record with -e intel_pt// or -e cs_etm//");
+    return has_bytes || fail(error, "holds no trace: tracing was set up, but no data arrived. In "
+                                    "snapshot mode, send perf SIGUSR2 or record with -Se");
+}
+
+/* `perf archive` unpacks to a .build-id tree, which people put beside the recording. */
+static void add_caches_nearby(const struct perf_data *perf)
+{
+    static const char *const folders[] = {".", ".debug", "..", "../.debug"};
+    const char *name = strrchr(perf->source.path, '/');
+    bool in_directory_form = name && !strcmp(name, "/data");
+    for (size_t i = 0; i < (in_directory_form ? 4 : 2); i++) {
+        char *folder = path_beside(perf->source.path, folders[i]);
+        char *tree = text_format("%s/.build-id", folder);
+        struct stat status;
+        if (!stat(tree, &status) && S_ISDIR(status.st_mode))
+            modules_add_cache(perf->recording->modules, folder);
+        free(tree);
+        free(folder);
+    }
+}
+
+static void mark_cut(struct recording *recording)
+{
+    vec_each (buffer, &recording->buffers) {
+        if (!buffer->stretches.count || vec_last(&buffer->stretches)->loss)
+            buffer_add_stretch(buffer);
+        stretch_set_loss(vec_last(&buffer->stretches), EVENT_TRUNCATED,
+                         "the recording is cut short; any later trace is missing");
+    }
+}
+
+static bool fill_recording(struct perf_data *perf, struct error *error)
+{
+    vec_each (event, &perf->events)
+        if ((*event)->other_clock)
+            perf->clock = (struct clock){0};
+    vec_sort(&perf->changes, compare_changes);
+    vec_sort(&perf->switches, compare_switches);
+    if (!check_supported(perf, error) || !perf_add_threads(perf, error) ||
+        !(perf->trace_kind == PERF_INTEL_PT ? perf_pt_open : perf_etm_open)(perf, error))
+        return fail_within(error, "%s", perf->source.path);
+    if (perf->cut)
+        mark_cut(perf->recording);
+    add_caches_nearby(perf);
+    return perf_add_mappings(perf, error);
+}
+
+bool perf_open(struct recording *recording, const struct index_options *options,
+               const struct source *source, struct error *error)
+{
+    struct perf_data perf = {.recording = recording, .options = options, .source = *source};
+    recording_set_fact(recording, "input_format", "perf.data");
+    bool ok = perf_read_file(&perf, error) && fill_recording(&perf, error);
+    vec_free(&perf.events);
+    map_free(&perf.events_by_id);
+    map_free(&perf.build_ids);
+    vec_free(&perf.info);
+    vec_free(&perf.chunks);
+    vec_free(&perf.aux);
+    vec_free(&perf.hardware_ids);
+    vec_free(&perf.losses);
+    vec_free(&perf.changes);
+    vec_free(&perf.switches);
+    arena_free(&perf.arena);
+    return ok;
+}
