@@ -1,9 +1,10 @@
-pkg_check_modules(INDEXER REQUIRED IMPORTED_TARGET GLOBAL libelf libdw json-c inih)
+pkg_check_modules(INDEXER REQUIRED IMPORTED_TARGET GLOBAL libelf libdw libdeflate json-c inih)
 foreach(name ipt opencsd_c_api opencsd Zydis iberty)
   find_library(LIBRARY_${name} ${name} REQUIRED)
   list(APPEND libraries ${LIBRARY_${name}})
 endforeach()
 
+embed_file(image/roles.txt)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(indexer STATIC ${sources})
 target_compile_options(indexer PRIVATE ${SOURCE_WARNINGS})

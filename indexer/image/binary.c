@@ -1,0 +1,267 @@
+#include "indexer/image/binary.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *open_problem(void)
+{
+    if (errno == ENOENT || errno == ENOTDIR)
+        return "no such file";
+    return errno == EACCES ? "permission denied" : "the file cannot be read";
+}
+
+/* Opening a device or a pipe can block or have effects, so the kind is checked first. */
+static const char *map_file(struct binary *binary)
+{
+    struct stat status;
+    if (stat(binary->path, &status))
+        return open_problem();
+    if (!S_ISREG(status.st_mode))
+        return "not a regular file";
+    if (!status.st_size)
+        return "the file is empty";
+    int descriptor = open(binary->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (descriptor < 0)
+        return open_problem();
+    void *bytes = fstat(descriptor, &status)
+                      ? MAP_FAILED
+                      : mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+    close(descriptor);
+    if (bytes == MAP_FAILED)
+        return open_problem();
+    binary->bytes = bytes;
+    binary->size = (size_t)status.st_size;
+    return NULL;
+}
+
+static struct bytes file_bytes(const struct binary *binary, uint64_t offset, uint64_t size)
+{
+    struct bytes all = bytes_of(binary->bytes, binary->size);
+    bytes_take(&all, offset);
+    return bytes_slice(&all, size);
+}
+
+/* Drops an unterminated tail, so that any position in the rest is a string. */
+static struct bytes string_table(const struct binary *binary, size_t index)
+{
+    struct bytes table = section_bytes(binary, binary_section_at(binary, index));
+    while (table.end > table.at && table.end[-1])
+        table.end--;
+    return table;
+}
+
+static const char *string_at(struct bytes table, uint64_t position)
+{
+    return position < bytes_left(&table) ? (const char *)table.at + position : "";
+}
+
+static void read_sections(struct binary *binary)
+{
+    size_t count, names_index;
+    if (elf_getshdrnum(binary->elf, &count) || elf_getshdrstrndx(binary->elf, &names_index))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        struct section section = {.handle = elf_getscn(binary->elf, i)};
+        if (!gelf_getshdr(section.handle, &section.header))
+            break;
+        vec_push(&binary->sections, section);
+    }
+    struct bytes names = string_table(binary, names_index);
+    vec_each (section, &binary->sections)
+        section->name = string_at(names, section->header.sh_name);
+}
+
+static void read_program(struct binary *binary)
+{
+    GElf_Phdr entry;
+    for (int i = 0; gelf_getphdr(binary->elf, i, &entry); i++) {
+        if (entry.p_offset >= binary->size)
+            continue;
+        entry.p_filesz = MIN_OF(entry.p_filesz, binary->size - entry.p_offset);
+        vec_push(&binary->program, entry);
+        if (entry.p_type == PT_LOAD && entry.p_flags & PF_X && entry.p_filesz)
+            vec_push(&binary->segments,
+                     (struct segment){entry.p_vaddr, entry.p_offset, entry.p_filesz});
+    }
+}
+
+static void start_libelf(void)
+{
+    elf_version(EV_CURRENT);
+}
+
+static const char *read_headers(struct binary *binary)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libelf);
+    if (binary->size < EI_NIDENT || memcmp(binary->bytes, ELFMAG, SELFMAG) != 0)
+        return "not an ELF file";
+    if (binary->bytes[EI_DATA] == ELFDATA2MSB)
+        return "big-endian ELF files are not supported";
+    binary->elf = elf_memory((char *)binary->bytes, binary->size);
+    if (!binary->elf || !gelf_getehdr(binary->elf, &binary->header))
+        return "the ELF header is damaged";
+    read_sections(binary);
+    if (binary->header.e_type == ET_REL)
+        relocatable_link(binary);
+    else
+        read_program(binary);
+    vec_each (segment, &binary->segments) {
+        uint64_t address = segment->address, offset = segment->offset, size = segment->size;
+        vec_push(&binary->offsets, (struct span){address, address + size, offset - address});
+        vec_push(&binary->addresses, (struct span){offset, offset + size, address - offset});
+    }
+    spans_seal(&binary->offsets);
+    spans_seal(&binary->addresses);
+
+    const void *id;
+    ssize_t size = dwelf_elf_gnu_build_id(binary->elf, &id);
+    if (size > 0) { /* perf keeps only the start of a longer one */
+        binary->build_id.size = (uint8_t)MIN_OF(size, MAX_BUILD_ID_BYTES);
+        memcpy(binary->build_id.bytes, id, binary->build_id.size);
+    }
+    return NULL;
+}
+
+struct binary *binary_open(const char *path, bool is_elf, const char **problem)
+{
+    struct binary *binary = alloc_zeroed(1, sizeof *binary);
+    binary->path = text_copy(path);
+    *problem = map_file(binary);
+    if (!*problem && is_elf)
+        *problem = read_headers(binary);
+    if (!*problem)
+        return binary;
+    binary_close(binary);
+    return NULL;
+}
+
+void binary_close(struct binary *binary)
+{
+    if (!binary)
+        return;
+    elf_end(binary->elf);
+    if (binary->bytes)
+        munmap(binary->bytes, binary->size);
+    vec_free(&binary->sections);
+    vec_free(&binary->program);
+    vec_free(&binary->segments);
+    vec_free(&binary->offsets);
+    vec_free(&binary->addresses);
+    vec_free(&binary->unlinked);
+    free(binary->path);
+    free(binary);
+}
+
+bool build_id_equal(const struct build_id *a, const struct build_id *b)
+{
+    for (size_t i = 0; i < MAX_BUILD_ID_BYTES; i++) {
+        if ((i < a->size ? a->bytes[i] : 0) != (i < b->size ? b->bytes[i] : 0))
+            return false;
+    }
+    return a->size && b->size;
+}
+
+const struct section *binary_section(const struct binary *binary, const char *name)
+{
+    vec_each (section, &binary->sections) {
+        if (section->header.sh_type != SHT_NOBITS && !strcmp(section->name, name))
+            return section;
+    }
+    return NULL;
+}
+
+const struct section *binary_section_at(const struct binary *binary, size_t index)
+{
+    return index && index < binary->sections.count ? &binary->sections.data[index] : NULL;
+}
+
+struct bytes section_bytes(const struct binary *binary, const struct section *section)
+{
+    if (!section || section->header.sh_type == SHT_NOBITS)
+        return bytes_of(NULL, 0);
+    return file_bytes(binary, section->header.sh_offset, section->header.sh_size);
+}
+
+bool section_is_code(const struct section *section)
+{
+    return section && section->header.sh_flags & SHF_ALLOC &&
+           section->header.sh_flags & SHF_EXECINSTR;
+}
+
+bool binary_has_dwarf(const struct binary *binary)
+{
+    return binary_section(binary, ".debug_info") || binary_section(binary, ".zdebug_info");
+}
+
+struct bytes binary_bytes_at(const struct binary *binary, uint64_t address)
+{
+    vec_each (entry, &binary->program) {
+        uint64_t skip = address - entry->p_vaddr;
+        if (entry->p_type == PT_LOAD && skip < entry->p_filesz)
+            return file_bytes(binary, entry->p_offset + skip, entry->p_filesz - skip);
+    }
+    return bytes_of(NULL, 0);
+}
+
+static uint64_t convert(const struct spans *distances, uint64_t position)
+{
+    const struct span *span = spans_find(distances, position, NULL);
+    return span ? position + span->value : UNKNOWN;
+}
+
+uint64_t binary_offset(const struct binary *binary, uint64_t address)
+{
+    return convert(&binary->offsets, address);
+}
+
+uint64_t binary_address(const struct binary *binary, uint64_t offset)
+{
+    return convert(&binary->addresses, offset);
+}
+
+struct symbol_table symbol_table_of(const struct binary *binary, const struct section *section)
+{
+    struct symbol_table table = {.binary = binary};
+    if (!section ||
+        (section->header.sh_type != SHT_SYMTAB && section->header.sh_type != SHT_DYNSYM))
+        return table;
+    table.entries = elf_getdata(section->handle, NULL);
+    table.names = string_table(binary, section->header.sh_link);
+    if (table.entries)
+        table.count = MIN_OF(
+            table.entries->d_size / gelf_fsize(binary->elf, ELF_T_SYM, 1, EV_CURRENT), INT_MAX);
+    return table;
+}
+
+const char *symbol_table_get(const struct symbol_table *table, size_t index, GElf_Sym *symbol)
+{
+    if (index >= table->count || !gelf_getsym(table->entries, (int)index, symbol))
+        return NULL;
+    const struct section *section = binary_section_at(table->binary, symbol->st_shndx);
+    if (section && table->binary->header.e_type == ET_REL)
+        symbol->st_value += section->header.sh_addr;
+    return string_at(table->names, symbol->st_name);
+}
+
+bool section_relocation(const struct section *section, size_t index, GElf_Rela *relocation)
+{
+    GElf_Word type = section->header.sh_type;
+    if ((type != SHT_RELA && type != SHT_REL) || index > INT_MAX)
+        return false;
+    Elf_Data *entries = elf_getdata(section->handle, NULL);
+    if (type == SHT_RELA)
+        return gelf_getrela(entries, (int)index, relocation);
+    GElf_Rel plain;
+    if (!gelf_getrel(entries, (int)index, &plain))
+        return false;
+    *relocation = (GElf_Rela){plain.r_offset, plain.r_info, 0};
+    return true;
+}

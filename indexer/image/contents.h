@@ -1,0 +1,54 @@
+/* The private side of module.h. */
+#ifndef INDEXER_IMAGE_CONTENTS_H
+#define INDEXER_IMAGE_CONTENTS_H
+
+#include <pthread.h>
+
+#include "indexer/image/binary.h"
+#include "store/base/map.h"
+
+struct modules {
+    const struct search_paths *search;
+    vec(char *) caches; /* beside the recording */
+    vec(struct module *) all;
+    struct map by_identity;
+    struct roles *roles;
+};
+
+struct module_contents {
+    const struct modules *set;
+    char *only_file; /* if not NULL, no other file is tried */
+    bool is_elf;
+    char *kallsyms;
+    char *problem;
+    struct binary *binary;
+
+    /* The module's own bytes: all of `binary`, or a copy that lies at `offset`. */
+    uint8_t *bytes;
+    uint64_t offset, size;
+    struct module *base; /* what this is a patch of */
+    struct module *root; /* the end of the chain of bases; the module itself without one */
+
+    pthread_mutex_t lock; /* guards what follows, and all use of libelf and libdw */
+    bool debug_sought;
+    struct binary *debug;
+    struct functions *functions;
+    struct lines *lines;
+};
+
+/* The module's own bytes in `range`, as far as they go. */
+struct bytes contents_bytes(const struct module_contents *contents, struct range range);
+
+/* Looks for the module's file; sets `binary`, or else `problem`, and returns the status. */
+enum module_status search_code(const struct module *module);
+
+/* The separate debug file of an open module, or NULL. Needs the lock. */
+struct binary *search_debug_file(const struct module *module);
+
+/* The file into which dwz moved what `debug` shares with others, or NULL. The caller closes it. */
+struct binary *search_shared_debug_file(const struct modules *set, const struct binary *debug);
+
+void functions_destroy(struct functions *functions);
+void lines_destroy(struct lines *lines);
+
+#endif

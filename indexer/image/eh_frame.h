@@ -1,0 +1,20 @@
+/* The stretches of code that .eh_frame describes, which stripping leaves in place. */
+#ifndef INDEXER_IMAGE_EH_FRAME_H
+#define INDEXER_IMAGE_EH_FRAME_H
+
+#include "indexer/image/binary.h"
+
+struct unwind_entry {
+    struct range code; /* file offsets */
+    bool mid_frame;    /* a stack frame exists at its first instruction, so no call leads there */
+};
+
+struct unwind_table {
+    vec(struct unwind_entry) entries; /* in the order in which the compiler wrote them */
+    struct spans by_offset;           /* the value is an index of `entries` */
+};
+
+void unwind_table_read(struct unwind_table *table, const struct binary *binary);
+void unwind_table_free(struct unwind_table *table);
+
+#endif

@@ -1,0 +1,363 @@
+/* Source lines and inlined frames. A compilation unit is read when its code is first asked for. */
+#include <dwarf.h>
+#include <xxhash.h>
+
+#include "indexer/image/contents.h"
+#include "indexer/image/demangle.h"
+#include "indexer/image/dwarf_file.h"
+
+enum { MAX_NESTING = 4 * MAX_INLINE_DEPTH, NO_SCOPE = -1 };
+
+/* One inlined call. */
+struct scope {
+    Dwarf_Die die;
+    ptrdiff_t parent; /* an index of the unit's scopes, or NO_SCOPE */
+    const char *name; /* NULL until it is needed; the same goes for `call` */
+    const struct source_location *call;
+};
+
+struct unit {
+    Dwarf_Die die;
+    const char *folder;
+    vec(struct scope) scopes;
+    struct spans innermost; /* by address; the value is an index of `scopes`, or NO_SCOPE */
+};
+
+struct lines {
+    const struct binary *code;
+    struct binary *shared_binary;
+    struct dwarf_file file, shared;
+    /* Units by address; the value is the offset of the unit's entry. .debug_aranges is optional
+     * for each unit, so those that it does not list are read too, when an address is not in it. */
+    struct spans listed, unlisted;
+    bool unlisted_read;
+    struct map units;     /* by the offset of their entry */
+    struct map texts;     /* by text_key() */
+    struct map paths;     /* one of the texts, by the address of libdw's name for the file */
+    struct map locations; /* by a hash of their fields */
+    struct arena memory;
+};
+
+static const char *intern_text(struct lines *lines, const char *text)
+{
+    uint64_t key = text_key(text);
+    char *copy = map_get(&lines->texts, key);
+    if (!copy) {
+        size_t length = strnlen(text, MAX_NAME_BYTES - 1);
+        copy = memcpy(arena_alloc(&lines->memory, length + 1), text, length);
+        map_put(&lines->texts, key, copy);
+    }
+    return copy;
+}
+
+static const char *intern_path(struct lines *lines, const struct unit *unit, const char *name)
+{
+    const char *path = map_get(&lines->paths, (uintptr_t)name);
+    if (path)
+        return path;
+    /* libdw has put the unit's folder in front of some names, even where that is relative. */
+    size_t length = unit->folder ? strlen(unit->folder) : 0;
+    bool whole =
+        !length || name[0] == '/' || (!strncmp(name, unit->folder, length) && name[length] == '/');
+    char *joined = whole ? NULL : text_format("%s/%s", unit->folder, name);
+    path = intern_text(lines, whole ? name : joined);
+    free(joined);
+    map_put(&lines->paths, (uintptr_t)name, (void *)path);
+    return path;
+}
+
+/* `scope`, unless it is NULL, must be resolved. */
+static const struct source_location *intern_location(struct lines *lines, const char *file,
+                                                     uint32_t line, const struct scope *scope)
+{
+    struct source_location wanted = {file, scope ? scope->name : NULL, scope ? scope->call : NULL,
+                                     line};
+    uintptr_t fields[] = {(uintptr_t)file, (uintptr_t)wanted.inlined, (uintptr_t)wanted.caller,
+                          line};
+    uint64_t key = XXH3_64bits(fields, sizeof fields);
+    struct source_location *location = map_get(&lines->locations, key);
+    if (!location) {
+        location = arena_copy(&lines->memory, &wanted, sizeof wanted);
+        map_put(&lines->locations, key, location);
+    }
+    return location;
+}
+
+/* A linker leaves the ranges of the functions that it dropped at address 0 or -1. */
+static void add_range(const struct lines *lines, struct spans *spans, struct span span)
+{
+    if (span.start < span.end && binary_offset(lines->code, span.start) != UNKNOWN &&
+        (span.start || lines->code->header.e_type != ET_DYN))
+        vec_push(spans, span);
+}
+
+static void add_ranges(const struct lines *lines, struct spans *spans, Dwarf_Die *die,
+                       uint64_t value)
+{
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+        add_range(lines, spans, (struct span){start, end, value});
+}
+
+static void read_listed_units(struct lines *lines)
+{
+    Dwarf_Aranges *ranges;
+    size_t count;
+    if (dwarf_getaranges(lines->file.dwarf, &ranges, &count))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Addr start;
+        Dwarf_Word size;
+        Dwarf_Off unit;
+        if (!dwarf_getarangeinfo(dwarf_onearange(ranges, i), &start, &size, &unit))
+            add_range(lines, &lines->listed, (struct span){start, start + size, unit});
+    }
+    spans_seal(&lines->listed);
+}
+
+static void read_unlisted_units(struct lines *lines)
+{
+    struct map listed = {0};
+    vec_each (span, &lines->listed)
+        map_put(&listed, span->value, span);
+    size_t header;
+    for (Dwarf_Off at = 0, next;
+         !dwarf_nextcu(lines->file.dwarf, at, &next, &header, NULL, NULL, NULL); at = next) {
+        Dwarf_Die die;
+        if (!map_get(&listed, at + header) && dwarf_offdie(lines->file.dwarf, at + header, &die))
+            add_ranges(lines, &lines->unlisted, &die, at + header);
+    }
+    map_free(&listed);
+    spans_seal(&lines->unlisted);
+    lines->unlisted_read = true;
+}
+
+/* Where the search for inlined calls has got to. */
+struct nesting {
+    ptrdiff_t scope;
+    unsigned depth, inline_depth;
+    bool types_hold_code; /* true inside a function, and everywhere in Rust */
+};
+
+static bool may_hold_code(Dwarf_Die *die, int tag, const struct nesting *nesting)
+{
+    switch (tag) {
+    case DW_TAG_subprogram:
+        return !dwarf_hasattr(die, DW_AT_declaration);
+    case DW_TAG_inlined_subroutine:
+        return nesting->inline_depth + 1 < MAX_INLINE_DEPTH;
+    case DW_TAG_class_type:
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+        return nesting->types_hold_code;
+    default:
+        return tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+               tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+    }
+}
+
+static void read_scopes(const struct lines *lines, struct unit *unit, Dwarf_Die *parent,
+                        struct nesting outer)
+{
+    Dwarf_Die die;
+    if (outer.depth++ == MAX_NESTING || dwarf_child(parent, &die))
+        return;
+    do {
+        int tag = dwarf_tag(&die);
+        if (!may_hold_code(&die, tag, &outer))
+            continue;
+        struct nesting inner = outer;
+        if (tag == DW_TAG_subprogram) {
+            inner = (struct nesting){NO_SCOPE, outer.depth, 0, true};
+        } else if (tag == DW_TAG_inlined_subroutine) {
+            inner.scope = (ptrdiff_t)unit->scopes.count;
+            inner.inline_depth++;
+            vec_push(&unit->scopes, (struct scope){.die = die, .parent = outer.scope});
+            add_ranges(lines, &unit->innermost, &die, (uint64_t)inner.scope);
+        }
+        read_scopes(lines, unit, &die, inner);
+    } while (!dwarf_siblingof(&die, &die));
+}
+
+static const char *text_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
+}
+
+/* Narrows `same` as spans_find() does. */
+static struct unit *find_unit(struct lines *lines, uint64_t address, struct range *same)
+{
+    const struct span *span = spans_find(&lines->listed, address, same);
+    if (!span && !lines->unlisted_read)
+        read_unlisted_units(lines);
+    if (!span && !(span = spans_find(&lines->unlisted, address, same)))
+        return NULL;
+    struct unit *unit = map_get(&lines->units, span->value);
+    Dwarf_Die die;
+    if (unit || !dwarf_offdie(lines->file.dwarf, span->value, &die))
+        return unit;
+    unit = alloc_zeroed(1, sizeof *unit);
+    unit->die = die;
+    unit->folder = text_attribute(&die, DW_AT_comp_dir);
+    bool is_rust = number_attribute(&die, DW_AT_language) == DW_LANG_Rust;
+    read_scopes(lines, unit, &die, (struct nesting){.scope = NO_SCOPE, .types_hold_code = is_rust});
+    spans_seal(&unit->innermost);
+    map_put(&lines->units, span->value, unit);
+    return unit;
+}
+
+/* A C function's linkage name is an internal alias at best, so only a mangled one is used. */
+static const char *inlined_name(struct lines *lines, Dwarf_Die *die)
+{
+    const char *symbol = text_attribute(die, DW_AT_linkage_name);
+    symbol = symbol ? symbol : text_attribute(die, DW_AT_MIPS_linkage_name);
+    const char *name = text_attribute(die, DW_AT_name);
+    char *demangled = symbol ? demangle(symbol) : NULL;
+    if (demangled && (!name || strcmp(demangled, symbol) != 0))
+        name = demangled;
+    name = intern_text(lines, name ? name : "??");
+    free(demangled);
+    return name;
+}
+
+static const struct scope *resolve_scope(struct lines *lines, struct unit *unit, ptrdiff_t index)
+{
+    if (index == NO_SCOPE)
+        return NULL;
+    struct scope *scope = &unit->scopes.data[index];
+    if (scope->name)
+        return scope;
+    Dwarf_Files *files;
+    const char *file = NULL;
+    if (!dwarf_getsrcfiles(&unit->die, &files, NULL))
+        file = dwarf_filesrc(files, number_attribute(&scope->die, DW_AT_call_file), NULL, NULL);
+    scope->call =
+        intern_location(lines, file ? intern_path(lines, unit, file) : intern_text(lines, "??"),
+                        (uint32_t)number_attribute(&scope->die, DW_AT_call_line),
+                        resolve_scope(lines, unit, scope->parent));
+    scope->name = inlined_name(lines, &scope->die);
+    return scope;
+}
+
+static uint64_t row_address(Dwarf_Lines *rows, size_t index)
+{
+    Dwarf_Addr address = 0;
+    dwarf_lineaddr(dwarf_onesrcline(rows, index), &address);
+    return address;
+}
+
+/* Narrows `same` as spans_find() does, which dwarf_getsrc_die() could not. */
+static Dwarf_Line *find_row(struct unit *unit, uint64_t address, struct range *same)
+{
+    Dwarf_Lines *rows;
+    size_t count, low = 0;
+    if (dwarf_getsrclines(&unit->die, &rows, &count))
+        return NULL;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        uint64_t start = row_address(rows, middle);
+        if (start <= address) {
+            low = middle + 1;
+        } else {
+            high = middle;
+            same->end = MIN_OF(same->end, start);
+        }
+    }
+    Dwarf_Line *row = low ? dwarf_onesrcline(rows, low - 1) : NULL;
+    bool ended;
+    return row && !dwarf_lineendsequence(row, &ended) && !ended ? row : NULL;
+}
+
+/* The answer also holds from `address` up to `*end`. */
+static const struct source_location *find_location(struct lines *lines, uint64_t address,
+                                                   uint64_t *end)
+{
+    struct range same = {0, UINT64_MAX};
+    struct unit *unit = find_unit(lines, address, &same);
+    Dwarf_Line *row = unit ? find_row(unit, address, &same) : NULL;
+    const struct span *span = unit ? spans_find(&unit->innermost, address, &same) : NULL;
+    *end = same.end;
+    const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
+    int line;
+    /* Line 0 marks code that belongs to no line. It is still in its inlined function. */
+    if (!file || dwarf_lineno(row, &line) || (!line && !span))
+        return NULL;
+    return intern_location(lines, intern_path(lines, unit, file), (uint32_t)line,
+                           resolve_scope(lines, unit, span ? (ptrdiff_t)span->value : NO_SCOPE));
+}
+
+static struct lines *lines_create(const struct module *module)
+{
+    struct lines *lines = alloc_zeroed(1, sizeof *lines);
+    lines->code = module->contents->binary;
+    const struct binary *debug = search_debug_file(module);
+    if (!debug || binary_has_dwarf(lines->code))
+        debug = lines->code;
+    if (!binary_has_dwarf(debug))
+        return lines;
+    lines->file = dwarf_file_open(debug);
+    if (!lines->file.dwarf)
+        return lines;
+    lines->shared_binary = search_shared_debug_file(module->contents->set, debug);
+    if (lines->shared_binary)
+        lines->shared = dwarf_file_open(lines->shared_binary);
+    if (lines->shared.dwarf)
+        dwarf_setalt(lines->file.dwarf, lines->shared.dwarf);
+    read_listed_units(lines);
+    return lines;
+}
+
+void lines_destroy(struct lines *lines)
+{
+    if (!lines)
+        return;
+    map_each (entry, &lines->units) {
+        struct unit *unit = entry->value;
+        vec_free(&unit->scopes);
+        vec_free(&unit->innermost);
+    }
+    map_free_all(&lines->units);
+    map_free(&lines->texts);
+    map_free(&lines->paths);
+    map_free(&lines->locations);
+    vec_free(&lines->listed);
+    vec_free(&lines->unlisted);
+    arena_free(&lines->memory);
+    dwarf_file_close(&lines->file);
+    dwarf_file_close(&lines->shared);
+    binary_close(lines->shared_binary);
+    free(lines);
+}
+
+bool module_locations(const struct module *module, uint64_t offset, const uint8_t *sizes,
+                      size_t count, const struct source_location **locations)
+{
+    const struct module *root = module->contents->root;
+    struct module_contents *contents = root->contents;
+    for (size_t i = 0; i < count; i++)
+        locations[i] = NULL;
+    uint64_t address = contents->binary ? binary_address(contents->binary, offset) : UNKNOWN;
+    if (address == UNKNOWN || contents->set->search->no_lines)
+        return false;
+
+    pthread_mutex_lock(&contents->lock);
+    if (!contents->lines)
+        contents->lines = lines_create(root);
+    bool found = false;
+    uint64_t end = 0;
+    for (size_t i = 0; i < count && contents->lines->file.dwarf; address += sizes[i++]) {
+        locations[i] =
+            address < end ? locations[i - 1] : find_location(contents->lines, address, &end);
+        found |= locations[i] != NULL;
+    }
+    pthread_mutex_unlock(&contents->lock);
+    return found;
+}

@@ -1,0 +1,100 @@
+#include "indexer/image/spans.h"
+
+#include <string.h>
+
+enum { DIGIT_BITS = 9, DIGITS = 1 << DIGIT_BITS };
+
+static uint64_t key_of(const void *records, size_t index, size_t size)
+{
+    uint64_t key;
+    memcpy(&key, (const char *)records + index * size, sizeof key);
+    return key;
+}
+
+static void sort_by_digit(const char *from, char *to, size_t count, size_t size, unsigned shift)
+{
+    size_t places[DIGITS + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        places[(key_of(from, i, size) >> shift) % DIGITS + 1]++;
+    for (size_t digit = 1; digit < DIGITS; digit++)
+        places[digit] += places[digit - 1];
+    for (size_t i = 0; i < count; i++) {
+        size_t place = places[(key_of(from, i, size) >> shift) % DIGITS]++;
+        memcpy(to + place * size, from + i * size, size);
+    }
+}
+
+void records_sort(void *records, size_t count, size_t size)
+{
+    uint64_t varying = 0;
+    bool sorted = true;
+    for (size_t i = 1; i < count; i++) {
+        uint64_t before = key_of(records, i - 1, size), key = key_of(records, i, size);
+        varying |= before ^ key;
+        sorted &= before <= key;
+    }
+    if (sorted)
+        return;
+    char *spare = alloc_resize(NULL, count, size), *from = records;
+    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+        if ((varying >> shift) % DIGITS) {
+            char *to = from == spare ? records : spare;
+            sort_by_digit(from, to, count, size, shift);
+            from = to;
+        }
+    }
+    if (from == spare)
+        memcpy(records, spare, count * size);
+    free(spare);
+}
+
+size_t records_up_to(const void *records, size_t count, size_t size, uint64_t key)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (key_of(records, middle, size) <= key)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+void spans_seal(struct spans *spans)
+{
+    vec_sort_by_key(spans);
+    struct spans flat = {0}, open = {0};
+    vec_reserve(&flat, spans->count);
+    uint64_t done = 0;
+    for (size_t i = 0; i <= spans->count; i++) {
+        uint64_t next = i < spans->count ? spans->data[i].start : UINT64_MAX;
+        while (open.count && done < next) {
+            struct span top = *vec_last(&open);
+            uint64_t end = MIN_OF(top.end, next);
+            if (done < end) {
+                vec_push(&flat, (struct span){done, end, top.value});
+                done = end;
+            }
+            open.count -= top.end <= next;
+        }
+        done = next;
+        if (i < spans->count)
+            vec_push(&open, spans->data[i]);
+    }
+    vec_free(&open);
+    vec_free(spans);
+    *spans = flat;
+}
+
+const struct span *spans_find(const struct spans *spans, uint64_t position, struct range *same)
+{
+    size_t after = vec_count_up_to(spans, position);
+    const struct span *span = after ? &spans->data[after - 1] : NULL;
+    bool found = span && position < span->end;
+    if (same && span)
+        same->start = MAX_OF(same->start, found ? span->start : span->end);
+    if (same && (found || after < spans->count))
+        same->end = MIN_OF(same->end, found ? span->end : spans->data[after].start);
+    return found ? span : NULL;
+}
