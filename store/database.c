@@ -4,6 +4,21 @@
 
 #include "store/model.h"
 
+sqlite3 *database_connect(const char *path, int flags, struct error *error)
+{
+    /* SQLite gives names such as ":memory:" and "file:x" other meanings. */
+    char *name = text_format("%s%s", *path == '/' ? "" : "./", path);
+    sqlite3 *connection = NULL;
+    int status = sqlite3_open_v2(name, &connection, flags | SQLITE_OPEN_NOMUTEX, NULL);
+    free(name);
+    if (status == SQLITE_OK)
+        return connection;
+    int cause = sqlite3_system_errno(connection);
+    error_set(error, false, "%s: %s", path, cause ? strerror(cause) : sqlite3_errstr(status));
+    sqlite3_close(connection);
+    return NULL;
+}
+
 void database_release(struct database *database)
 {
     map_each (entry, &database->statements)

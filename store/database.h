@@ -20,6 +20,9 @@ struct database {
     struct map statements;
 };
 
+/* Opens the file at `path`, whatever its name looks like, for one thread. NULL on failure. */
+sqlite3 *database_connect(const char *path, int flags, struct error *error);
+
 /* Releases the statements and the path; the connection is its opener's to close. */
 void database_release(struct database *database);
 

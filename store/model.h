@@ -53,6 +53,7 @@ enum function_role {
     ROLE_LAZY_BINDER,  /* the PLT's header: a stub, and what it jumps to acts as one too */
     ROLE_STACK_SWITCH, /* may return on another stack, such as swapcontext */
     ROLE_TASK_SWITCH,  /* where a kernel changes threads */
+    ROLE_SETJMP,       /* may return again, by a longjmp */
     ROLE_COUNT
 };
 

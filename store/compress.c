@@ -1,0 +1,88 @@
+#include "store/compress.h"
+
+#include <zstd.h>
+
+enum { COMPRESSION_LEVEL = 3 };
+
+void compressor_release(struct compressor *compressor)
+{
+    ZSTD_freeCCtx(compressor->packing);
+    ZSTD_freeDCtx(compressor->unpacking);
+    vec_free(&compressor->scratch);
+    *compressor = (struct compressor){0};
+}
+
+void pack(struct compressor *compressor, const struct buffer *data, struct buffer *out)
+{
+    if (!data->count) {
+        buffer_varint(out, 0);
+        return;
+    }
+    if (!compressor->packing) {
+        if (!(compressor->packing = ZSTD_createCCtx()))
+            abort();
+        ZSTD_CCtx_setParameter(compressor->packing, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+        ZSTD_CCtx_setParameter(compressor->packing, ZSTD_c_checksumFlag, 1);
+    }
+    struct buffer *frame = &compressor->scratch;
+    vec_reserve(frame, ZSTD_compressBound(data->count));
+    size_t size =
+        ZSTD_compress2(compressor->packing, frame->data, frame->capacity, data->data, data->count);
+    if (ZSTD_isError(size)) /* with room for the bound, only a lack of memory */
+        abort();
+    buffer_varint(out, size);
+    buffer_append(out, frame->data, size);
+}
+
+bool unpack(struct compressor *compressor, struct bytes *in, struct buffer *out)
+{
+    struct bytes frame = bytes_slice(in, bytes_varint(in));
+    size_t packed = bytes_left(&frame);
+    uint64_t size = packed ? ZSTD_getFrameContentSize(frame.at, packed) : 0;
+    out->count = 0;
+    if (in->overrun || size > MAX_UNPACKED_BYTES)
+        return false;
+    if (!compressor->unpacking && !(compressor->unpacking = ZSTD_createDCtx()))
+        abort();
+    vec_reserve(out, size + UNPACKED_PADDING);
+    if (ZSTD_decompressDCtx(compressor->unpacking, out->data, size, frame.at, packed) != size)
+        return false;
+    memset(out->data + size, 0, UNPACKED_PADDING);
+    out->count = size;
+    return true;
+}
+
+void pack_streams(struct compressor *compressor, const struct streams *streams, struct buffer *out)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        pack(compressor, &streams->of[i], out);
+}
+
+bool unpack_streams(struct compressor *compressor, struct bytes in, struct streams *streams)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        if (!unpack(compressor, &in, &streams->of[i]))
+            return false;
+    return !bytes_left(&in);
+}
+
+void streams_append(struct streams *streams, const struct streams *more)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        if (more->of[i].count)
+            buffer_append(&streams->of[i], more->of[i].data, more->of[i].count);
+}
+
+size_t streams_size(const struct streams *streams)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        size += streams->of[i].count;
+    return size;
+}
+
+void streams_free(struct streams *streams)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        vec_free(&streams->of[i]);
+}

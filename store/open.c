@@ -1,0 +1,177 @@
+/* Opening a store that may come from anyone. */
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "store/cache.h"
+
+enum { BUSY_TIMEOUT_MS = 5000 };
+
+static bool read_pragma(struct store *store, const char *sql, int *value, struct error *error)
+{
+    sqlite3_stmt *row = database_query(&store->database, error, sql, "");
+    if (database_step(&store->database, row, error) != 1)
+        return false;
+    *value = sqlite3_column_int(row, 0);
+    sqlite3_reset(row);
+    return true;
+}
+
+static bool check_format(struct store *store, struct error *error)
+{
+    const char *path = store->database.path;
+    int application = 0;
+    if (!read_pragma(store, "PRAGMA main.application_id", &application, error) &&
+        sqlite3_errcode(store->database.connection) != SQLITE_NOTADB)
+        return false;
+    if (application != STORE_APPLICATION_ID)
+        return fail(error, "%s is not a tracedb store; make one with `tracedb index`", path);
+    if (!read_pragma(store, "PRAGMA main.user_version", &store->format_version, error))
+        return false;
+    if (store->format_version > STORE_FORMAT_VERSION)
+        return fail(error, "%s has format %d, and this tracedb reads up to format %d: upgrade it",
+                    path, store->format_version, STORE_FORMAT_VERSION);
+    return store->format_version >= 1 || store_damaged(store, error, "it has no format version");
+}
+
+/* A view in a table's place could run for ever. */
+static bool check_schema(struct store *store, struct error *error)
+{
+    sqlite3_stmt *row = database_query(
+        &store->database, error,
+        "SELECT name FROM main.sqlite_schema WHERE (type = 'view' OR sql LIKE 'CREATE VIRTUAL%')"
+        " AND lower(name) IN ('meta', 'threads', 'modules', 'mappings', 'chunks', 'chunk_data',"
+        " 'block_pages', 'detail_pages', 'page_sources', 'errors', 'frames', 'function_names',"
+        " 'function_aliases', 'function_costs', 'function_stretches', 'slowest_calls', 'notes')",
+        "");
+    int found = database_step(&store->database, row, error);
+    return found == 1 ? store_damaged(store, error, "%s is not a table", column_text(row, 0))
+                      : found == 0;
+}
+
+static bool read_meta(struct store *store, struct error *error)
+{
+    struct store_cache *cache = store->cache;
+    sqlite3_stmt *row = database_query(&store->database, error,
+                                       "SELECT key, value FROM meta WHERE value NOT NULL", "");
+    int found;
+    while ((found = database_step(&store->database, row, error)) == 1)
+        map_put(&cache->meta, text_key(column_text(row, 0)),
+                arena_text(&cache->arena, column_text(row, 1)));
+    if (found < 0)
+        return false;
+
+    store->finished = store_meta_number(store, "finished") == 1;
+    uint64_t mult = store_meta_number(store, "time_mult");
+    uint64_t shift = store_meta_number(store, "time_shift");
+    if (mult == UNKNOWN)
+        return true;
+    if (!mult || mult > UINT32_MAX || shift >= 64)
+        return store_damaged(store, error, "its time conversion is impossible");
+    store->clock =
+        (struct clock){store_meta_number(store, "time_zero"), (uint32_t)mult, (uint8_t)shift};
+    return true;
+}
+
+static bool read_threads(struct store *store, struct error *error)
+{
+    struct arena *arena = &store->cache->arena;
+    sqlite3_stmt *row =
+        database_query(&store->database, error,
+                       "SELECT id, thread, name, pid, tid, first_index,"
+                       " instructions, first_tsc, last_tsc FROM threads ORDER BY id",
+                       "");
+    int found;
+    while ((found = database_step(&store->database, row, error)) == 1) {
+        bool named = sqlite3_column_type(row, 2) != SQLITE_NULL;
+        struct thread_row thread = {
+            .id = column_id(row, 0),
+            .label = arena_text(arena, column_text(row, 1)),
+            .name = named ? arena_text(arena, column_text(row, 2)) : NULL,
+            .pid = column_u64(row, 3),
+            .tid = column_u64(row, 4),
+            .first_index = column_u64(row, 5),
+            .instructions = column_u64(row, 6),
+            .first_tsc = column_u64(row, 7),
+            .last_tsc = column_u64(row, 8),
+        };
+        if (store->threads.count == MAX_THREADS)
+            return fail(error, "%s has more than %d threads", store->database.path, MAX_THREADS);
+        if (column_u64(row, 0) != store->threads.count + 1 || thread.first_index > INT64_MAX / 2 ||
+            thread.instructions > INT64_MAX / 2)
+            return store_damaged(store, error, "thread %zu is missing or impossible",
+                                 store->threads.count + 1);
+        vec_push(&store->threads, thread);
+    }
+    return found == 0;
+}
+
+static struct store *read_store(sqlite3 *connection, const char *path, bool owned,
+                                struct error *error)
+{
+    struct store *store = alloc_zeroed(1, sizeof *store);
+    store->database = (struct database){.connection = connection, .path = text_copy(path)};
+    store->cache = alloc_zeroed(1, sizeof *store->cache);
+    store->cache->owns_connection = owned;
+    /* One transaction for the store's life: an indexer may still be writing. */
+    if ((!owned || database_exec(&store->database, "BEGIN", error)) && check_format(store, error) &&
+        check_schema(store, error) && read_meta(store, error) && read_threads(store, error))
+        return store;
+    store_close(store);
+    return NULL;
+}
+
+static bool check_file(const char *path, struct error *error)
+{
+    struct stat status;
+    if (!stat(path, &status))
+        return S_ISREG(status.st_mode) || fail(error, "%s is not a regular file", path);
+    error_set(error, false, "%s: %s", path, strerror(errno));
+    char *partial = text_format("%s.partial", path);
+    if (!access(partial, F_OK))
+        error_set(error, false, "%s is not finished yet; query %s for what is indexed so far", path,
+                  partial);
+    free(partial);
+    return false;
+}
+
+struct store *store_open(const char *path, struct error *error)
+{
+    sqlite3 *connection;
+    if (!check_file(path, error) ||
+        !(connection = database_connect(path, SQLITE_OPEN_READONLY, error)))
+        return NULL;
+    sqlite3_busy_timeout(connection, BUSY_TIMEOUT_MS);
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_exec(connection, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
+    return read_store(connection, path, true, error);
+}
+
+struct store *store_borrow(sqlite3 *connection, struct error *error)
+{
+    const char *path = sqlite3_db_filename(connection, "main");
+    return read_store(connection, path && *path ? path : "the database", false, error);
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    struct store_cache *cache = store->cache;
+    database_release(&store->database);
+    if (cache->owns_connection)
+        sqlite3_close_v2(store->database.connection);
+    map_free(&cache->meta);
+    map_free(&cache->functions);
+    map_free(&cache->modules);
+    map_free(&cache->pages);
+    arena_free(&cache->arena);
+    compressor_release(&cache->compressor);
+    vec_free(&cache->unpacked);
+    vec_free(&store->threads);
+    free(cache);
+    free(store);
+}

@@ -1,0 +1,239 @@
+#include "store/pages.h"
+
+#include "store/base/map.h"
+
+enum { HAS_CODE = 1, HAS_LINES = 2, MAX_PAGE_BLOCKS = ISA_COUNT << PAGE_BITS };
+
+void page_encode_blocks(uint64_t id, const struct page_entry *entries, size_t count,
+                        struct buffer *out)
+{
+    buffer_varint(out, id);
+    buffer_varint(out, count);
+    struct block before = {0};
+    for (size_t i = 0; i < count; before = entries[i++].block) {
+        const struct block *block = &entries[i].block;
+        const uint8_t packed[] = {
+            (uint8_t)(block->isa | block->target_isa << 3 | block->conditional << 6),
+            (uint8_t)(block->effect | block->role << 3), (uint8_t)(block->class | block->flow << 4),
+            block->count};
+        buffer_signed(out, (int64_t)(block->offset - before.offset - before.size));
+        buffer_signed(out, (int64_t)block->function - before.function);
+        buffer_append(out, packed, sizeof packed);
+        buffer_varint(out, block->size);
+        if (block->flow == FLOW_DIRECT)
+            buffer_signed(out, block->displacement);
+    }
+}
+
+static bool decode_block(struct bytes *in, const struct block *before, struct block *block)
+{
+    block->offset = before->offset + before->size + (uint64_t)bytes_signed(in);
+    block->function = before->function + (uint32_t)bytes_signed(in);
+    uint32_t packed = bytes_u32(in);
+    block->isa = packed & 7;
+    block->target_isa = packed >> 3 & 7;
+    block->conditional = packed >> 6 & 1;
+    block->effect = packed >> 8 & 7;
+    block->role = packed >> 11 & 31;
+    block->class = packed >> 16 & 15;
+    block->flow = packed >> 20 & 3;
+    block->count = (uint8_t)(packed >> 24);
+    block->size = (uint16_t)bytes_varint(in);
+    if (block->flow == FLOW_DIRECT)
+        block->displacement = (int32_t)bytes_signed(in);
+    return !in->overrun && block->isa < ISA_COUNT && block->target_isa < ISA_COUNT &&
+           block->effect <= EFFECT_TRAP_RETURN && block->role < ROLE_COUNT &&
+           block->class < CLASS_COUNT && block->function && block->count &&
+           block->size >= block->count;
+}
+
+struct block *page_decode_blocks(uint64_t id, struct bytes in, struct arena *arena, size_t *count)
+{
+    if (bytes_varint(&in) != id)
+        return NULL;
+    *count = bytes_varint(&in);
+    if (!*count || *count > MIN_OF(MAX_PAGE_BLOCKS, bytes_left(&in)))
+        return NULL;
+    struct block *blocks = arena_alloc(arena, *count * sizeof *blocks);
+    const struct block none = {0}, *before = &none;
+    for (struct block *block = blocks; block < blocks + *count; before = block++) {
+        if (!decode_block(&in, before, block) || page_id((uint32_t)(id >> 32), block->offset) != id)
+            return NULL;
+        if (before != &none && (block->offset < before->offset ||
+                                (block->offset == before->offset && block->isa <= before->isa)))
+            return NULL;
+    }
+    return bytes_left(&in) ? NULL : blocks;
+}
+
+/* The texts and locations of one page, numbered from 1 in the order of their first use. */
+struct line_table {
+    struct map texts, locations, files;
+    struct buffer text_bytes, location_bytes;
+    struct text_list *file_list;
+    uint32_t last_line;
+};
+
+static uintptr_t give_number(struct map *map, uint64_t key)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the map's values are numbers
+    map_put(map, key, (void *)(map->count + 1));
+    return map->count;
+}
+
+static uintptr_t text_number(struct line_table *table, const char *text)
+{
+    if (!text)
+        return 0;
+    uint64_t key = text_key(text);
+    uintptr_t number = (uintptr_t)map_get(&table->texts, key);
+    if (number)
+        return number;
+    buffer_text(&table->text_bytes, text);
+    return give_number(&table->texts, key);
+}
+
+static uintptr_t location_number(struct line_table *table, const struct source_location *location)
+{
+    uintptr_t number = location ? (uintptr_t)map_get(&table->locations, (uintptr_t)location) : 0;
+    if (number || !location)
+        return number;
+    uintptr_t caller = location_number(table, location->caller);
+    uintptr_t file = text_number(table, location->file);
+    if (file && !map_get(&table->files, file)) {
+        give_number(&table->files, file);
+        vec_push(table->file_list, location->file);
+    }
+    number = give_number(&table->locations, (uintptr_t)location);
+    buffer_varint(&table->location_bytes, caller ? number - caller : 0);
+    buffer_varint(&table->location_bytes, file);
+    buffer_varint(&table->location_bytes, text_number(table, location->inlined));
+    buffer_signed(&table->location_bytes, (int64_t)location->line - table->last_line);
+    table->last_line = location->line;
+    return number;
+}
+
+static void encode_lines(const struct page_entry *entries, size_t count, struct buffer *out,
+                         struct text_list *files)
+{
+    struct line_table table = {.file_list = files};
+    struct buffer uses = {0};
+    uintptr_t before = 0;
+    for (const struct page_entry *entry = entries; entry < entries + count; entry++) {
+        const struct source_location *const *locations = entry->detail.locations;
+        for (size_t i = 0; i < entry->block.count; i++) {
+            uintptr_t number = location_number(&table, locations ? locations[i] : NULL);
+            buffer_signed(&uses, (int64_t)(number - before));
+            before = number;
+        }
+    }
+    buffer_varint(out, table.texts.count);
+    buffer_append(out, table.text_bytes.data, table.text_bytes.count);
+    buffer_varint(out, table.locations.count);
+    buffer_append(out, table.location_bytes.data, table.location_bytes.count);
+    buffer_append(out, uses.data, uses.count);
+    map_free(&table.texts);
+    map_free(&table.locations);
+    map_free(&table.files);
+    vec_free(&table.text_bytes);
+    vec_free(&table.location_bytes);
+    vec_free(&uses);
+}
+
+void page_encode_details(uint64_t id, const struct page_entry *entries, size_t count,
+                         struct buffer *out, struct text_list *files)
+{
+    unsigned flags = entries->detail.code ? HAS_CODE : 0;
+    for (size_t i = 0; i < count; i++)
+        flags |= entries[i].detail.locations ? HAS_LINES : 0;
+    buffer_varint(out, id);
+    buffer_varint(out, flags);
+    for (size_t i = 0; i < count; i++)
+        buffer_append(out, entries[i].detail.sizes, entries[i].block.count);
+    for (size_t i = 0; i < count && flags & HAS_CODE; i++)
+        buffer_append(out, entries[i].detail.code, entries[i].block.size);
+    if (flags & HAS_LINES)
+        encode_lines(entries, count, out, files);
+}
+
+static bool sizes_fit(const struct block *block, const uint8_t *sizes)
+{
+    size_t sum = 0;
+    for (size_t i = 0; i < block->count; sum += sizes[i++])
+        if (!sizes[i] || sizes[i] > MAX_INSTRUCTION_BYTES)
+            return false;
+    return sum == block->size;
+}
+
+/* Item 0 of the result is unused. */
+static struct source_location *decode_locations(struct bytes *in, struct arena *arena,
+                                                uint64_t *count)
+{
+    uint64_t text_count = bytes_varint(in);
+    if (text_count > bytes_left(in))
+        return NULL;
+    const char **texts = arena_alloc(arena, (text_count + 1) * sizeof *texts);
+    for (size_t i = 1; i <= text_count; i++)
+        texts[i] = bytes_text(in);
+
+    *count = bytes_varint(in);
+    if (*count > bytes_left(in) / 4)
+        return NULL;
+    struct source_location *locations = arena_alloc(arena, (*count + 1) * sizeof *locations);
+    uint16_t *depths = arena_alloc(arena, (*count + 1) * sizeof *depths);
+    for (size_t i = 1; i <= *count; i++) {
+        uint64_t back = bytes_varint(in);
+        uint64_t file = bytes_varint(in);
+        uint64_t inlined = bytes_varint(in);
+        uint32_t line = locations[i - 1].line + (uint32_t)bytes_signed(in);
+        if (back >= i || !file || file > text_count || inlined > text_count || (back && !inlined) ||
+            depths[i - back] >= MAX_INLINE_DEPTH)
+            return NULL;
+        depths[i] = back ? (uint16_t)(depths[i - back] + 1) : 0;
+        locations[i] = (struct source_location){texts[file], texts[inlined],
+                                                back ? &locations[i - back] : NULL, line};
+    }
+    return locations;
+}
+
+static bool decode_lines(struct bytes *in, const struct block *blocks, size_t count,
+                         struct block_detail *details, struct arena *arena)
+{
+    uint64_t location_count, number = 0;
+    const struct source_location *locations = decode_locations(in, arena, &location_count);
+    if (!locations)
+        return false;
+    for (size_t b = 0; b < count; b++) {
+        const struct source_location **uses = arena_alloc(arena, blocks[b].count * sizeof *uses);
+        for (size_t i = 0; i < blocks[b].count; i++) {
+            number += (uint64_t)bytes_signed(in);
+            if (number > location_count)
+                return false;
+            if (number) {
+                uses[i] = &locations[number];
+                details[b].locations = uses;
+            }
+        }
+    }
+    return true;
+}
+
+struct block_detail *page_decode_details(uint64_t id, struct bytes in, const struct block *blocks,
+                                         size_t count, struct arena *arena)
+{
+    in = bytes_of(arena_copy(arena, in.at, bytes_left(&in)), bytes_left(&in));
+    if (bytes_varint(&in) != id)
+        return NULL;
+    uint64_t flags = bytes_varint(&in);
+    struct block_detail *details = arena_alloc(arena, count * sizeof *details);
+    for (size_t i = 0; i < count; i++) {
+        details[i].sizes = bytes_take(&in, blocks[i].count);
+        if (!details[i].sizes || !sizes_fit(&blocks[i], details[i].sizes))
+            return NULL;
+    }
+    for (size_t i = 0; i < count && flags & HAS_CODE; i++)
+        details[i].code = bytes_take(&in, blocks[i].size);
+    if (flags & HAS_LINES && !decode_lines(&in, blocks, count, details, arena))
+        return NULL;
+    return in.overrun || bytes_left(&in) ? NULL : details;
+}

@@ -1,0 +1,267 @@
+#include <inttypes.h>
+
+#include "store/cache.h"
+#include "store/pages.h"
+
+struct cached_page {
+    struct page page;
+    const struct block_detail *details;
+};
+
+const char *store_meta_text(struct store *store, const char *key)
+{
+    return map_get(&store->cache->meta, text_key(key));
+}
+
+uint64_t store_meta_number(struct store *store, const char *key)
+{
+    const char *text = store_meta_text(store, key);
+    return text ? strtoull(text, NULL, 10) : UNKNOWN;
+}
+
+const struct thread_row *store_thread(const struct store *store, uint64_t id)
+{
+    return id - 1 < store->threads.count ? &store->threads.data[id - 1] : NULL;
+}
+
+/* The row with this ID, which something else refers to. The caller resets the statement. */
+static sqlite3_stmt *required_row(struct store *store, const char *what, const char *sql,
+                                  uint64_t id, struct error *error)
+{
+    sqlite3_stmt *row = database_query(&store->database, error, sql, "u", id);
+    int found = database_step(&store->database, row, error);
+    if (!found)
+        (void)store_damaged(store, error, "%s %" PRIu64 " is missing", what, id);
+    return found == 1 ? row : NULL;
+}
+
+static void *corrupt(struct store *store, const char *what, uint64_t id, struct error *error)
+{
+    (void)store_damaged(store, error, "%s %" PRIu64 " fails its check", what, id);
+    return NULL;
+}
+
+const struct function_row *store_function(struct store *store, uint32_t id, struct error *error)
+{
+    struct store_cache *cache = store->cache;
+    struct function_row *function = map_get(&cache->functions, id);
+    if (function)
+        return function;
+    sqlite3_stmt *row = required_row(
+        store, "function",
+        "SELECT module_id, name, offset, role, checksum FROM function_names WHERE id = ?", id,
+        error);
+    if (!row)
+        return NULL;
+    function = arena_alloc(&cache->arena, sizeof *function);
+    *function =
+        (struct function_row){id, column_id(row, 0), arena_text(&cache->arena, column_text(row, 1)),
+                              column_u64(row, 2), column_id(row, 3)};
+    bool intact = function_checksum(function) == column_u64(row, 4) &&
+                  function->role < ROLE_COUNT && strlen(function->name) <= MAX_NAME_BYTES;
+    sqlite3_reset(row);
+    if (!intact)
+        return corrupt(store, "function", id, error);
+    map_put(&cache->functions, id, function);
+    return function;
+}
+
+const char *store_module_path(struct store *store, uint32_t id, struct error *error)
+{
+    char *path = map_get(&store->cache->modules, id);
+    if (path)
+        return path;
+    sqlite3_stmt *row =
+        required_row(store, "module", "SELECT path FROM modules WHERE id = ?", id, error);
+    if (!row)
+        return NULL;
+    path = arena_text(&store->cache->arena, column_text(row, 0));
+    sqlite3_reset(row);
+    map_put(&store->cache->modules, id, path);
+    return path;
+}
+
+#define SELECT_CHUNK                                                              \
+    "SELECT id, ordinal, first_index, instructions, first_tsc, last_tsc, events," \
+    " coalesce(frame_id, 0), checksum FROM chunks WHERE thread_id = ?1 AND "
+
+static int find_chunk(struct store *store, const char *sql, uint32_t thread, uint64_t key,
+                      struct chunk_row *chunk, struct error *error)
+{
+    sqlite3_stmt *row =
+        database_query(&store->database, error, sql, "di", thread, (int64_t)MIN_OF(key, INT64_MAX));
+    int found = database_step(&store->database, row, error);
+    if (found != 1)
+        return found;
+    *chunk = (struct chunk_row){column_u64(row, 0), thread,
+                                column_u64(row, 1), column_u64(row, 2),
+                                column_u64(row, 3), column_u64(row, 4),
+                                column_u64(row, 5), column_u64(row, 6),
+                                column_u64(row, 7), column_u64(row, 8)};
+    sqlite3_reset(row);
+    if (chunk->instructions <= MAX_CHUNK_INSTRUCTIONS && chunk->first_index <= INT64_MAX / 2 &&
+        chunk->ordinal <= INT64_MAX / 2)
+        return 1;
+    corrupt(store, "chunk", chunk->id, error);
+    return -1;
+}
+
+int store_chunk(struct store *store, uint32_t thread, uint64_t ordinal, struct chunk_row *chunk,
+                struct error *error)
+{
+    /* A later chunk in its place shows that it has been lost. */
+    int found = find_chunk(store, SELECT_CHUNK "ordinal >= ?2 ORDER BY ordinal LIMIT 1", thread,
+                           ordinal, chunk, error);
+    if (found != 1 || chunk->ordinal == ordinal)
+        return found;
+    (void)store_damaged(store, error, "chunk %" PRIu64 " of thread %" PRIu32 " is missing", ordinal,
+                        thread);
+    return -1;
+}
+
+int store_chunk_at(struct store *store, uint32_t thread, uint64_t index, struct chunk_row *chunk,
+                   struct error *error)
+{
+    const struct thread_row *owner = store_thread(store, thread);
+    if (!owner || index - owner->first_index >= owner->instructions)
+        return 0;
+    int found = find_chunk(
+        store, SELECT_CHUNK "first_index <= ?2 ORDER BY first_index DESC, ordinal DESC LIMIT 1",
+        thread, index, chunk, error);
+    if (found < 0 || (found && index - chunk->first_index < chunk->instructions))
+        return found;
+    (void)store_damaged(store, error, "no chunk holds instruction %s:%" PRIu64, owner->label,
+                        index);
+    return -1;
+}
+
+int store_chunk_at_time(struct store *store, uint32_t thread, uint64_t tsc, struct chunk_row *chunk,
+                        struct error *error)
+{
+    return find_chunk(store, SELECT_CHUNK "last_tsc >= ?2 ORDER BY last_tsc, ordinal LIMIT 1",
+                      thread, tsc, chunk, error);
+}
+
+bool store_frame(struct store *store, uint64_t id, struct frame_row *frame, struct error *error)
+{
+    sqlite3_stmt *row = required_row(
+        store, "frame",
+        "SELECT thread_id, coalesce(parent_id, 0), function_id, flags, return_address,"
+        " first_index, span, instructions, ns, duration_ns, checksum FROM frames WHERE id = ?",
+        id, error);
+    if (!row)
+        return false;
+    struct call call = {.thread = column_id(row, 0),
+                        .function = column_id(row, 2),
+                        .index = column_u64(row, 5),
+                        .end_index = column_u64(row, 5) + column_u64(row, 6),
+                        .instructions = column_u64(row, 7),
+                        .ns = column_u64(row, 8),
+                        .duration_ns = column_u64(row, 9)};
+    *frame = (struct frame_row){.frame = {.return_address = column_u64(row, 4),
+                                          .entry_index = call.index,
+                                          .entry_ns = call.ns,
+                                          .row = id,
+                                          .function = call.function},
+                                .parent = column_u64(row, 1),
+                                .call = call};
+    frame_row_set_flags(frame, column_id(row, 3));
+    bool intact = frame_checksum(frame) == column_u64(row, 10) && store_thread(store, call.thread);
+    sqlite3_reset(row);
+    return intact || corrupt(store, "frame", id, error);
+}
+
+int store_slowest_calls(struct store *store, uint32_t function,
+                        struct call calls[SLOWEST_CALLS_KEPT], struct error *error)
+{
+    sqlite3_stmt *row =
+        database_query(&store->database, error,
+                       "SELECT calls FROM slowest_calls WHERE function_id = ?", "d", function);
+    int count = database_step(&store->database, row, error);
+    if (count != 1)
+        return count;
+    count = slowest_calls_decode(column_bytes(row, 0), function, calls);
+    sqlite3_reset(row);
+    for (int i = 0; i < count; i++)
+        if (!store_thread(store, calls[i].thread))
+            count = -1;
+    if (count < 0)
+        corrupt(store, "the list of slowest calls of function", function, error);
+    return count;
+}
+
+/* The result lasts until the next call. */
+static bool unpack_page(struct store *store, const char *what, const char *sql, uint64_t id,
+                        struct bytes *contents, struct error *error)
+{
+    struct store_cache *cache = store->cache;
+    sqlite3_stmt *row = required_row(store, what, sql, id, error);
+    if (!row)
+        return false;
+    struct bytes blob = column_bytes(row, 0);
+    bool intact = unpack(&cache->compressor, &blob, &cache->unpacked) && !bytes_left(&blob);
+    sqlite3_reset(row);
+    *contents = bytes_of(cache->unpacked.data, cache->unpacked.count);
+    return intact || corrupt(store, what, id, error);
+}
+
+static struct cached_page *cached_page(struct store *store, uint64_t id, struct error *error)
+{
+    struct store_cache *cache = store->cache;
+    struct cached_page *cached = map_get(&cache->pages, id);
+    if (cached)
+        return cached;
+    struct bytes contents;
+    if (!unpack_page(store, "block page", "SELECT blocks FROM block_pages WHERE id = ?", id,
+                     &contents, error))
+        return NULL;
+    cached = arena_alloc(&cache->arena, sizeof *cached);
+    cached->page.blocks = page_decode_blocks(id, contents, &cache->arena, &cached->page.count);
+    if (!cached->page.blocks)
+        return corrupt(store, "block page", id, error);
+    map_put(&cache->pages, id, cached);
+    return cached;
+}
+
+const struct page *store_page(struct store *store, uint64_t id, struct error *error)
+{
+    struct cached_page *cached = cached_page(store, id, error);
+    return cached ? &cached->page : NULL;
+}
+
+const struct block *store_block(struct store *store, uint32_t module, uint64_t offset, enum isa isa,
+                                struct error *error)
+{
+    const struct page *page = store_page(store, page_id(module, offset), error);
+    if (!page)
+        return NULL;
+    const struct block *block = page->blocks, *end = block + page->count;
+    for (size_t count = page->count; count > 1; count -= count / 2)
+        block += block[count / 2 - 1].offset < offset ? count / 2 : 0;
+    for (; block < end && block->offset <= offset; block++)
+        if (block->offset == offset && block->isa == isa)
+            return block;
+    (void)store_damaged(store, error, "the block at %#" PRIx64 " of module %" PRIu32 " is missing",
+                        offset, module);
+    return NULL;
+}
+
+const struct block_detail *store_block_detail(struct store *store, uint32_t module,
+                                              const struct block *block, struct error *error)
+{
+    uint64_t id = page_id(module, block->offset);
+    struct cached_page *cached = cached_page(store, id, error);
+    if (!cached)
+        return NULL;
+    if (!cached->details) {
+        struct bytes contents;
+        if (!unpack_page(store, "detail page", "SELECT detail FROM detail_pages WHERE id = ?", id,
+                         &contents, error))
+            return NULL;
+        cached->details = page_decode_details(id, contents, cached->page.blocks, cached->page.count,
+                                              &store->cache->arena);
+        if (!cached->details)
+            return corrupt(store, "detail page", id, error);
+    }
+    return &cached->details[block - cached->page.blocks];
+}

@@ -1,0 +1,260 @@
+/* Follows a chunk's path through the block graph. */
+#include <inttypes.h>
+
+#include "store/replay/state.h"
+
+enum { MAX_GRAPH_BYTES = 64 << 20, OUTCOMES_IN_WORD = 56 };
+
+struct replay *replay_create(struct store *store)
+{
+    struct replay *replay = alloc_zeroed(1, sizeof *replay);
+    replay->store = store;
+    replay->finished = true;
+    return replay;
+}
+
+void replay_destroy(struct replay *replay)
+{
+    if (!replay)
+        return;
+    graph_clear(replay);
+    stacks_clear(replay);
+    compressor_release(&replay->compressor);
+    streams_free(&replay->streams);
+    vec_free(&replay->op_bytes);
+    vec_free(&replay->targets);
+    vec_free(&replay->regions);
+    free(replay);
+}
+
+bool replay_corrupt(struct replay *replay, const char *problem)
+{
+    return store_damaged(replay->store, replay->error, "chunk %" PRIu64 " %s", replay->chunk.id,
+                         problem);
+}
+
+static bool unpack_chunk(struct replay *replay)
+{
+    struct database *database = &replay->store->database;
+    sqlite3_stmt *row = database_query(database, replay->error,
+                                       "SELECT payload, stack_ops FROM chunk_data WHERE id = ?",
+                                       "u", replay->chunk.id);
+    int found = database_step(database, row, replay->error);
+    if (found != 1)
+        return !found && replay_corrupt(replay, "has no data");
+    struct bytes payload = column_bytes(row, 0), ops = column_bytes(row, 1);
+    bool intact = chunk_checksum(&replay->chunk, payload, ops) == replay->chunk.checksum &&
+                  unpack_streams(&replay->compressor, payload, &replay->streams) &&
+                  unpack(&replay->compressor, &ops, &replay->op_bytes);
+    sqlite3_reset(row);
+    return intact || replay_corrupt(replay, "fails its check");
+}
+
+static struct bytes stream_bytes(const struct replay *replay, enum stream stream)
+{
+    return bytes_of(replay->streams.of[stream].data, replay->streams.of[stream].count);
+}
+
+bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct error *error)
+{
+    replay->chunk = *chunk;
+    replay->error = error;
+    replay->finished = true;
+    replay->node = NULL;
+    replay->targets.count = replay->regions.count = 0;
+    stacks_clear(replay);
+    if (replay->nodes.total > MAX_GRAPH_BYTES)
+        graph_clear(replay);
+    if (!unpack_chunk(replay))
+        return false;
+
+    replay->flow = replay->streams.of[STREAM_FLOW].data;
+    replay->flow_bit = 0;
+    replay->flow_bits = replay->streams.of[STREAM_FLOW].count * 8;
+    replay->places = stream_bytes(replay, STREAM_PLACES);
+    replay->marks = stream_bytes(replay, STREAM_MARKS);
+    replay->time_places = stream_bytes(replay, STREAM_TIME_PLACES);
+    replay->time_steps = stream_bytes(replay, STREAM_TIME_STEPS);
+    replay->ops = bytes_of(replay->op_bytes.data, replay->op_bytes.count);
+    replay->index = replay->mark_index = chunk->first_index;
+    replay->tsc = chunk->first_tsc;
+    replay->ns = replay->tsc == UNKNOWN ? 0 : clock_ns(&replay->store->clock, replay->tsc);
+    replay->section_tsc = replay->time_index = replay->cpu = UNKNOWN;
+    replay->finished = !(stack_load(replay, chunk->frame) && marks_next(replay));
+    return !replay->finished;
+}
+
+/* At least OUTCOMES_IN_WORD outcomes, the next in bit 0. */
+static inline uint64_t peek_outcomes(const struct replay *replay)
+{
+    uint64_t word;
+    memcpy(&word, replay->flow + MIN_OF(replay->flow_bit, replay->flow_bits) / 8, sizeof word);
+    return word >> replay->flow_bit % 8;
+}
+
+static inline struct replay_node *successor(struct replay *replay, struct replay_node *from,
+                                            bool taken)
+{
+    return likely(from->next[taken]) ? from->next[taken] : graph_link(replay, from, taken);
+}
+
+static inline bool follow_return(struct replay *replay)
+{
+    struct replay_stack *stack = &replay->stack;
+    struct replay_node *call = stack->calls[stack->frames.count - 1];
+    size_t frames = vec_last(&stack->frames)->shape.tails + 1U;
+    if (unlikely(!call || frames >= stack->frames.count))
+        return replay_corrupt(replay, "returns from no call");
+    replay->flow_bit = (replay->flow_bit + 7) & ~UINT64_C(7);
+    while (frames--)
+        stack_pop(replay);
+    return (replay->node = successor(replay, call, false));
+}
+
+static inline bool follow_jump(struct replay *replay, const struct replay_node *from,
+                               const struct replay_node *to)
+{
+    struct replay_stack *stack = &replay->stack;
+    const struct frame *top = vec_last(&stack->frames);
+    struct replay_node *call = stack->calls[stack->frames.count - 1];
+    struct frame frame = {.return_address = UNKNOWN,
+                          .function = to->function,
+                          .shape = shape_after_jump(top->shape, from->role, to->role),
+                          .entered = true};
+    if (jump_replaces(top->shape)) {
+        frame.return_address = top->return_address;
+        stack_pop(replay);
+    }
+    return stack_push(replay, frame, call);
+}
+
+/* From the block just executed to the next, with the effect on the stack. */
+__attribute__((always_inline)) static inline bool transfer(struct replay *replay)
+{
+    struct replay_node *from = replay->node, *to;
+    bool taken = from->flow != FLOW_NEXT;
+    if (from->outcomes) {
+        taken = peek_outcomes(replay) & 1;
+        replay->flow_bit++;
+    }
+    if (taken && from->flow == FLOW_RETURN)
+        return follow_return(replay);
+    to =
+        taken && from->flow == FLOW_INDIRECT ? read_target(replay) : successor(replay, from, taken);
+    if (unlikely(!(replay->node = to)))
+        return false;
+    if (taken && from->effect == EFFECT_CALL)
+        return stack_push(replay,
+                          (struct frame){.return_address = from->end_ip,
+                                         .function = to->function,
+                                         .shape = shape_after_call(to->role),
+                                         .entered = true},
+                          from);
+    return to->function == from->function || follow_jump(replay, from, to);
+}
+
+/* Runs the blocks that end before index `limit`. Most transfers stay in their function, and take
+ * one table lookup here, with no branch on the kind of block or on the outcome. */
+static bool run_unobserved(struct replay *replay, uint64_t limit)
+{
+    while (!replay->paused) {
+        struct replay_node *node = replay->node, *to;
+        uint64_t index = replay->index, outcomes = peek_outcomes(replay), used = 0;
+        while (index + node->count < limit && used < OUTCOMES_IN_WORD &&
+               (to = node->quick[outcomes & 1])) {
+            index += node->count;
+            outcomes >>= node->outcomes;
+            used += node->outcomes;
+            node = to;
+        }
+        replay->flow_bit += used;
+        replay->node = node;
+        replay->index = index;
+        if (index + node->count >= limit)
+            break;
+        replay->index += node->count;
+        if (!transfer(replay))
+            return false;
+    }
+    return true;
+}
+
+static bool run(struct replay *replay, uint64_t stop)
+{
+    const struct replay_observer *observer = replay->observer;
+    for (;;) {
+        if (replay->mark_index == replay->index && !marks_apply(replay))
+            return false;
+        if (replay->finished)
+            return true;
+        if (!replay->node)
+            return replay_corrupt(replay, "executes at no place");
+        if (!observer->execute &&
+            !run_unobserved(replay, MIN_OF(stop, MIN_OF(replay->mark_index, replay->time_index))))
+            return false;
+
+        const struct replay_node *node = replay->node;
+        uint64_t end = MIN_OF(replay->index + node->count, replay->mark_index);
+        if (end > stop || replay->paused)
+            return true;
+        bool cut = end == replay->mark_index && replay->mark == MARK_CUT;
+        if (!cut && end - replay->index < node->count)
+            return replay_corrupt(replay, "has a mark inside a block");
+        if (observer->execute)
+            observer->execute(observer->context, &node->placed, replay->index,
+                              (unsigned)(end - replay->index));
+        replay->index = end;
+        if (replay->time_index <= end)
+            times_apply(replay);
+        if (!cut && !transfer(replay))
+            return false;
+    }
+}
+
+bool replay_run(struct replay *replay, uint64_t index, const struct replay_observer *observer,
+                struct error *error)
+{
+    static const struct replay_observer nobody;
+    replay->observer = observer ? observer : &nobody;
+    replay->error = error;
+    replay->paused = false;
+    if (run(replay, index))
+        return true;
+    replay->finished = true;
+    return false;
+}
+
+void replay_pause(struct replay *replay)
+{
+    replay->paused = true;
+}
+
+bool replay_finished(const struct replay *replay)
+{
+    return replay->finished;
+}
+
+uint64_t replay_index(const struct replay *replay)
+{
+    return replay->index;
+}
+
+uint64_t replay_tsc(const struct replay *replay)
+{
+    return replay->tsc;
+}
+
+uint64_t replay_cpu(const struct replay *replay)
+{
+    return replay->cpu;
+}
+
+struct call_stack replay_stack(const struct replay *replay)
+{
+    return (struct call_stack){replay->stack.frames.data, replay->stack.frames.count};
+}
+
+const struct placed_block *replay_next_block(const struct replay *replay)
+{
+    return replay->node ? &replay->node->placed : NULL;
+}

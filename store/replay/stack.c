@@ -1,0 +1,147 @@
+/* The call stacks of a replay, and the operations that the indexer recorded for them. */
+#include "store/replay/state.h"
+
+/* The indexer bounds the frames that it sees pushed and those revealed later, each by itself. */
+enum { MAX_REPLAY_DEPTH = 4 * MAX_STACK_DEPTH };
+
+static void stack_free(struct replay_stack *stack)
+{
+    vec_free(&stack->frames);
+    free(stack->calls);
+    *stack = (struct replay_stack){0};
+}
+
+void stacks_clear(struct replay *replay)
+{
+    stack_free(&replay->stack);
+    vec_each (stack, &replay->slots)
+        stack_free(stack);
+    vec_free(&replay->slots);
+    replay->slot = 0;
+}
+
+bool stack_grow(struct replay *replay)
+{
+    struct replay_stack *stack = &replay->stack;
+    if (stack->frames.count >= MAX_REPLAY_DEPTH)
+        return replay_corrupt(replay, "has an impossibly deep stack");
+    vec_reserve(&stack->frames, 1);
+    stack->calls = alloc_resize(stack->calls, stack->frames.capacity, sizeof *stack->calls);
+    return true;
+}
+
+/* Fills a new slot, and makes it the current stack. */
+bool stack_load(struct replay *replay, uint64_t row)
+{
+    struct replay_stack *stack = &replay->stack;
+    replay->slot = replay->slots.count;
+    vec_push(&replay->slots, (struct replay_stack){0});
+    stack->gaps_seen = replay->gaps;
+    for (uint64_t milestone = 0; row;) {
+        struct frame_row frame;
+        size_t depth = stack->frames.count;
+        if (row == milestone) /* Brent's test for a cycle */
+            return replay_corrupt(replay, "has a stack that contains itself");
+        if (!(depth & (depth - 1)))
+            milestone = row;
+        if (!store_frame(replay->store, row, &frame, replay->error) ||
+            (depth == stack->frames.capacity && !stack_grow(replay)))
+            return false;
+        stack->calls[depth] = NULL;
+        stack->frames.data[stack->frames.count++] = frame.frame;
+        row = frame.parent;
+    }
+    for (size_t low = 0, high = stack->frames.count; low + 1 < high; low++, high--) {
+        struct frame inner = stack->frames.data[low];
+        stack->frames.data[low] = stack->frames.data[high - 1];
+        stack->frames.data[high - 1] = inner;
+    }
+    return true;
+}
+
+void stack_report_leave(struct replay *replay)
+{
+    const struct replay_stack *stack = &replay->stack;
+    const struct frame *frame = vec_last(&stack->frames);
+    struct call call = {
+        .index = frame->entry_index,
+        .end_index = replay->index,
+        .instructions = replay->index - stack->elsewhere - frame->entry_clock,
+        .ns = frame->entry_ns,
+        .duration_ns = frame->entry_ns ? replay->ns - frame->entry_ns : 0,
+        .thread = replay->chunk.thread,
+        .function = frame->function,
+        .caller = stack->frames.count > 1 ? frame[-1].function : 0,
+        .kind = frame->shape.kind,
+        .entered = frame->entered,
+        .complete = frame->entered && stack->frames.count > stack->doubtful,
+    };
+    replay->observer->leave(replay->observer->context, frame, frame->row ? NULL : &call);
+}
+
+static bool switch_stack(struct replay *replay, uint64_t slot)
+{
+    const struct replay_observer *observer = replay->observer;
+    struct replay_stack *stack = &replay->stack;
+    if (slot > replay->slots.count)
+        return replay_corrupt(replay, "names an unknown stack");
+    if (observer->suspend)
+        observer->suspend(observer->context);
+    stack->suspended_at = replay->index;
+    stack->gaps_seen = replay->gaps;
+    replay->slots.data[replay->slot] = *stack;
+    *stack = (struct replay_stack){0};
+
+    if (slot == replay->slots.count) {
+        if (!stack_load(replay, bytes_varint(&replay->ops)))
+            return false;
+    } else {
+        *stack = replay->slots.data[slot];
+        replay->slots.data[slot] = (struct replay_stack){0};
+        replay->slot = slot;
+        stack->elsewhere += replay->index - stack->suspended_at;
+        if (stack->gaps_seen != replay->gaps)
+            stack->doubtful = stack->frames.count;
+    }
+    if (observer->resume)
+        observer->resume(observer->context);
+    return true;
+}
+
+static bool apply_op(struct replay *replay, uint64_t op)
+{
+    struct bytes *ops = &replay->ops;
+    switch (op) {
+    case OP_POP: {
+        uint64_t count = bytes_varint(ops);
+        if (count > replay->stack.frames.count)
+            return replay_corrupt(replay, "pops an empty stack");
+        while (count--)
+            stack_pop(replay);
+        return true;
+    }
+    case OP_PUSH: {
+        struct frame frame = {0};
+        frame_set_flags(&frame, bytes_varint(ops));
+        frame.function = (uint32_t)bytes_varint(ops);
+        frame.return_address = bytes_varint(ops) - 1;
+        return store_function(replay->store, frame.function, replay->error) &&
+               stack_push(replay, frame, NULL);
+    }
+    case OP_SWITCH:
+        return switch_stack(replay, bytes_varint(ops));
+    case OP_DOUBT:
+        replay->stack.doubtful = replay->stack.frames.count;
+        return true;
+    default:
+        return replay_corrupt(replay, "has an unknown stack operation");
+    }
+}
+
+bool stack_apply_ops(struct replay *replay)
+{
+    for (uint64_t op; (op = bytes_varint(&replay->ops)) != OP_END;)
+        if (!apply_op(replay, op))
+            return false;
+    return !replay->ops.overrun || replay_corrupt(replay, "runs out of stack operations");
+}

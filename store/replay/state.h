@@ -1,0 +1,133 @@
+/* The state that the parts of replay share: graph.c finds blocks, stack.c keeps the call stacks,
+ * marks.c reads the marks and times, and run.c follows the path between them. */
+#ifndef STORE_REPLAY_STATE_H
+#define STORE_REPLAY_STATE_H
+
+#include "store/compress.h"
+#include "store/replay.h"
+
+/* A region, with the nodes met in it. */
+struct replay_area {
+    struct region region;
+    struct map nodes; /* by address and ISA */
+};
+
+struct replay_node {
+    /* By outcome: the successor, if it is known and leaves the stack alone. */
+    struct replay_node *quick[2];
+    uint8_t count, outcomes; /* instructions; outcomes read, 0 or 1 */
+    uint8_t flow;            /* a direct branch out of its region counts as indirect */
+    uint8_t effect, role;
+    uint32_t function;
+    struct replay_node *next[2]; /* at the next address, and at the direct target */
+    uint64_t end_ip;
+    struct replay_area *area;
+    struct placed_block placed;
+};
+
+struct replay_stack {
+    vec(struct frame) frames;
+    struct replay_node **calls; /* for each frame, the call that its return goes back to, or NULL */
+    uint64_t elsewhere;         /* the index, less the instructions run on this stack */
+    uint64_t suspended_at, gaps_seen;
+    size_t doubtful; /* this many outer frames make no complete call */
+};
+
+struct replay {
+    struct store *store;
+    struct chunk_row chunk;
+    const struct replay_observer *observer;
+    struct error *error;
+    bool paused, finished;
+
+    struct replay_node *node; /* the next to execute; NULL after a cut */
+    uint64_t index;
+    uint64_t tsc, ns, cpu;
+    uint64_t section_tsc; /* as coded, before it is made monotonic */
+
+    const uint8_t *flow;
+    uint64_t flow_bit, flow_bits;
+    struct bytes places, marks, time_places, time_steps, ops;
+    enum mark mark; /* the next one */
+    uint64_t mark_index;
+    uint64_t time_index; /* of the next change, or UNKNOWN */
+    vec(struct replay_node *) targets;
+    vec(struct replay_area *) regions;
+
+    struct replay_stack stack;
+    size_t slot;                    /* of `stack`, whose item in `slots` is unused */
+    vec(struct replay_stack) slots; /* the stacks that the chunk has used */
+    uint64_t gaps;
+
+    struct map areas;
+    struct arena nodes;
+    struct compressor compressor;
+    struct streams streams;
+    struct buffer op_bytes;
+};
+
+/* Fails, naming the chunk. */
+bool replay_corrupt(struct replay *replay, const char *problem);
+
+void graph_clear(struct replay *replay);
+/* These return NULL on failure. `taken` is false for the next address. */
+struct replay_node *graph_link(struct replay *replay, struct replay_node *from, bool taken);
+struct replay_node *graph_new_target(struct replay *replay);
+
+void stacks_clear(struct replay *replay);
+bool stack_load(struct replay *replay, uint64_t row);
+bool stack_grow(struct replay *replay);
+void stack_report_leave(struct replay *replay);
+bool stack_apply_ops(struct replay *replay);
+
+bool marks_next(struct replay *replay);
+/* Applies the marks and the times that are due at the current index. */
+bool marks_apply(struct replay *replay);
+void times_apply(struct replay *replay);
+
+static inline struct replay_node *read_target(struct replay *replay)
+{
+    uint64_t at = MIN_OF((replay->flow_bit + 7) / 8, replay->flow_bits / 8);
+    struct bytes flow = {replay->flow + at, replay->flow + replay->flow_bits / 8, false};
+    uint64_t number = bytes_varint(&flow);
+    replay->flow_bit = (uint64_t)(flow.at - replay->flow) * 8;
+    if (likely(number - 1 < replay->targets.count))
+        return replay->targets.data[number - 1];
+    if (!number && !flow.overrun)
+        return graph_new_target(replay);
+    replay_corrupt(replay, "names an unknown target");
+    return NULL;
+}
+
+static inline bool is_observed(const struct replay *replay, uint32_t function)
+{
+    uint32_t only = replay->observer->only_function;
+    return only == function || !only;
+}
+
+/* Sets the frame's entry to the current instruction. */
+static inline bool stack_push(struct replay *replay, struct frame frame, struct replay_node *call)
+{
+    struct replay_stack *stack = &replay->stack;
+    if (unlikely(stack->frames.count == stack->frames.capacity) && !stack_grow(replay))
+        return false;
+    frame.entry_index = replay->index;
+    frame.entry_ns = replay->ns;
+    frame.entry_clock = replay->index - stack->elsewhere;
+    stack->calls[stack->frames.count] = call;
+    stack->frames.data[stack->frames.count++] = frame;
+    if (is_observed(replay, frame.function) && replay->observer->enter)
+        replay->observer->enter(replay->observer->context, vec_last(&stack->frames));
+    return true;
+}
+
+static inline void stack_pop(struct replay *replay)
+{
+    struct replay_stack *stack = &replay->stack;
+    if (is_observed(replay, vec_last(&stack->frames)->function) && replay->observer->leave)
+        stack_report_leave(replay);
+    stack->frames.count--;
+    stack->doubtful = MIN_OF(stack->doubtful, stack->frames.count);
+}
+
+#endif

@@ -1,0 +1,65 @@
+/* Writes the rows of a store, inside a transaction that its owner keeps. The first failure sticks:
+ * later writes do nothing, and the owner checks `failed` before it commits. Writing a row again
+ * replaces it. */
+#ifndef STORE_WRITER_H
+#define STORE_WRITER_H
+
+#include "store/compress.h"
+#include "store/database.h"
+#include "store/pages.h"
+
+struct writer {
+    struct database database;
+    struct clock clock;
+    bool failed;
+    struct error error;
+};
+
+#define writer_run(writer, ...) \
+    ((writer)->failed =         \
+         (writer)->failed || !database_run(&(writer)->database, &(writer)->error, __VA_ARGS__))
+
+/* Creates the tables in an empty database, and records the format and the clock. */
+void write_schema(struct writer *writer);
+
+/* NULL and UNKNOWN are written as NULL. */
+void write_meta_text(struct writer *writer, const char *key, const char *value);
+void write_meta_number(struct writer *writer, const char *key, uint64_t value);
+
+void write_thread(struct writer *writer, const struct thread_row *thread);
+void write_module(struct writer *writer, uint32_t id, const char *path, const char *build_id,
+                  const char *status);
+void write_mapping(struct writer *writer, uint64_t pid, const struct region *region, uint64_t tsc);
+
+/* Both blobs are packed. The checksum is computed here. */
+void write_chunk(struct writer *writer, const struct chunk_row *chunk, const struct buffer *payload,
+                 const struct buffer *stack_ops);
+
+void write_error(struct writer *writer, const struct error_row *row);
+void write_frame(struct writer *writer, const struct frame_row *row);
+void write_function(struct writer *writer, const struct function_row *row);
+void write_alias(struct writer *writer, const char *name, uint32_t function);
+void write_costs(struct writer *writer, uint32_t function, uint32_t thread,
+                 const struct costs *costs);
+void write_stretch(struct writer *writer, uint32_t function, uint32_t thread,
+                   const struct stretch_row *row);
+
+/* Raises the maxima of a written stretch, for a call that was entered in it and ended later. */
+void write_late_call(struct writer *writer, const struct call *call, uint64_t stretch);
+
+void write_slowest_calls(struct writer *writer, const struct call *calls, size_t count);
+
+/* A page ready to be written. Any thread can prepare one. */
+struct packed_page {
+    uint64_t id;
+    struct buffer blocks, detail;
+    struct text_list files;
+};
+
+void pack_page(struct compressor *compressor, const struct page_entry *entries, size_t count,
+               struct packed_page *page);
+
+/* Also releases the page's buffers. */
+void write_page(struct writer *writer, struct packed_page *page);
+
+#endif
