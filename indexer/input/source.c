@@ -3,18 +3,29 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "indexer/input/input.h"
 
-enum { SPOOL_BYTES = 1 << 20 };
+enum { SPOOL_BYTES = 1 << 20, MANY_FILES = 128 };
 
 static void add_file(struct recording *recording, const char *path, int descriptor, uint64_t size,
                      struct source *source)
 {
     vec_push(&recording->files, (struct input_file){text_copy(path), descriptor});
     *source = (struct source){vec_last(&recording->files)->path, descriptor, size};
+}
+
+/* A bundle has a file for each thread, and the usual soft limit is 1024. */
+static void raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit))
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 bool source_open(struct recording *recording, const char *path, struct source *source,
@@ -25,6 +36,8 @@ bool source_open(struct recording *recording, const char *path, struct source *s
         return fail(error, "%s: %s", path, strerror(errno));
     if (!S_ISREG(status.st_mode))
         return fail(error, "%s: not a regular file", path);
+    if (recording->files.count == MANY_FILES)
+        raise_file_limit();
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return fail(error, "%s: %s", path, strerror(errno));

@@ -1,4 +1,5 @@
 /* Turns perf.data into a recording. */
+#include <linux/perf_event.h>
 #include <sys/stat.h>
 
 #include "indexer/input/perf/steps.h"
@@ -103,22 +104,47 @@ static bool fill_recording(struct perf_data *perf, struct error *error)
     return perf_add_mappings(perf, error);
 }
 
+static void perf_free(struct perf_data *perf)
+{
+    vec_free(&perf->events);
+    map_free(&perf->events_by_id);
+    map_free(&perf->build_ids);
+    vec_free(&perf->info);
+    vec_free(&perf->chunks);
+    vec_free(&perf->aux);
+    vec_free(&perf->hardware_ids);
+    vec_free(&perf->losses);
+    vec_free(&perf->changes);
+    vec_free(&perf->switches);
+    arena_free(&perf->arena);
+}
+
 bool perf_open(struct recording *recording, const struct index_options *options,
                const struct source *source, struct error *error)
 {
     struct perf_data perf = {.recording = recording, .options = options, .source = *source};
     recording_set_fact(recording, "input_format", "perf.data");
     bool ok = perf_read_file(&perf, error) && fill_recording(&perf, error);
-    vec_free(&perf.events);
-    map_free(&perf.events_by_id);
-    map_free(&perf.build_ids);
-    vec_free(&perf.info);
-    vec_free(&perf.chunks);
-    vec_free(&perf.aux);
-    vec_free(&perf.hardware_ids);
-    vec_free(&perf.losses);
-    vec_free(&perf.changes);
-    vec_free(&perf.switches);
-    arena_free(&perf.arena);
+    perf_free(&perf);
+    return ok;
+}
+
+bool perf_read_switch_file(struct recording *recording, struct trace_buffer *buffer,
+                           const struct source *source, struct error *error)
+{
+    struct perf_data perf = {.recording = recording, .source = *source};
+    struct perf_event event = {.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+                               .has_trailer = true};
+    vec_push(&perf.events, &event);
+    bool ok = perf_read_records(&perf, 0, source->size, error);
+    vec_each (record, &perf.switches)
+        record->cpu = buffer->cpu;
+    vec_sort(&perf.switches, compare_switches);
+    perf_attach_switches(&perf, buffer, true);
+    if (perf.cut) {
+        uint64_t tsc = buffer->switches.count ? vec_last(&buffer->switches)->tsc : 0;
+        vec_push(&buffer->switches, (struct thread_switch){tsc, {-1, -1}, true});
+    }
+    perf_free(&perf);
     return ok;
 }

@@ -126,4 +126,9 @@ struct thread_ref perf_thread(const struct perf_data *perf, int32_t tid);
  * cannot be placed: the result is then false if several threads ran there. */
 bool perf_attach_switches(const struct perf_data *perf, struct trace_buffer *buffer, bool timed);
 
+/* The same from a file of one CPU's bare switch records, as LLDB saves them. The recording has
+ * its clock. */
+bool perf_read_switch_file(struct recording *recording, struct trace_buffer *buffer,
+                           const struct source *source, struct error *error);
+
 #endif
