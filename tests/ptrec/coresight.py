@@ -36,7 +36,7 @@ def trace_of(run: Run, stay: Slice) -> bytes:
 
 
 def frames(pieces: Iterable[tuple[int, bytes]]) -> bytes:
-    """Formats pieces of trace, each with its source's ID, and pads the last frame."""
+    """Formats pieces of trace, each with its source's ID, and ends with padding."""
     slots, changes = bytearray(), []
     for trace_id, data in [*pieces, (0, b"")]:
         # An ID goes in an even slot. If data is there already, that follows as a late byte.
@@ -44,7 +44,7 @@ def frames(pieces: Iterable[tuple[int, bytes]]) -> bytes:
         changes.append((len(slots) - late, trace_id, late))
         slots.insert(len(slots) - late, 0)
         slots += data
-    slots += bytes(-len(slots) % SLOTS)
+    slots += bytes(-len(slots) % SLOTS + SLOTS)  # perf 6.1 may drop part of the last frame
 
     count = len(slots) // SLOTS
     out, low_bits = bytearray(count * FRAME), 0
