@@ -91,6 +91,9 @@ bool recording_clock_from_options(struct recording *recording, const struct inde
 /* The clock with perf's parameters; none if they are out of range. */
 struct clock clock_from(uint64_t shift, uint64_t mult, uint64_t zero);
 
+/* The clock of a counter that starts at 0; `hertz` is not 0. */
+struct clock clock_of_frequency(uint64_t hertz);
+
 /* A whole string as a decimal or 0x number; spaces around it are allowed. */
 bool parse_number(const char *text, uint64_t *value);
 

@@ -125,7 +125,7 @@ struct clock clock_from(uint64_t shift, uint64_t mult, uint64_t zero)
 }
 
 /* With the largest shift whose multiplier fits, as that is the most precise. */
-static struct clock clock_of_frequency(uint64_t hertz)
+struct clock clock_of_frequency(uint64_t hertz)
 {
     for (unsigned shift = 64; shift--;) {
         __uint128_t mult = (((__uint128_t)1000000000 << shift) + hertz / 2) / hertz;

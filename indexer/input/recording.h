@@ -20,7 +20,6 @@ struct stretch {
     /* What was lost after it, if `loss` is not NULL: a gap kind, and a message (owned). */
     enum event_kind loss_kind;
     char *loss;
-    bool formatted; /* CoreSight: 16-byte frames that interleave several sources */
 };
 
 /* pid and tid are -1 where unknown; the trace then belongs to a thread named after its buffer. */

@@ -1,0 +1,179 @@
+#include "indexer/decode/etm_tree.h"
+
+#include <pthread.h>
+
+#if OCSD_VER_NUM < 0x010303
+#error "OpenCSD before 1.3.3 reads out of bounds on damaged trace"
+#endif
+
+enum { SYNC_END = 0x80, IGNORE_PACKET = 0x70, V3_SYNC_BYTES = 6 };
+
+/* Guards OpenCSD's list of trees and its error log. */
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+
+size_t etm_sync_packet(const struct etm_unit *unit, const uint8_t **bytes)
+{
+    static const uint8_t v4_sync[12] = {[11] = SYNC_END};
+    size_t size = etm_is_v4(unit) ? sizeof v4_sync : V3_SYNC_BYTES;
+    *bytes = v4_sync + sizeof v4_sync - size;
+    return size;
+}
+
+static ocsd_err_t create_decoder(dcd_tree_handle_t handle, const struct etm_unit *unit)
+{
+    const uint32_t *registers = unit->registers;
+    bool application = unit->profile == ETM_APPLICATION;
+    ocsd_core_profile_t profile = application ? profile_CortexA : profile_CortexM;
+    ocsd_arch_version_t v4_architecture = application ? ARCH_AA64 : ARCH_V8;
+    ocsd_arch_version_t architecture =
+        etm_is_v4(unit) && unit->profile != ETM_V7M ? v4_architecture : ARCH_V7;
+#define V3_REGISTERS                                                        \
+    .reg_ctrl = registers[ETM_CONFIG], .reg_idr = registers[ETM_IDR0],      \
+    .reg_ccer = registers[ETM_CCER], .reg_trc_id = registers[ETM_TRACE_ID], \
+    .arch_ver = architecture, .core_prof = profile
+#define V4_REGISTERS                                                                            \
+    .reg_configr = registers[ETM_CONFIG], .reg_traceidr = registers[ETM_TRACE_ID],              \
+    .reg_idr0 = registers[ETM_IDR0], .reg_idr1 = registers[ETM_IDR1],                           \
+    .reg_idr2 = registers[ETM_IDR2], .reg_idr8 = registers[ETM_IDR8], .arch_ver = architecture, \
+    .core_prof = profile
+    const struct {
+        const char *name;
+        const void *config;
+    } decoders[] = {
+        [ETM_V3] = {OCSD_BUILTIN_DCD_ETMV3, &(ocsd_etmv3_cfg){V3_REGISTERS}},
+        [ETM_PTM] = {OCSD_BUILTIN_DCD_PTM, &(ocsd_ptm_cfg){V3_REGISTERS}},
+        [ETM_V4] = {OCSD_BUILTIN_DCD_ETMV4I, &(ocsd_etmv4_cfg){V4_REGISTERS}},
+        [ETM_ETE] = {OCSD_BUILTIN_DCD_ETE,
+                     &(ocsd_ete_cfg){V4_REGISTERS, .reg_devarch = registers[ETM_DEVARCH]}},
+    };
+    /* With this flag no true range has a branch before its end. */
+    int flags = unit->protocol == ETM_ETE ? ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS : 0;
+    unsigned char id;
+    return ocsd_dt_create_decoder(handle, decoders[unit->protocol].name,
+                                  OCSD_CREATE_FLG_FULL_DECODER | flags,
+                                  decoders[unit->protocol].config, &id);
+}
+
+static uint32_t read_nothing(const void *context, ocsd_vaddr_t address, ocsd_mem_space_acc_t space,
+                             uint32_t size, uint8_t *out)
+{
+    (void)context, (void)address, (void)space, (void)size, (void)out;
+    return 0;
+}
+
+static ocsd_err_t attach_memory(const struct etm_tree *tree)
+{
+    return ocsd_dt_add_callback_mem_acc(tree->handle, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
+                                        tree->read_code ? tree->read_code : read_nothing,
+                                        tree->context);
+}
+
+static void start_search(struct etm_tree *tree)
+{
+    tree->synced = false;
+    tree->zeros = tree->skipped = 0;
+    tree->only_padding = true;
+}
+
+static void silence_library(void)
+{
+    ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
+}
+
+bool etm_tree_open(struct etm_tree *tree, struct error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, silence_library);
+    pthread_mutex_lock(&library_lock);
+    tree->handle = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+    ocsd_err_t status = tree->handle ? create_decoder(tree->handle, tree->unit) : OCSD_ERR_MEM;
+    if (status == OCSD_OK)
+        status = ocsd_dt_set_gen_elem_outfn(tree->handle, tree->on_element, tree->context);
+    if (status == OCSD_OK)
+        status = attach_memory(tree);
+    pthread_mutex_unlock(&library_lock);
+    start_search(tree);
+    if (status == OCSD_OK)
+        return true;
+    char text[256];
+    ocsd_err_str(status, text, sizeof text);
+    etm_tree_close(tree);
+    return fail(error, "OpenCSD cannot make a decoder: %s", text);
+}
+
+void etm_tree_close(struct etm_tree *tree)
+{
+    pthread_mutex_lock(&library_lock);
+    ocsd_destroy_dcd_tree(tree->handle);
+    pthread_mutex_unlock(&library_lock);
+}
+
+void etm_tree_forget_code(struct etm_tree *tree)
+{
+    ocsd_dt_remove_mem_acc(tree->handle, 0, OCSD_MEM_SPACE_ANY);
+    attach_memory(tree);
+}
+
+static void report(const struct etm_tree *tree, enum etm_break cause, uint64_t bytes)
+{
+    if (tree->on_break)
+        tree->on_break(tree->context, cause, bytes);
+}
+
+static void restart(struct etm_tree *tree, enum etm_break cause)
+{
+    ocsd_dt_process_data(tree->handle, OCSD_OP_RESET, 0, 0, NULL, NULL);
+    report(tree, cause, UNKNOWN);
+    start_search(tree);
+}
+
+/* This and search() return how many of the bytes they used. */
+static size_t decode(struct etm_tree *tree, const uint8_t *bytes, size_t size)
+{
+    uint32_t used = 0;
+    ocsd_datapath_resp_t response =
+        ocsd_dt_process_data(tree->handle, OCSD_OP_DATA, tree->index, (uint32_t)size, bytes, &used);
+    tree->index += used;
+    if (OCSD_DATA_RESP_IS_FATAL(response) || used == 0)
+        restart(tree, ETM_BAD_STREAM);
+    return MIN_OF(used, size);
+}
+
+/* OpenCSD would find the packet too, but not say whether any trace came before it. */
+static size_t search(struct etm_tree *tree, const uint8_t *bytes, size_t size)
+{
+    const uint8_t *sync;
+    size_t sync_size = etm_sync_packet(tree->unit, &sync);
+    for (size_t at = 0; at < size; at++) {
+        if (bytes[at] == SYNC_END && tree->zeros >= sync_size - 1) {
+            if (!tree->only_padding)
+                report(tree, ETM_SKIPPED, tree->skipped + at + 1 - sync_size);
+            tree->synced = tree->just_synced = true;
+            decode(tree, sync, sync_size);
+            tree->just_synced = false;
+            return at + 1;
+        }
+        tree->zeros = bytes[at] ? 0 : tree->zeros + 1;
+        tree->only_padding &= !bytes[at] || bytes[at] == IGNORE_PACKET;
+    }
+    tree->skipped += size;
+    return size;
+}
+
+void etm_tree_finish(struct etm_tree *tree)
+{
+    if (tree->synced)
+        ocsd_dt_process_data(tree->handle, OCSD_OP_EOT, 0, 0, NULL, NULL);
+    else if (!tree->only_padding)
+        report(tree, ETM_SKIPPED, tree->skipped);
+}
+
+void etm_tree_feed(struct etm_tree *tree, const struct etm_reader *reader)
+{
+    for (size_t at = 0; at < reader->size;)
+        at += (tree->synced ? decode : search)(tree, reader->data + at, reader->size - at);
+    if (reader->barrier) {
+        etm_tree_finish(tree);
+        restart(tree, ETM_BARRIER);
+    }
+}
