@@ -1,0 +1,165 @@
+/* The nodes are one array that starts with the root, and a parent comes before its children. */
+#include "query/analysis/merged.h"
+
+static uint64_t child_key(const struct merged_tree *tree, const struct merged_node *parent,
+                          uint32_t function)
+{
+    return (uint64_t)(parent - tree->root) << 32 | function;
+}
+
+static uint64_t weight_of(const struct merged_tree *tree, const struct merged_node *node)
+{
+    return tree->by_time ? node->total.ns : node->total.instructions;
+}
+
+static int compare_totals(const void *left, const void *right, void *tree)
+{
+    const struct merged_node *a = *(struct merged_node *const *)left;
+    const struct merged_node *b = *(struct merged_node *const *)right;
+    if (weight_of(tree, a) != weight_of(tree, b))
+        return ORDER_OF(weight_of(tree, a), weight_of(tree, b));
+    if (a->total.instructions != b->total.instructions)
+        return ORDER_OF(a->total.instructions, b->total.instructions);
+    return ORDER_OF(b, a);
+}
+
+/* All but the root; of equals, a child comes before its parent. The caller frees the list. */
+static struct merged_node **cheapest_first(struct merged_tree *tree)
+{
+    struct merged_node **nodes = alloc_zeroed(tree->count, sizeof *nodes);
+    for (size_t i = 1; i < tree->count; i++)
+        nodes[i - 1] = &tree->root[i];
+    qsort_r(nodes, tree->count - 1, sizeof *nodes, compare_totals, tree);
+    return nodes;
+}
+
+static void drop_cheaper_half(struct merged_tree *tree)
+{
+    /* Not NULL for the nodes that stay; later, where each has moved. */
+    struct merged_node **moved = alloc_zeroed(tree->count, sizeof *moved);
+    struct merged_node **ordered = cheapest_first(tree), *root = tree->root;
+    for (size_t i = tree->count / 2; i + 1 < tree->count; i++)
+        moved[ordered[i] - root] = root;
+    free(ordered);
+    vec_each (open, &tree->open)
+        if (*open)
+            moved[*open - root] = root;
+
+    map_free(&tree->children);
+    moved[0] = root;
+    size_t kept = 1;
+    for (size_t i = 1; i < tree->count; i++) {
+        struct merged_node *parent = moved[root[i].parent - root];
+        moved[i] = moved[i] && parent ? &root[kept++] : NULL;
+        if (!moved[i])
+            continue;
+        *moved[i] = root[i];
+        moved[i]->parent = parent;
+        map_put(&tree->children, child_key(tree, parent, moved[i]->function), moved[i]);
+    }
+    vec_each (open, &tree->open)
+        if (*open)
+            *open = moved[*open - root];
+    tree->dropped_nodes += tree->count - kept;
+    tree->count = kept;
+    free(moved);
+}
+
+static struct merged_node *innermost(const struct merged_tree *tree)
+{
+    return tree->open.count ? *vec_last(&tree->open) : tree->root;
+}
+
+static struct merged_node *node_for(struct merged_tree *tree, uint32_t function)
+{
+    struct merged_node *parent = innermost(tree);
+    if (!parent || (tree->fold_recursion && parent->function == function))
+        return parent;
+    struct merged_node *node = map_get(&tree->children, child_key(tree, parent, function));
+    uint32_t depth = parent == tree->root ? 0 : parent->depth + 1;
+    if (node || depth >= tree->max_depth)
+        return node;
+    if (tree->count == tree->max_nodes) {
+        drop_cheaper_half(tree);
+        parent = innermost(tree);
+    }
+    node = &tree->root[tree->count++];
+    *node = (struct merged_node){.parent = parent, .function = function, .depth = depth};
+    map_put(&tree->children, child_key(tree, parent, function), node);
+    return node;
+}
+
+static void open_node(void *context, const struct slice *slice)
+{
+    struct merged_tree *tree = context;
+    struct merged_node *node = node_for(tree, slice->function);
+    vec_push(&tree->open, node);
+    if (node)
+        node->calls += slice->begins;
+}
+
+static void close_node(void *context, const struct slice *slice)
+{
+    struct merged_tree *tree = context;
+    struct merged_node *node = tree->open.data[--tree->open.count];
+    if (!tree->open.count)
+        cost_add(&tree->root->total, slice->total);
+    if (node)
+        cost_add(&node->self, cost_less(slice->total, slice->callees));
+    if (node && node != innermost(tree))
+        cost_add(&node->total, slice->total);
+}
+
+static struct slice_observer begin(struct merged_tree *tree)
+{
+    if (!tree->max_nodes)
+        tree->max_nodes = MERGED_NODES_DEFAULT;
+    /* Open nodes are never dropped, so they must leave room. */
+    if (!tree->max_depth || tree->max_depth > tree->max_nodes / 4)
+        tree->max_depth = tree->max_nodes / 4;
+    tree->root = alloc_zeroed(tree->max_nodes, sizeof *tree->root);
+    tree->count = 1;
+    return (struct slice_observer){tree, .open = open_node, .close = close_node};
+}
+
+static void link_children(struct merged_tree *tree)
+{
+    map_free(&tree->children);
+    struct merged_node **ordered = cheapest_first(tree);
+    for (size_t i = 0; i + 1 < tree->count; i++) {
+        ordered[i]->next_sibling = ordered[i]->parent->first_child;
+        ordered[i]->parent->first_child = ordered[i];
+    }
+    free(ordered);
+}
+
+bool merged_of_range(struct merged_tree *tree, struct store *store, const struct range *range,
+                     struct error *error)
+{
+    struct slice_observer observer = begin(tree);
+    struct scan scan = {.store = store};
+    bool ok = true;
+    for (size_t i = 0; ok && i < range->count; i++)
+        ok = slices_of_span(&scan, &range->data[i], &observer, error);
+    scan_release(&scan);
+    link_children(tree);
+    return ok;
+}
+
+bool merged_of_call(struct merged_tree *tree, struct store *store, const struct call *call,
+                    struct error *error)
+{
+    struct slice_observer observer = begin(tree);
+    struct scan scan = {.store = store};
+    bool ok = slices_of_call(&scan, call, &observer, error);
+    scan_release(&scan);
+    link_children(tree);
+    return ok;
+}
+
+void merged_release(struct merged_tree *tree)
+{
+    free(tree->root);
+    tree->root = NULL;
+    vec_free(&tree->open);
+}

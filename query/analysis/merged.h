@@ -1,0 +1,55 @@
+/* The merged call tree: a node for each path of calls, with its cost. */
+#ifndef QUERY_ANALYSIS_MERGED_H
+#define QUERY_ANALYSIS_MERGED_H
+
+#include "query/analysis/slices.h"
+
+/* About 100 MB. */
+enum { MERGED_NODES_DEFAULT = 1 << 20 };
+
+/* `total` is `self`, plus the children's totals, plus what max_depth and max_nodes left out. */
+struct merged_node {
+    struct merged_node *parent, *first_child, *next_sibling;
+    struct cost self, total;
+    uint64_t calls; /* entries that the trace shows */
+    uint32_t function;
+    uint32_t depth; /* 0 for an outermost function */
+};
+
+/* Set the first four members as needed, and zero the rest. */
+struct merged_tree {
+    uint64_t max_depth;  /* if not 0, the number of levels to keep */
+    size_t max_nodes;    /* 0 for the default */
+    bool fold_recursion; /* a function that calls itself stays in its node */
+    bool by_time;        /* orders siblings; otherwise instructions do */
+
+    /* Stands for no function: its children are the outermost ones, its total is everything. */
+    struct merged_node *root;
+    /* Whenever the tree is full, its cheaper half is dropped. A path that ran again afterwards
+     * lacks its earlier cost, which stays in its parent's total. */
+    uint64_t dropped_nodes;
+
+    size_t count;
+    struct map children;            /* by parent and function */
+    vec(struct merged_node *) open; /* by depth; NULL where a slice has no node */
+};
+
+/* Each builds the tree, with siblings in order of falling total. Threads are merged. */
+bool merged_of_range(struct merged_tree *tree, struct store *store, const struct range *range,
+                     struct error *error);
+bool merged_of_call(struct merged_tree *tree, struct store *store, const struct call *call,
+                    struct error *error);
+
+void merged_release(struct merged_tree *tree);
+
+/* The node after this one, parents first; NULL after the last. Trees can be too deep to recurse. */
+static inline const struct merged_node *merged_next(const struct merged_node *node, bool descend)
+{
+    if (descend && node->first_child)
+        return node->first_child;
+    while (node && !node->next_sibling)
+        node = node->parent;
+    return node ? node->next_sibling : NULL;
+}
+
+#endif
