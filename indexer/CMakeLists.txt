@@ -1,4 +1,4 @@
-pkg_check_modules(INDEXER REQUIRED IMPORTED_TARGET GLOBAL libelf libdw libdeflate json-c inih)
+pkg_check_modules(INDEXER REQUIRED IMPORTED_TARGET GLOBAL libelf libdw libdeflate liblzma json-c inih)
 foreach(name ipt opencsd_c_api opencsd Zydis iberty)
   find_library(LIBRARY_${name} ${name} REQUIRED)
   list(APPEND libraries ${LIBRARY_${name}})

@@ -4,10 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <lzma.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { LARGEST_EMBEDDED_FILE = 256 << 20 };
 
 static const char *open_problem(void)
 {
@@ -43,9 +46,8 @@ static const char *map_file(struct binary *binary)
 
 static struct bytes file_bytes(const struct binary *binary, uint64_t offset, uint64_t size)
 {
-    struct bytes all = bytes_of(binary->bytes, binary->size);
-    bytes_take(&all, offset);
-    return bytes_slice(&all, size);
+    struct bytes rest = bytes_from(bytes_of(binary->bytes, binary->size), offset);
+    return bytes_slice(&rest, size);
 }
 
 /* Drops an unterminated tail, so that any position in the rest is a string. */
@@ -138,6 +140,31 @@ struct binary *binary_open(const char *path, bool is_elf, const char **problem)
     if (!*problem && is_elf)
         *problem = read_headers(binary);
     if (!*problem)
+        return binary;
+    binary_close(binary);
+    return NULL;
+}
+
+struct binary *binary_open_embedded(const struct binary *outer)
+{
+    struct bytes packed = section_bytes(outer, binary_section(outer, ".gnu_debugdata"));
+    if (!bytes_left(&packed))
+        return NULL;
+    uint8_t *room = mmap(NULL, LARGEST_EMBEDDED_FILE, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED)
+        return NULL;
+    uint64_t memory_limit = LARGEST_EMBEDDED_FILE;
+    size_t used = 0, size = 0;
+    if (lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed.at, &used, bytes_left(&packed),
+                                  room, &size, LARGEST_EMBEDDED_FILE) != LZMA_OK ||
+        !size || mremap(room, LARGEST_EMBEDDED_FILE, size, 0) == MAP_FAILED) {
+        munmap(room, LARGEST_EMBEDDED_FILE);
+        return NULL;
+    }
+    struct binary *binary = alloc_zeroed(1, sizeof *binary);
+    *binary = (struct binary){.path = text_copy(outer->path), .bytes = room, .size = size};
+    if (!read_headers(binary))
         return binary;
     binary_close(binary);
     return NULL;

@@ -35,8 +35,19 @@ struct symbol_table {
     size_t count;
 };
 
+/* What follows the first `skip` bytes. */
+static inline struct bytes bytes_from(struct bytes bytes, uint64_t skip)
+{
+    bytes_take(&bytes, skip);
+    return bytes;
+}
+
 /* NULL unless `path` is a readable regular file; `*problem` then says why, as a phrase. */
 struct binary *binary_open(const char *path, bool is_elf, const char **problem);
+
+/* The small debug file that Fedora and Android compress into a binary, or NULL. */
+struct binary *binary_open_embedded(const struct binary *outer);
+
 void binary_close(struct binary *binary);
 
 /* Zero padding does not count, and no ID equals nothing. */

@@ -13,6 +13,7 @@
 /* A memory dump can be far larger than the code in it, so sweeps are bounded. Callers are sought
  * in the whole module only if a fair share of it is uncovered. */
 enum { SWEEP_WINDOW = 16 << 20, LARGEST_SWEPT_MODULE = 4 * SWEEP_WINDOW, FAIR_SHARE = 8 };
+enum { FUNCTION_ALIGNMENT = 16 };
 
 struct named_function {
     struct function function;
@@ -221,7 +222,11 @@ static uint64_t unnamed_part_entry(const struct functions *functions, uint64_t s
         return start;
     const struct unwind_entry *part = &functions->unwind.entries.data[span->value];
     struct range parent = part[-1].code;
-    bool moved = start < parent.start;
+    /* Inline functions move too. They are aligned and padded, while cold parts are packed. */
+    bool packed = start % FUNCTION_ALIGNMENT ||
+                  (part->code.end % FUNCTION_ALIGNMENT &&
+                   spans_find(&functions->unwind.by_offset, part->code.end, NULL));
+    bool moved = start < parent.start && (packed || part->mid_frame);
     if ((!moved && !part->mid_frame) || spans_find(&functions->plt.by_offset, parent.start, NULL))
         return start;
     unsigned machine = contents->binary->header.e_machine;

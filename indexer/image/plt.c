@@ -85,8 +85,7 @@ static struct stub *add_stub(struct reader *reader, size_t position, uint64_t sl
 /* 0 past the end. */
 static uint32_t word_at(const struct reader *reader, size_t position)
 {
-    struct bytes code = reader->code;
-    bytes_take(&code, position);
+    struct bytes code = bytes_from(reader->code, position);
     return bytes_u32(&code);
 }
 

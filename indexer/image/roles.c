@@ -71,7 +71,8 @@ enum function_role roles_find(const struct roles *roles, const char *symbol)
         user_names(roles->switch_functions, symbol))
         return ROLE_STACK_SWITCH;
     vec_each (rule, &roles->rules) {
-        if (!strncmp(rule->pattern, symbol, rule->literal) && !fnmatch(rule->pattern, symbol, 0))
+        if (rule->pattern[0] == symbol[0] && !strncmp(rule->pattern, symbol, rule->literal) &&
+            !fnmatch(rule->pattern, symbol, 0))
             return rule->role;
     }
     return ROLE_PLAIN;

@@ -1,5 +1,4 @@
 /* Where the files of a module may be, and which of them to trust. */
-#include <dirent.h>
 #include <libdeflate.h>
 #include <sys/stat.h>
 
@@ -71,22 +70,6 @@ static void add_by_build_id(struct paths *paths, const struct paths *folders,
     }
 }
 
-/* `perf buildid-cache --kcore` names each copy by its date. The newest comes first. */
-static void add_cached_kcores(struct paths *paths, const char *cache, const struct build_id *id)
-{
-    char hex[2 * MAX_BUILD_ID_BYTES + 1];
-    build_id_text(id, hex);
-    char *folder = text_format("%s/[kernel.kcore]/%s", cache, hex);
-    struct dirent **entries = NULL;
-    for (int i = scandir(folder, &entries, NULL, alphasort) - 1; i >= 0; i--) {
-        if (entries[i]->d_name[0] != '.')
-            add_path(paths, "%s/%s/kcore", folder, entries[i]->d_name);
-        free(entries[i]);
-    }
-    free(entries);
-    free(folder);
-}
-
 static bool names_a_file(const char *path)
 {
     return path[0] && path[0] != '[' && strncmp(path, "//anon", 6) != 0 &&
@@ -101,15 +84,11 @@ static bool is_kernel(const struct module *module)
 static void add_cached_code(struct paths *paths, const struct module *module)
 {
     struct paths caches = cache_folders(module->contents->set);
-    if (is_kernel(module)) {
-        vec_each (cache, &caches)
-            add_cached_kcores(paths, *cache, &module->build_id);
+    static const char *const names[] = {"/elf", "/vdso", ""}; /* an old cache links to the file */
+    vec_each (cache, &caches) {
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            add_by_build_id(paths, &(struct paths){cache, 1, 1}, &module->build_id, names[i]);
     }
-    add_by_build_id(paths, &caches, &module->build_id,
-                    names_a_file(module->path) ? "/elf" : "/vdso");
-    if (!names_a_file(module->path))
-        add_by_build_id(paths, &caches, &module->build_id, "/elf");
-    add_by_build_id(paths, &caches, &module->build_id, ""); /* an old cache links to the file */
     paths_free(&caches);
 }
 
@@ -168,10 +147,7 @@ static enum module_status refuse_build(const struct module *module, const struct
 
 static enum module_status accept_code(const struct module *module, struct binary *binary)
 {
-    struct module_contents *contents = module->contents;
-    contents->binary = binary;
-    if (binary->header.e_type == ET_CORE && !contents->kallsyms)
-        contents->kallsyms = text_format("%.*skallsyms", folder_length(binary->path), binary->path);
+    module->contents->binary = binary;
     bool verified = build_id_equal(&module->build_id, &binary->build_id);
     return refuse(module, verified ? MODULE_VERIFIED : MODULE_UNVERIFIED, NULL);
 }
@@ -290,8 +266,11 @@ struct binary *search_debug_file(const struct module *module)
     struct module_contents *contents = module->contents;
     const struct binary *binary = contents->binary;
     if (!contents->debug_sought && binary && binary->elf &&
-        !(binary_has_dwarf(binary) && binary_section(binary, ".symtab")))
+        !(binary_has_dwarf(binary) && binary_section(binary, ".symtab"))) {
         contents->debug = find_debug_file(module);
+        if (!contents->debug && !binary_section(binary, ".symtab"))
+            contents->debug = binary_open_embedded(binary);
+    }
     contents->debug_sought = true;
     return contents->debug;
 }

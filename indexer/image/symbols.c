@@ -5,6 +5,10 @@
 
 enum { HIDDEN_VERSION = 0x8000, LONGEST_SUFFIX = 16 };
 
+/* The words of the header of Go's function table. */
+enum { GO_COUNT = 0, GO_TEXT = 2, GO_NAMES = 3, GO_FUNCTIONS = 7, GO_FIELDS };
+static const uint32_t GO_TABLE_MAGIC = 0xfffffff1;
+
 /* Receives every defined symbol. Its `offset` is not set, and its name lasts as long as the
  * module or, if `transient`, as the call. */
 struct visitor {
@@ -103,6 +107,35 @@ static void visit_kallsyms(struct visitor *visitor, const char *path)
     free(text);
 }
 
+/* A stripped Go program keeps its runtime's table of functions. This is the form of Go 1.18 on. */
+static void visit_go_table(struct visitor *visitor, const struct binary *binary)
+{
+    const struct section *section = binary_section(binary, ".gopclntab");
+    section = section ? section : binary_section(binary, ".data.rel.ro.gopclntab");
+    const struct section *text = binary_section(binary, ".text");
+    const struct bytes table = section_bytes(binary, section);
+    struct bytes header = table;
+    if (!text || (bytes_u32(&header) | 1) != GO_TABLE_MAGIC)
+        return;
+    bytes_take(&header, 4);
+    uint64_t fields[GO_FIELDS];
+    for (size_t i = 0; i < GO_FIELDS; i++)
+        fields[i] = bytes_integer(&header, binary_word_size(binary));
+    uint64_t base = fields[GO_TEXT] ? fields[GO_TEXT] : text->header.sh_addr;
+    struct bytes names = bytes_from(table, fields[GO_NAMES]);
+    struct bytes functions = bytes_from(table, fields[GO_FUNCTIONS]), index = functions;
+    uint32_t start = bytes_u32(&index);
+    for (uint64_t i = 0; i < fields[GO_COUNT] && !index.overrun; i++) {
+        struct bytes function = bytes_from(functions, (uint64_t)bytes_u32(&index) + 4);
+        struct bytes name = bytes_from(names, bytes_u32(&function));
+        uint32_t end = bytes_u32(&index);
+        struct symbol symbol = {.name = bytes_text(&name), .size = end - start, .type = STT_FUNC};
+        if (symbol.name[0] && start < end)
+            visitor->visit(visitor, &symbol, base + start, true);
+        start = end;
+    }
+}
+
 static void visit_module(struct visitor *visitor, const struct module *module)
 {
     const struct binary *binary = visitor->binary = module->contents->binary;
@@ -113,7 +146,11 @@ static void visit_module(struct visitor *visitor, const struct module *module)
         return;
     }
     const struct binary *debug = search_debug_file(module);
-    visit_table(visitor, debug && binary_section(debug, ".symtab") ? debug : binary, ".symtab");
+    const struct binary *fullest = debug && binary_section(debug, ".symtab") ? debug : binary;
+    if (binary_section(fullest, ".symtab"))
+        visit_table(visitor, fullest, ".symtab");
+    else
+        visit_go_table(visitor, binary);
     visit_table(visitor, binary, ".dynsym");
 }
 
