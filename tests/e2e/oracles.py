@@ -33,19 +33,19 @@ def positions(addresses, address):
     return [index for index, ip in enumerate(addresses) if ip == address]
 
 
-def perf_script(recording, *options):
+def perf_script(recording, *options, env=None):
     """The lines that perf prints. It reads the pipe form only from a real pipe."""
     data = recording.read_bytes() if recording.is_file() else b""
     piped = data[8:9] == b"\x10"
     return subprocess.run(["perf", "script", "-f", "-i", "-" if piped else recording, *options],
-                          input=data if piped else b"", check=True,
+                          input=data if piped else b"", check=True, env=env,
                           capture_output=True).stdout.decode().splitlines()
 
 
-def perf_addresses(recording, *options):
+def perf_addresses(recording, env=None):
     """Each thread's instructions, as perf decodes them."""
     threads = collections.defaultdict(list)
-    for line in perf_script(recording, "--itrace=i1i", "-F", "tid,ip", *options):
+    for line in perf_script(recording, "--itrace=i1i", "-F", "tid,ip", env=env):
         tid, ip = line.split()
         threads[int(tid)].append(int(ip, 16))
     return dict(threads)

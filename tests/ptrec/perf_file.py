@@ -13,8 +13,8 @@ from perf_records import record
 
 PMU_TYPE = 8
 ATTR_SIZE = 128
-BUILD_ID, ARCH, NRCPUS, CPUID, PMU_MAPPINGS, AUXTRACE, COMPRESSED = 2, 6, 7, 9, 16, 18, 27
-END_OF_FEATURES = 32
+BUILD_ID, ARCH, NRCPUS, CPUID, PMU_MAPPINGS, AUXTRACE = 2, 6, 7, 9, 16, 18
+DIR_FORMAT, COMPRESSED, END_OF_FEATURES = 24, 27, 32
 # Bits of perf_event_attr.
 DISABLED, INHERIT, EXCLUDE_KERNEL, EXCLUDE_HV, MMAP, COMM = 0, 1, 5, 6, 8, 9
 ENABLE_ON_EXEC, TASK, SAMPLE_ID_ALL, MMAP2, COMM_EXEC, CONTEXT_SWITCH = 12, 13, 18, 23, 24, 26
@@ -40,6 +40,7 @@ class Header:
     per_thread: bool = False
     kernel: bool = False
     compressed: bool = False
+    directory: bool = False
     build_ids: dict[str, str] = dataclasses.field(default_factory=dict)  # by path
 
     def add_build_ids(self, paths: Iterable[str]) -> None:
@@ -74,6 +75,8 @@ class Header:
             PMU_MAPPINGS: (struct.pack("<II", 2, 1) + string("software")
                            + struct.pack("<I", PMU_TYPE) + string(self.pmu)),
         }
+        if self.directory:
+            features[DIR_FORMAT] = bytes(8)
         if self.compressed:
             features[COMPRESSED] = struct.pack("<5I", 0, 1, 1, 4, 528384)
         return features

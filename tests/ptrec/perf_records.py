@@ -56,6 +56,21 @@ def mmap(at: Stamp, start: int, end: int, offset: int, path: str) -> bytes:
     return stamped(10, body + padded(path), at, USER)
 
 
+def kernel_mmap(start: int, size: int, offset: int, name: str) -> bytes:
+    """As perf makes it up at the start: time and sample ID are 0."""
+    body = struct.pack("<iiQQQ", -1, 0, start, size, offset) + padded(name)
+    return record(1, body + bytes(32), KERNEL)
+
+
+def text_poke(at: Stamp, address: int, old: bytes, new: bytes) -> bytes:
+    body = struct.pack("<QHH", address, len(old), len(new)) + old + new
+    return stamped(20, body + bytes(-len(body) % 8), at, KERNEL)
+
+
+def lost(at: Stamp, count: int) -> bytes:
+    return stamped(2, struct.pack("<QQ", TRACKING_ID + at.cpu, count), at)
+
+
 def fork(child: Stamp, parent_pid: int) -> bytes:
     body = struct.pack("<4iQ", child.pid, parent_pid, child.tid, parent_pid, nanoseconds(child.tsc))
     return stamped(7, body, child)
@@ -65,11 +80,8 @@ def switch(at: Stamp, out: bool) -> bytes:
     return stamped(14, b"", at, SWITCH_OUT * out)
 
 
-def switch_cpu_wide(at: Stamp, pid: int, tid: int) -> bytes:
-    """Both records of a switch from the stamp's thread to another."""
-    following = at._replace(pid=pid, tid=tid).later(5)
-    return (stamped(15, struct.pack("<ii", pid, tid), at, SWITCH_OUT)
-            + stamped(15, struct.pack("<ii", at.pid, at.tid), following))
+def switch_cpu_wide(at: Stamp, out: bool, other_pid: int, other_tid: int) -> bytes:
+    return stamped(15, struct.pack("<ii", other_pid, other_tid), at, SWITCH_OUT * out)
 
 
 def itrace_start(at: Stamp) -> bytes:

@@ -9,6 +9,7 @@ from sideband import Sideband
 
 # Bits of the event's config.
 CYC, MTC, TSC, NORETCOMP, BRANCH, MTC_PERIOD = 1 << 1, 1 << 9, 1 << 10, 1 << 11, 1 << 13, 15 << 14
+POWER_EVENTS, PTWRITE = 1 << 4, 1 << 12 | 1 << 5
 DEFAULT_CONFIG = 1 | MTC | TSC | BRANCH | 3 << 14 | 3 << 24
 WAKEUP_BYTES = 1 << 16
 

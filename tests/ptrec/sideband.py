@@ -32,8 +32,9 @@ class Sideband:
             yield records.fork(at.later(-10), self.run.pid)
         if self.system_wide:
             idle = at._replace(pid=0, tid=0)
-            yield (records.switch_cpu_wide(at, 0, 0) if out
-                   else records.switch_cpu_wide(idle, at.pid, at.tid))
+            old, new = (at, idle) if out else (idle, at)
+            yield records.switch_cpu_wide(old, True, new.pid, new.tid)
+            yield records.switch_cpu_wide(new.later(5), False, old.pid, old.tid)
             return
         if not self.per_thread:
             yield records.switch(at, out)
