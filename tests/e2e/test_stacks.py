@@ -196,7 +196,8 @@ class Stacks(unittest.TestCase):
 
     def test_retpolines_and_return_thunks(self):
         def thunks_ran(trace):
-            self.assertTrue(any(trace.entries(name) for name in trace.names if "indirect_" in name))
+            if trace.cross == X86:  # on Arm, a thunk is a nameless piece of its caller
+                self.assertTrue(trace.entries("__x86_return_thunk"))
             self.check_calls(trace, "target", 2)
             self.check_calls(trace, "dispatch", 2)
 

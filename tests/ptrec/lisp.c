@@ -194,7 +194,9 @@ static struct value *evaluate(struct value *form, struct value *scope)
             continue;
         }
         struct value *function = evaluate(name, scope);
-        if (function && function->type == BUILTIN)
+        if (!function)
+            die("no such function");
+        if (function->type == BUILTIN)
             return apply_builtin(function, rest, scope);
         struct value *code = expect(function, CLOSURE)->head;
         scope = bind_arguments(head(code), rest, scope, function->tail);

@@ -31,7 +31,7 @@ void log_mapping(uint64_t address)
         abort();
     struct mapping *m = allocate(sizeof *m);
     uint64_t offset = 0;
-    char line[2 * PATH_MAX], path[PATH_MAX];
+    char line[2 * PATH_MAX], path[PATH_MAX] = "";
     while (address < m->start || address >= m->end) {
         if (!fgets(line, sizeof line, maps))
             abort();
