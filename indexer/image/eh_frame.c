@@ -15,7 +15,7 @@ struct area {
 
 /* What a common information entry says about the entries that refer to it. */
 struct format {
-    uint8_t encoding;
+    uint8_t encoding, call_sites_encoding;
     bool has_augmentation;
 };
 
@@ -75,7 +75,7 @@ static struct format read_format(const struct area *area, struct bytes *entry)
 {
     uint8_t version = bytes_u8(entry);
     const char *letters = bytes_text(entry);
-    struct format format = {DW_EH_PE_absptr, letters[0] == 'z'};
+    struct format format = {DW_EH_PE_absptr, DW_EH_PE_omit, letters[0] == 'z'};
     if (!format.has_augmentation)
         return format;
     bytes_varint(entry); /* code alignment */
@@ -89,7 +89,7 @@ static struct format read_format(const struct area *area, struct bytes *entry)
         if (*letters == 'R')
             format.encoding = bytes_u8(entry);
         else if (*letters == 'L')
-            bytes_u8(entry);
+            format.call_sites_encoding = bytes_u8(entry);
         else if (*letters == 'P')
             read_pointer(area, entry, bytes_u8(entry));
     }
@@ -108,13 +108,17 @@ static void add_entry(struct unwind_table *table, const struct binary *binary,
 {
     uint64_t start = binary_offset(binary, read_pointer(area, entry, format->encoding));
     uint64_t size = read_pointer(area, entry, format->encoding & FORMAT_MASK);
-    if (format->has_augmentation)
-        bytes_take(entry, bytes_varint(entry));
+    struct bytes extra = bytes_slice(entry, format->has_augmentation ? bytes_varint(entry) : 0);
+    struct bytes peek = extra;
+    uint64_t call_sites = 0;
+    if (read_pointer(area, &peek, format->call_sites_encoding & FORMAT_MASK))
+        call_sites = read_pointer(area, &extra, format->call_sites_encoding);
     if (entry->overrun || start == UNKNOWN || !size || size > binary->size - start)
         return;
     vec_push(&table->by_offset, (struct span){start, start + size, table->entries.count});
-    vec_push(&table->entries,
-             (struct unwind_entry){{start, start + size}, changes_frame(bytes_u8(entry))});
+    vec_push(
+        &table->entries,
+        (struct unwind_entry){{start, start + size}, call_sites, changes_frame(bytes_u8(entry))});
 }
 
 /* One pass over the entries is as quick as following .eh_frame_hdr, which static programs lack,
@@ -141,6 +145,34 @@ void unwind_table_read(struct unwind_table *table, const struct binary *binary)
     }
     map_free_all(&formats);
     spans_seal(&table->by_offset);
+}
+
+uint64_t unwind_landing_pad(const struct unwind_table *table, const struct binary *binary,
+                            uint64_t offset)
+{
+    const struct span *span = spans_find(&table->by_offset, offset, NULL);
+    const struct unwind_entry *entry = span ? &table->entries.data[span->value] : NULL;
+    if (!entry || !entry->call_sites)
+        return UNKNOWN;
+    struct area area = {binary_bytes_at(binary, entry->call_sites), entry->call_sites,
+                        binary_word_size(binary)};
+    struct bytes header = area.bytes;
+    uint8_t encoding = bytes_u8(&header);
+    uint64_t pads = encoding == DW_EH_PE_omit ? binary_address(binary, entry->code.start)
+                                              : read_pointer(&area, &header, encoding);
+    if (bytes_u8(&header) != DW_EH_PE_omit) /* the table of caught types */
+        bytes_varint(&header);
+    encoding = bytes_u8(&header);
+    uint64_t place = offset - entry->code.start;
+    for (struct bytes sites = bytes_slice(&header, bytes_varint(&header)); !sites.overrun;) {
+        uint64_t start = read_pointer(&area, &sites, encoding);
+        uint64_t size = read_pointer(&area, &sites, encoding);
+        uint64_t pad = read_pointer(&area, &sites, encoding);
+        bytes_varint(&sites); /* the action */
+        if (pad && place - start < size)
+            return binary_offset(binary, pads + pad);
+    }
+    return UNKNOWN;
 }
 
 void unwind_table_free(struct unwind_table *table)

@@ -5,8 +5,9 @@
 #include "indexer/image/binary.h"
 
 struct unwind_entry {
-    struct range code; /* file offsets */
-    bool mid_frame;    /* a stack frame exists at its first instruction, so no call leads there */
+    struct range code;   /* file offsets */
+    uint64_t call_sites; /* the address of its exception table (LSDA), or 0 */
+    bool mid_frame;      /* a stack frame exists at its first instruction, so no call leads there */
 };
 
 struct unwind_table {
@@ -16,5 +17,9 @@ struct unwind_table {
 
 void unwind_table_read(struct unwind_table *table, const struct binary *binary);
 void unwind_table_free(struct unwind_table *table);
+
+/* Where an exception lands that passes the instruction at `offset`, or UNKNOWN. */
+uint64_t unwind_landing_pad(const struct unwind_table *table, const struct binary *binary,
+                            uint64_t offset);
 
 #endif

@@ -306,22 +306,36 @@ static struct named_function *find_function(struct functions *functions, uint64_
     return function_with_entry(functions, entry_in_gap(functions, offset, isa, same));
 }
 
+/* The caller releases the lock of `functions->module`. */
+static struct functions *lock_functions(const struct module *module)
+{
+    const struct module *root = module->contents->root;
+    pthread_mutex_lock(&root->contents->lock);
+    if (!root->contents->functions)
+        root->contents->functions = functions_create(root);
+    return root->contents->functions;
+}
+
+uint64_t module_landing_pad(const struct module *module, uint64_t return_offset)
+{
+    struct functions *functions = lock_functions(module);
+    struct module_contents *contents = functions->module->contents;
+    uint64_t pad = unwind_landing_pad(&functions->unwind, contents->binary, return_offset - 1);
+    pthread_mutex_unlock(&contents->lock);
+    return pad;
+}
+
 struct function *module_function_at(const struct module *module, uint64_t offset, enum isa isa,
                                     uint64_t *end)
 {
-    const struct module *root = module->contents->root;
-    struct module_contents *contents = root->contents;
-    pthread_mutex_lock(&contents->lock);
-    if (!contents->functions)
-        contents->functions = functions_create(root);
-    struct functions *functions = contents->functions;
+    struct functions *functions = lock_functions(module);
     if (!range_holds(functions->recent_range, offset) || isa != functions->recent_isa) {
         functions->recent = find_function(functions, offset, isa, &functions->recent_range);
         functions->recent_isa = isa;
     }
     struct function *function = &functions->recent->function;
     *end = functions->recent_range.end;
-    pthread_mutex_unlock(&contents->lock);
+    pthread_mutex_unlock(&functions->module->contents->lock);
     return function;
 }
 

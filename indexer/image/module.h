@@ -108,6 +108,10 @@ size_t module_read(const struct module *module, uint64_t offset, uint8_t *out, s
 struct function *module_function_at(const struct module *module, uint64_t offset, enum isa isa,
                                     uint64_t *end);
 
+/* The offset at which an exception lands if it passes the call that returns to `return_offset`;
+ * UNKNOWN if that frame has no handler or clean-up code there. */
+uint64_t module_landing_pad(const struct module *module, uint64_t return_offset);
+
 /* The demangled name, or one like "libfoo.so+0x1234"; a PLT stub is "name@plt". The caller frees.
  */
 char *function_name(const struct function *function);

@@ -27,6 +27,7 @@ struct roles *roles_create(const char *const *switch_functions)
         [ROLE_STUB] = "[stub]",
         [ROLE_STACK_SWITCH] = "[stack_switch]",
         [ROLE_TASK_SWITCH] = "[task_switch]",
+        [ROLE_SETJMP] = "[setjmp]",
     };
     struct roles *roles = alloc_zeroed(1, sizeof *roles);
     roles->text = text_copy(text);

@@ -7,7 +7,7 @@ from collections import namedtuple
 from support import BUILD, TESTS, scratch
 
 SOURCES = TESTS / "programs/symbols"
-PLAIN, STUB, LAZY_BINDER, STACK_SWITCH, TASK_SWITCH = range(5)
+PLAIN, STUB, LAZY_BINDER, STACK_SWITCH, TASK_SWITCH, SETJMP = range(6)
 Stretch = namedtuple("Stretch", "start end entry role name aliases")
 
 

@@ -6,8 +6,8 @@ import re
 import struct
 import unittest
 
-from binaries import (LAZY_BINDER, PLAIN, STACK_SWITCH, STUB, TASK_SWITCH, at, build, copy, probe,
-                      stretches, symbols, tool)
+from binaries import (LAZY_BINDER, PLAIN, SETJMP, STACK_SWITCH, STUB, TASK_SWITCH, at, build, copy,
+                      probe, stretches, symbols, tool)
 from support import scratch
 
 A64, ARM = "aarch64-linux-gnu-", "arm-linux-gnueabihf-"
@@ -64,7 +64,7 @@ class Names(unittest.TestCase):
     def test_roles(self):
         roles = {stretch.name: stretch.role for stretch in self.found if stretch.role}
         self.assertEqual(roles, {"swapcontext": STACK_SWITCH, "__switch_to": TASK_SWITCH,
-                                 "__x86_return_thunk": STUB})
+                                 "__x86_return_thunk": STUB, "_setjmp": SETJMP})
 
     def test_a_user_adds_switch_functions(self):
         symbol = "_ZN5space5Thing6methodEPKci"
@@ -252,6 +252,23 @@ class Stubs(unittest.TestCase):
                            "-static", "-Wl,-Ttext=0x400000,--section-start=.far=0x40000000", source)
             target = re.search(r"\tbl\s+(\w+)", tool(A64 + "objdump", "-d", binary))[1]
             self.assertEqual(at(stretches(binary, isa="a64"), int(target, 16)).role, STUB)
+
+
+class LandingPads(unittest.TestCase):
+    def test_pads_are_those_in_the_compilers_listing(self):
+        for cross, flags in ("", ("-O0", "-fno-pie")), ("", ("-O2",)), (A64, ("-O2",)):
+            listing = build(cross + "g++", "-S", *flags, "inlines.cpp", name="code.s")
+            binary = build(cross + "g++", "-no-pie", "-Wa,-L", "-Wl,--discard-none", listing)
+            table = tool(cross + "readelf", "-sW", binary)
+            label = {name: int(value, 16)
+                     for value, name in re.findall(r": (\w+) .* (\.L\w+)\n", table)}
+            sites = re.findall(r"uleb128 (\.LEHE\d+)-(\S+)\s+\.uleb128 (\.L\d+)-",
+                               listing.read_text())
+            expected = {address + 1: label[pad] for end, start, pad in sites
+                        for address in range(label[start], label[end])}
+            self.assertTrue(expected)
+            found = probe(copy(binary, "--strip-all", cross=cross), "-p")
+            self.assertEqual({int(after): int(pad) for after, pad in found}, expected)
 
 
 class Damage(unittest.TestCase):

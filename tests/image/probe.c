@@ -1,10 +1,11 @@
 /* Prints what the indexer makes of a binary, for tests to compare with binutils.
  *
- *   image_probe [-d DEBUG_DIR] [-s SWITCH_FUNCTION] [-l] ISA FILE
+ *   image_probe [-d DEBUG_DIR] [-s SWITCH_FUNCTION] [-l | -p] ISA FILE
  *
  * A line for each stretch of code: start, end, the function's entry, its role, name and aliases.
  * With -l, a line for each byte of code that has a location: the address, then file, line and
- * inlined function of each frame. Fields end with tabs, and addresses are link-time ones. */
+ * inlined function of each frame. With -p, each return address that has a landing pad, and the pad.
+ * Fields end with tabs, and addresses are link-time ones. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -62,12 +63,22 @@ static void print_lines(const struct module *module, struct segment segment)
     }
 }
 
+static void print_landing_pads(const struct module *module, struct segment segment)
+{
+    for (uint64_t i = 1; i <= segment.size; i++) {
+        uint64_t pad = module_landing_pad(module, segment.offset + i);
+        if (pad != UNKNOWN)
+            printf("%" PRIu64 "\t%" PRIu64 "\n", segment.address + i, address_of(module, pad));
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *debug_dirs[2] = {0}, *switch_functions[2] = {0};
-    bool lines = false;
-    for (int option; (option = getopt(argc, argv, "d:s:l")) != -1;) {
+    bool lines = false, pads = false;
+    for (int option; (option = getopt(argc, argv, "d:s:lp")) != -1;) {
         lines |= option == 'l';
+        pads |= option == 'p';
         if (option == 'd')
             debug_dirs[0] = optarg;
         if (option == 's')
@@ -88,6 +99,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < module_segments(module, &segments); i++) {
         if (lines)
             print_lines(module, segments[i]);
+        else if (pads)
+            print_landing_pads(module, segments[i]);
         else
             print_functions(module, segments[i], isa);
     }

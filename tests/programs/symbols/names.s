@@ -52,3 +52,5 @@ inner:  .fill 12, 1, 0x90
         body
         function __x86_return_thunk
         body
+        function _setjmp
+        body
