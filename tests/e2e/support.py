@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -69,7 +70,7 @@ def compile_program(name, *flags, cross=""):
 def record(*command, options=()):
     """Records a command and returns the recording's folder."""
     folder = scratch()
-    subprocess.run([TESTS / "ptrec/ptrec", *map(str, options), "-o", folder, "--",
+    subprocess.run([sys.executable, TESTS / "ptrec/ptrec", *map(str, options), "-o", folder, "--",
                     *map(str, command)], check=True, stdout=subprocess.DEVNULL)
     return folder
 
