@@ -19,7 +19,7 @@ size_t etm_sync_packet(const struct etm_unit *unit, const uint8_t **bytes)
     return size;
 }
 
-static ocsd_err_t create_decoder(dcd_tree_handle_t handle, const struct etm_unit *unit)
+ocsd_err_t etm_create_decoder(dcd_tree_handle_t handle, const struct etm_unit *unit)
 {
     const uint32_t *registers = unit->registers;
     bool application = unit->profile == ETM_APPLICATION;
@@ -86,7 +86,7 @@ bool etm_tree_open(struct etm_tree *tree, struct error *error)
     pthread_once(&once, silence_library);
     pthread_mutex_lock(&library_lock);
     tree->handle = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
-    ocsd_err_t status = tree->handle ? create_decoder(tree->handle, tree->unit) : OCSD_ERR_MEM;
+    ocsd_err_t status = tree->handle ? etm_create_decoder(tree->handle, tree->unit) : OCSD_ERR_MEM;
     if (status == OCSD_OK)
         status = ocsd_dt_set_gen_elem_outfn(tree->handle, tree->on_element, tree->context);
     if (status == OCSD_OK)

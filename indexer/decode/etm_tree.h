@@ -42,6 +42,9 @@ void etm_tree_finish(struct etm_tree *tree);
 /* Call when the same addresses come to hold other code. */
 void etm_tree_forget_code(struct etm_tree *tree);
 
+/* Adds a decoder for the unit to a tree of OpenCSD's. Not thread-safe. */
+ocsd_err_t etm_create_decoder(dcd_tree_handle_t handle, const struct etm_unit *unit);
+
 /* The bytes of an alignment sync packet. */
 size_t etm_sync_packet(const struct etm_unit *unit, const uint8_t **bytes);
 

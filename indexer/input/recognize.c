@@ -153,7 +153,7 @@ static bool holds_trace(const struct recording *recording)
 {
     vec_each (buffer, &recording->buffers)
         vec_each (stretch, &buffer->stretches)
-            if (stretch->size)
+            if (stretch->size || (stretch->loss && buffer->protocol == PROTOCOL_ETM))
                 return true;
     return false;
 }

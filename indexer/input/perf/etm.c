@@ -111,7 +111,8 @@ bool perf_etm_open(struct perf_data *perf, struct error *error)
     struct builder builder = {
         .perf = perf,
         .scope = event && !event->traces_kernel ? ETM_USER_THREADS : ETM_KERNEL_THREADS,
-        .per_thread = perf->chunks.count && perf->chunks.data->cpu < 0,
+        .per_thread =
+            (perf->chunks.count ? perf->chunks.data->cpu : perf->aux.data->origin.cpu) < 0,
     };
     struct fragments fragments = {0};
     bool ok = perf_etm_read_units(perf, &builder.units, error);

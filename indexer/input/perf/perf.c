@@ -53,6 +53,9 @@ static bool check_supported(const struct perf_data *perf, struct error *error)
     bool has_bytes = false;
     vec_each (chunk, &perf->chunks)
         has_bytes = has_bytes || chunk->size;
+    /* simpleperf can drop all the data that the kernel reported; that is a gap. */
+    vec_each (aux, &perf->aux)
+        has_bytes = has_bytes || (aux->size && perf->trace_kind == PERF_CORESIGHT && !perf->cut);
     if (perf->cut && (!has_bytes || perf->trace_kind == PERF_NO_TRACE))
         return fail(error, "the file is cut short or damaged before any trace, so it holds none");
     if (perf->trace_kind == PERF_NO_TRACE)
