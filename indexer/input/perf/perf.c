@@ -1,4 +1,5 @@
 /* Turns perf.data into a recording. */
+#include <inttypes.h>
 #include <linux/perf_event.h>
 #include <sys/stat.h>
 
@@ -60,6 +61,14 @@ static bool check_supported(const struct perf_data *perf, struct error *error)
         return fail(error, "the file is cut short or damaged before any trace, so it holds none");
     if (perf->trace_kind == PERF_NO_TRACE)
         return fail(error, "holds no instruction trace; record with -e intel_pt// or -e cs_etm//");
+    uint64_t announced = 0;
+    vec_each (aux, &perf->aux)
+        announced += aux->size;
+    if (!has_bytes && announced)
+        return fail(error,
+                    "holds no trace: its AUX records announce %" PRIu64
+                    " bytes, but the data is absent",
+                    announced);
     return has_bytes || fail(error, "holds no trace: tracing was set up, but no data arrived. In "
                                     "snapshot mode, send perf SIGUSR2 or record with -Se");
 }

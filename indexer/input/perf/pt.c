@@ -48,7 +48,8 @@ static struct pt_settings settings_of(const struct perf_data *perf, const struct
 {
     uint64_t period_mask = info(perf, INFO_MTC_PERIOD_MASK);
     struct pt_settings pt = {
-        .mtc_period = period_mask ? event->config >> __builtin_ctzll(period_mask) & 15 : 0,
+        .mtc_period =
+            (uint8_t)(period_mask ? event->config >> __builtin_ctzll(period_mask) & 15 : 0),
         .nominal_ratio = (uint8_t)info(perf, INFO_NOMINAL_RATIO),
         .ctc_numerator = (uint32_t)info(perf, INFO_CTC_NUMERATOR),
         .ctc_denominator = (uint32_t)info(perf, INFO_CTC_DENOMINATOR),

@@ -68,6 +68,7 @@ struct perf_kernel {
     struct perf_data *perf;
     struct module *kcore; /* NULL if there is no copy of the kernel's memory */
     struct map originals; /* by the ID of a patch: the module that it patches */
+    bool warned;
 };
 
 void perf_kernel_start(struct perf_kernel *kernel);

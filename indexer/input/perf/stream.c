@@ -167,7 +167,8 @@ static bool advance(struct stream *stream, struct error *error)
 
 bool perf_read_records(struct perf_data *perf, uint64_t start, uint64_t end, struct error *error)
 {
-    struct stream stream = {.perf = perf, .position = start, .end = end};
+    struct stream stream = {
+        .perf = perf, .position = start, .end = end, .read_size = FIRST_READ_BYTES};
     vec_reserve(&stream.window, LONGEST_READ_BYTES);
     bool ok = true;
     uint64_t last = start;
