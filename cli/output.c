@@ -178,15 +178,20 @@ bool output_row(struct output *output, const struct cell *cells, size_t count)
     return !output->write_error;
 }
 
+void output_columns_of(struct output *output, const struct cell *cells, size_t count)
+{
+    struct column *columns = alloc_zeroed(count, sizeof *columns);
+    for (size_t i = 0; i < count; i++)
+        columns[i].key = cells[i].key;
+    output_columns(output, columns, count);
+    free(columns);
+}
+
 void output_record(struct output *output, const struct cell *cells, size_t count)
 {
     if (output->format != FORMAT_TABLE) {
-        struct column *columns = alloc_zeroed(count, sizeof *columns);
-        for (size_t i = 0; i < count; i++)
-            columns[i].key = cells[i].key;
-        output_columns(output, columns, count);
+        output_columns_of(output, cells, count);
         output_row(output, cells, count);
-        free(columns);
         return;
     }
     drop_columns(output);

@@ -37,6 +37,9 @@ bool output_finish(struct output *output, struct error *error);
 void output_columns(struct output *output, const struct column *columns, size_t count);
 #define OUTPUT_COLUMNS(output, array) output_columns(output, array, COUNT_OF(array))
 
+/* The same, with a column for the key of each cell (see keyed()). */
+void output_columns_of(struct output *output, const struct cell *cells, size_t count);
+
 /* One cell a column. Returns false once writing has failed: stop then, and report success, since
  * output_finish() reports the cause. */
 bool output_row(struct output *output, const struct cell *cells, size_t count);
