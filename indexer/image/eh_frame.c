@@ -157,12 +157,14 @@ uint64_t unwind_landing_pad(const struct unwind_table *table, const struct binar
     struct area area = {binary_bytes_at(binary, entry->call_sites), entry->call_sites,
                         binary_word_size(binary)};
     struct bytes header = area.bytes;
-    uint8_t encoding = bytes_u8(&header);
-    uint64_t pads = encoding == DW_EH_PE_omit ? binary_address(binary, entry->code.start)
-                                              : read_pointer(&area, &header, encoding);
+    const uint8_t *pads_encoding = bytes_take(&header, 1);
+    if (!pads_encoding)
+        return UNKNOWN;
+    uint64_t pads = *pads_encoding == DW_EH_PE_omit ? binary_address(binary, entry->code.start)
+                                                    : read_pointer(&area, &header, *pads_encoding);
     if (bytes_u8(&header) != DW_EH_PE_omit) /* the table of caught types */
         bytes_varint(&header);
-    encoding = bytes_u8(&header);
+    uint8_t encoding = bytes_u8(&header);
     uint64_t place = offset - entry->code.start;
     for (struct bytes sites = bytes_slice(&header, bytes_varint(&header)); !sites.overrun;) {
         uint64_t start = read_pointer(&area, &sites, encoding);

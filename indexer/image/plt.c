@@ -72,7 +72,7 @@ static struct stub *add_stub(struct reader *reader, size_t position, uint64_t sl
 {
     const GElf_Shdr *header = &reader->section->header;
     struct stub stub = {.offset = header->sh_offset + position, .resolver = UNKNOWN};
-    size_t after = vec_count_up_to(&reader->slots, slot_address);
+    size_t after = reader->slots.data ? vec_count_up_to(&reader->slots, slot_address) : 0;
     if (after && reader->slots.data[after - 1].address == slot_address)
         name_stub(reader->binary, &reader->slots.data[after - 1], &stub);
     struct plt *plt = reader->plt;

@@ -90,11 +90,15 @@ void spans_seal(struct spans *spans)
 const struct span *spans_find(const struct spans *spans, uint64_t position, struct range *same)
 {
     size_t after = vec_count_up_to(spans, position);
-    const struct span *span = after ? &spans->data[after - 1] : NULL;
-    bool found = span && position < span->end;
-    if (same && span)
-        same->start = MAX_OF(same->start, found ? span->start : span->end);
-    if (same && (found || after < spans->count))
-        same->end = MIN_OF(same->end, found ? span->end : spans->data[after].start);
-    return found ? span : NULL;
+    bool found = after && position < spans->data[after - 1].end;
+    struct range range = {0, UINT64_MAX};
+    if (found) {
+        range = (struct range){spans->data[after - 1].start, spans->data[after - 1].end};
+    } else {
+        range.start = after ? spans->data[after - 1].end : range.start;
+        range.end = after < spans->count ? spans->data[after].start : range.end;
+    }
+    if (same)
+        *same = (struct range){MAX_OF(same->start, range.start), MIN_OF(same->end, range.end)};
+    return found ? &spans->data[after - 1] : NULL;
 }
