@@ -1,4 +1,5 @@
 /* Where the files of a module may be, and which of them to trust. */
+#include <dirent.h>
 #include <libdeflate.h>
 #include <sys/stat.h>
 
@@ -70,6 +71,22 @@ static void add_by_build_id(struct paths *paths, const struct paths *folders,
     }
 }
 
+/* `perf buildid-cache --kcore` names each copy by its date. The newest comes first. */
+static void add_cached_kcores(struct paths *paths, const char *cache, const struct build_id *id)
+{
+    char hex[2 * MAX_BUILD_ID_BYTES + 1];
+    build_id_text(id, hex);
+    char *folder = text_format("%s/[kernel.kcore]/%s", cache, hex);
+    struct dirent **entries = NULL;
+    for (int i = scandir(folder, &entries, NULL, alphasort) - 1; i >= 0; i--) {
+        if (entries[i]->d_name[0] != '.')
+            add_path(paths, "%s/%s/kcore", folder, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    free(folder);
+}
+
 static bool names_a_file(const char *path)
 {
     return path[0] && path[0] != '[' && strncmp(path, "//anon", 6) != 0 &&
@@ -84,6 +101,10 @@ static bool is_kernel(const struct module *module)
 static void add_cached_code(struct paths *paths, const struct module *module)
 {
     struct paths caches = cache_folders(module->contents->set);
+    if (is_kernel(module)) { /* a copy of memory beats vmlinux, in whichever cache */
+        vec_each (cache, &caches)
+            add_cached_kcores(paths, *cache, &module->build_id);
+    }
     static const char *const names[] = {"/elf", "/vdso", ""}; /* an old cache links to the file */
     vec_each (cache, &caches) {
         for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -147,7 +168,10 @@ static enum module_status refuse_build(const struct module *module, const struct
 
 static enum module_status accept_code(const struct module *module, struct binary *binary)
 {
-    module->contents->binary = binary;
+    struct module_contents *contents = module->contents;
+    contents->binary = binary;
+    if (binary->header.e_type == ET_CORE && !contents->kallsyms)
+        contents->kallsyms = text_format("%.*skallsyms", folder_length(binary->path), binary->path);
     bool verified = build_id_equal(&module->build_id, &binary->build_id);
     return refuse(module, verified ? MODULE_VERIFIED : MODULE_UNVERIFIED, NULL);
 }

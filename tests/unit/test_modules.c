@@ -195,6 +195,19 @@ static void kallsyms_names_a_kcore(void **state)
     assert_function(kcore, CODE + 31, "probe", CODE + 32);
 }
 
+static void the_newest_cached_kcore_comes_before_vmlinux(void **state)
+{
+    (void)state;
+    modules_add_cache(modules, scratch_path("kernel"));
+    write_elf("kernel/.build-id/ab/02030405060708/elf", &ID, 1);
+    write_elf("kernel/[kernel.kcore]/ab02030405060708/2024010112000000/kcore", NULL, 2);
+    write_elf("kernel/[kernel.kcore]/ab02030405060708/2024020112000000/kcore", NULL, 3);
+    scratch_file("kernel/[kernel.kcore]/ab02030405060708/2024020112000000/kallsyms", "7 T _text",
+                 9);
+    assert_int_equal(mark_of("[kernel.kallsyms]", &ID, MODULE_UNVERIFIED), 3);
+    assert_int_equal(module_symbol_address(modules_get(modules, 1), "_text"), 7);
+}
+
 static void patches_lie_over_their_base(void **state)
 {
     (void)state;
@@ -316,6 +329,7 @@ int main(void)
         module_test(the_vdso_comes_from_a_cache_only),
         module_test(the_problem_names_its_cause),
         module_test(kallsyms_names_a_kcore),
+        module_test(the_newest_cached_kcore_comes_before_vmlinux),
         module_test(patches_lie_over_their_base),
         module_test(bare_code_is_split_at_call_targets),
         module_test(answers_do_not_depend_on_order_or_threads),
