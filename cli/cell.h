@@ -2,6 +2,7 @@
 #ifndef CLI_CELL_H
 #define CLI_CELL_H
 
+#include "query/text.h"
 #include "store/rows.h"
 
 enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV };
@@ -58,6 +59,12 @@ static inline struct cell cell_absent(void)
 static inline struct cell cell_text(const char *text)
 {
     return (struct cell){text ? CELL_TEXT : CELL_NULL, .text = text};
+}
+
+/* For the table: a module's path without its folder. */
+static inline struct cell cell_module(const char *path)
+{
+    return cell_text(path ? path_base(path) : NULL);
 }
 
 static inline struct cell cell_unsigned(enum cell_kind kind, uint64_t number)

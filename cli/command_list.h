@@ -2,5 +2,13 @@
 #if TRACEDB_INDEXER
 COMMAND(index)
 #endif
+COMMAND(info)
 COMMAND(threads)
+COMMAND(insns)
+COMMAND(stack)
 COMMAND(calls)
+COMMAND(functions)
+COMMAND(find)
+COMMAND(errors)
+COMMAND(events)
+COMMAND(sql)

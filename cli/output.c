@@ -187,6 +187,11 @@ void output_columns_of(struct output *output, const struct cell *cells, size_t c
     free(columns);
 }
 
+bool output_failed(const struct output *output)
+{
+    return output->write_error;
+}
+
 void output_record(struct output *output, const struct cell *cells, size_t count)
 {
     if (output->format != FORMAT_TABLE) {

@@ -45,6 +45,9 @@ void output_columns_of(struct output *output, const struct cell *cells, size_t c
 bool output_row(struct output *output, const struct cell *cells, size_t count);
 #define OUTPUT_ROW(output, ...) output_row(output, CELLS(__VA_ARGS__))
 
+/* Whether writing has failed, so that a long listing can stop. */
+bool output_failed(const struct output *output);
+
 /* A single row from cells with keys (see keyed()); the table form gives each a line. */
 void output_record(struct output *output, const struct cell *cells, size_t count);
 

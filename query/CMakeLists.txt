@@ -1,4 +1,36 @@
+find_library(LIBRARY_Zydis Zydis REQUIRED)
+# Only Capstone's header is needed to build: disassemble.c loads the library when it meets Arm code.
+find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
+set(libraries ${LIBRARY_Zydis} m ${CMAKE_DL_LIBS})
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/query/(library|sql/extension)\\.c$")
 add_library(query STATIC ${sources})
-target_compile_options(query PRIVATE ${SOURCE_WARNINGS})
-target_link_libraries(query PUBLIC store m)
+target_link_libraries(query PUBLIC store ${libraries})
+
+add_library(libtracedb SHARED library.c)
+target_link_libraries(libtracedb PRIVATE query)
+set_target_properties(libtracedb PROPERTIES OUTPUT_NAME tracedb VERSION ${PROJECT_VERSION}
+                      SOVERSION 0 PUBLIC_HEADER tracedb.h)
+
+# The extension must call the SQLite that loads it, so what it needs is compiled a second time.
+file(GLOB extension_sources CONFIGURE_DEPENDS sql/*.c)
+foreach(name calls chunks cursor disassemble events find gaps instruction lookup range scan stack
+             sweep target text)
+  list(APPEND extension_sources ${name}.c)
+endforeach()
+get_target_property(store_sources store SOURCES)
+add_library(extension_store STATIC ${store_sources})
+target_compile_definitions(extension_store PUBLIC TRACEDB_EXTENSION)
+target_include_directories(extension_store PUBLIC ${SQLITE_INCLUDE_DIRS})
+target_link_libraries(extension_store PUBLIC PkgConfig::CODECS)
+add_library(tracedb_sqlite MODULE ${extension_sources})
+target_link_libraries(tracedb_sqlite PRIVATE extension_store ${libraries})
+set_target_properties(tracedb_sqlite PROPERTIES PREFIX "")
+# Linters would otherwise check each of these files twice.
+set_target_properties(extension_store tracedb_sqlite PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+foreach(target query libtracedb tracedb_sqlite)
+  target_compile_options(${target} PRIVATE ${SOURCE_WARNINGS})
+  target_include_directories(${target} SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIR})
+endforeach()

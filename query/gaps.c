@@ -62,6 +62,27 @@ void gap_list_free(struct gap_list *gaps)
     *gaps = (struct gap_list){0};
 }
 
+bool event_message(struct store *store, const struct thread_row *thread, const struct event *event,
+                   struct buffer *text, const char **message, struct error *error)
+{
+    *message = NULL;
+    if (!event_is_gap(event->kind))
+        return true;
+    sqlite3_stmt *row = database_query(
+        &store->database, error,
+        "SELECT message FROM errors WHERE thread_id = ? AND insn_index = ? AND kind = ? "
+        "ORDER BY ip IS NOT ?, id",
+        "dutu", thread->id, event->index, event_name(event->kind), event->ip);
+    int found = database_step(&store->database, row, error);
+    if (found > 0) {
+        text->count = 0;
+        append_text(text, column_text(row, 0));
+        *message = buffer_string(text);
+    }
+    sqlite3_reset(row);
+    return found >= 0;
+}
+
 static bool count_gap(void *context, const struct error_row *gap)
 {
     struct gap_summary *summary = context;

@@ -19,6 +19,10 @@ bool span_each_gap(struct store *store, const struct span *span,
                    bool (*visit)(void *context, const struct error_row *gap), void *context,
                    struct error *error);
 
+/* Sets *message to that of a gap's row, kept in `text`; NULL for an event that is no gap. */
+bool event_message(struct store *store, const struct thread_row *thread, const struct event *event,
+                   struct buffer *text, const char **message, struct error *error);
+
 struct gap_summary {
     uint64_t count;
     uint64_t by_kind[EVENT_KIND_END - EVENT_FIRST_GAP];

@@ -34,7 +34,9 @@ static bool list_in_order(struct invocation *invocation, const struct function_s
         calls_open(invocation->store, &invocation->range, functions, error);
     const struct call *call;
     bool ok = reader;
-    for (; ok && count && (ok = calls_next(reader, &call, error)) && call; count--)
+    for (; ok && count && !output_failed(invocation->output) &&
+           (ok = calls_next(reader, &call, error)) && call;
+         count--)
         ok = print_call(invocation, call, error);
     calls_close(reader);
     return ok;

@@ -1,0 +1,170 @@
+#include "cli/command.h"
+
+struct summary {
+    struct store *store;
+    vec(struct cell) fields;
+    struct arena memory;
+};
+
+static void add(struct summary *summary, const char *key, struct cell cell)
+{
+    vec_push(&summary->fields, keyed(key, cell));
+}
+
+static void add_meta_texts(struct summary *summary, const char *const *keys)
+{
+    for (; *keys; keys++)
+        add(summary, *keys, cell_text(store_meta_text(summary->store, *keys)));
+}
+
+static void add_meta_number(struct summary *summary, const char *key)
+{
+    add(summary, key, cell_number(store_meta_number(summary->store, key)));
+}
+
+/* The query's rows as one list, or its single number. */
+static bool add_query(struct summary *summary, const char *key, const char *sql,
+                      enum cell_kind kind, struct error *error)
+{
+    struct database *database = &summary->store->database;
+    sqlite3_stmt *rows = database_query(database, error, sql, "");
+    vec(struct cell) items = {0};
+    int step;
+    while ((step = database_step(database, rows, error)) > 0)
+        vec_push(&items, kind == CELL_LIST
+                             ? cell_text(arena_text(&summary->memory, column_text(rows, 0)))
+                             : cell_number(column_u64(rows, 0)));
+    if (kind == CELL_LIST)
+        add(summary, key,
+            cell_list(items.count ? arena_copy(&summary->memory, items.data,
+                                               items.count * sizeof *items.data)
+                                  : NULL,
+                      items.count));
+    else if (items.count)
+        add(summary, key, items.data[0]);
+    vec_free(&items);
+    return !step;
+}
+
+static bool add_gaps(struct summary *summary, struct error *error)
+{
+    struct range range;
+    struct gap_summary gaps;
+    bool ok = range_resolve(summary->store, (struct range_text){0}, &range, error) &&
+              range_gap_summary(summary->store, &range, &gaps, error);
+    vec_free(&range);
+    if (!ok)
+        return false;
+    struct cell *kinds = arena_alloc(&summary->memory, COUNT_OF(gaps.by_kind) * sizeof *kinds);
+    size_t count = 0;
+    for (unsigned i = 0; i < COUNT_OF(gaps.by_kind); i++)
+        if (gaps.by_kind[i])
+            kinds[count++] = keyed(event_name(EVENT_FIRST_GAP + i), cell_number(gaps.by_kind[i]));
+    add(summary, "errors", cell_number(gaps.count));
+    add(summary, "errors_by_kind", cell_object(kinds, count));
+    return true;
+}
+
+static bool add_contents(struct summary *summary, struct error *error)
+{
+    struct store *store = summary->store;
+    uint64_t instructions = 0;
+    vec_each (thread, &store->threads)
+        instructions += thread->instructions;
+    add(summary, "format_version", cell_signed(store->format_version));
+    add(summary, "finished", cell_bool(store->finished));
+    add(summary, "instructions", cell_number(instructions));
+    add(summary, "threads", cell_number(store->threads.count));
+    bool ok = add_query(summary, "functions", "SELECT count(*) FROM function_names", CELL_NUMBER,
+                        error) &&
+              add_query(summary, "modules", "SELECT count(*) FROM modules", CELL_NUMBER, error) &&
+              add_query(summary, "notes", "SELECT count(*) FROM notes", CELL_NUMBER, error) &&
+              add_gaps(summary, error) &&
+              add_query(summary, "missing_modules",
+                        "SELECT path FROM modules WHERE status IN ('missing', 'wrong_build_id')",
+                        CELL_LIST, error);
+    add_meta_number(summary, "unmatched_returns");
+    add(summary, "has_code", cell_bool(store_meta_number(store, "has_code") != 0));
+    return ok;
+}
+
+static void add_times(struct summary *summary)
+{
+    struct store *store = summary->store;
+    uint64_t first = UNKNOWN, last = 0;
+    vec_each (thread, &store->threads) {
+        first = MIN_OF(first, thread->first_tsc);
+        last = thread->last_tsc == UNKNOWN ? last : MAX_OF(last, thread->last_tsc);
+    }
+    uint64_t first_ns = store_ns(store, first);
+    uint64_t last_ns = first_ns == UNKNOWN ? UNKNOWN : store_ns(store, last);
+    add(summary, "first_ns", cell_time(first_ns));
+    add(summary, "last_ns", cell_time(last_ns));
+    add(summary, "duration_ns", cell_duration(first_ns == UNKNOWN ? UNKNOWN : last_ns - first_ns));
+    add(summary, "time_resolution_ns",
+        cell_duration(store_meta_number(store, "time_resolution_ns")));
+    add_meta_number(summary, "time_corrections");
+    add_meta_number(summary, "time_shift");
+    add_meta_number(summary, "time_mult");
+    /* perf's offset is unsigned, and wraps. */
+    add(summary, "time_zero",
+        store->clock.mult ? (struct cell){CELL_NUMBER, .number = store->clock.zero} : cell_null());
+}
+
+static void add_origin(struct summary *summary)
+{
+    struct store *store = summary->store;
+    add_meta_texts(summary,
+                   (const char *const[]){"input_name", "input_hash", "input_format", "protocol",
+                                         "host", "cpu", "kernel", "command", "tool_version", NULL});
+    add_meta_number(summary, "trace_bytes");
+    add_meta_number(summary, "decoded_bytes");
+    add(summary, "fast_path_share",
+        cell_share(store_meta_number(store, "fast_path_bytes"),
+                   store_meta_number(store, "decoded_bytes")));
+}
+
+/* The store keeps them one a line. */
+static void add_warnings(struct summary *summary, struct invocation *invocation)
+{
+    const char *text = store_meta_text(summary->store, "warnings");
+    char *rest = arena_text(&summary->memory, text ? text : "");
+    size_t lines = 1, count = 0;
+    for (const char *at = rest; *at; at++)
+        lines += *at == '\n';
+    struct cell *items = arena_alloc(&summary->memory, lines * sizeof *items);
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            items[count++] = cell_text(line);
+    if (invocation->format != FORMAT_TABLE)
+        add(summary, "warnings", cell_list(items, count));
+    else
+        for (size_t i = 0; i < count; i++)
+            add(summary, i ? "" : "warnings", items[i]);
+}
+
+static bool run(struct invocation *invocation, struct error *error)
+{
+    struct summary summary = {.store = invocation->store};
+    bool ok = add_contents(&summary, error);
+    if (ok) {
+        add_times(&summary);
+        add_origin(&summary);
+        add_warnings(&summary, invocation);
+        output_record(invocation->output, summary.fields.data, summary.fields.count);
+    }
+    vec_free(&summary.fields);
+    arena_free(&summary.memory);
+    return ok;
+}
+
+const struct command info_command = {
+    .name = "info",
+    .operands = "STORE",
+    .summary = "say what a store holds, how complete it is and where it came from",
+    .description = "Show a store's counts, its gaps by kind, the binaries that were missing, its "
+                   "clock and time resolution, and the recording that it was made from.",
+    .examples = "tracedb info app.tracedb",
+    .traits = READS_STORE | PRINTS_ROWS,
+    .run = run,
+};

@@ -1,0 +1,126 @@
+#include "cli/listing.h"
+#include "query/cursor.h"
+
+struct lister {
+    struct listing listing;
+    struct cursor cursor;
+    struct buffer message;
+    const struct span *span;
+    bool reverse;
+    uint64_t left; /* instructions to print */
+    sqlite3_stmt *notes;
+    int note_step;
+};
+
+static bool print_events(struct lister *lister, struct error *error)
+{
+    size_t count;
+    const struct event *events = cursor_events(&lister->cursor, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct event *event = &events[lister->reverse ? count - 1 - i : i];
+        const char *message;
+        if (!span_has_event(lister->span, event))
+            continue;
+        if (!event_message(lister->cursor.scan.store, lister->span->thread, event, &lister->message,
+                           &message, error))
+            return false;
+        listing_event(&lister->listing, lister->span->thread, event, message);
+    }
+    return true;
+}
+
+static bool open_notes(struct lister *lister, struct error *error)
+{
+#define SELECT_NOTES                                                                               \
+    "SELECT insn_index, text FROM notes WHERE thread_id = ? AND insn_index >= ? AND insn_index < " \
+    "? "
+    struct database *database = &lister->cursor.scan.store->database;
+    lister->notes = database_query(
+        database, error,
+        lister->reverse ? SELECT_NOTES "ORDER BY 1 DESC, id DESC" : SELECT_NOTES "ORDER BY 1, id",
+        "duu", lister->span->thread->id, lister->span->first, lister->span->end);
+    lister->note_step = database_step(database, lister->notes, error);
+    return lister->note_step >= 0;
+}
+
+static bool print_notes(struct lister *lister, struct error *error)
+{
+    struct cursor *cursor = &lister->cursor;
+    while (lister->note_step > 0 && column_u64(lister->notes, 0) == cursor->index) {
+        listing_note(&lister->listing, cursor->thread, cursor->index,
+                     column_text(lister->notes, 1));
+        lister->note_step = database_step(&cursor->scan.store->database, lister->notes, error);
+    }
+    return lister->note_step >= 0;
+}
+
+static bool print_instruction(struct lister *lister, struct error *error)
+{
+    if (lister->cursor.index == lister->span->end)
+        return true;
+    lister->left--;
+    const struct traced_instruction *instruction = cursor_instruction(&lister->cursor, error);
+    return instruction &&
+           listing_instruction(&lister->listing, lister->span->thread, instruction, error);
+}
+
+/* The span's end is visited too, for the events that can be there. */
+static bool list_span(struct lister *lister, struct error *error)
+{
+    const struct span *span = lister->span;
+    bool reverse = lister->reverse, ok = open_notes(lister, error);
+    for (uint64_t step = 0; ok && lister->left && step <= span->end - span->first &&
+                            !output_failed(lister->listing.invocation->output);
+         step++) {
+        ok = cursor_seek(&lister->cursor, span->thread,
+                         reverse ? span->end - step : span->first + step, reverse, error);
+        if (reverse)
+            ok = ok && print_instruction(lister, error) && print_notes(lister, error) &&
+                 print_events(lister, error);
+        else
+            ok = ok && print_events(lister, error) && print_notes(lister, error) &&
+                 print_instruction(lister, error);
+    }
+    sqlite3_reset(lister->notes);
+    return ok;
+}
+
+static bool run(struct invocation *invocation, struct error *error)
+{
+    const struct range *range = &invocation->range;
+    struct lister lister = {listing_start(invocation), .cursor.scan.store = invocation->store,
+                            .reverse = option_given(invocation, "reverse"),
+                            .left = option_number(invocation, "count", UNKNOWN)};
+    bool ok = true;
+    size_t listed = 0;
+    for (; ok && lister.left && listed < range->count; listed++) {
+        lister.span = &range->data[lister.reverse ? range->count - 1 - listed : listed];
+        ok = list_span(&lister, error);
+    }
+    if (ok && listed && listed < range->count)
+        output_notice(invocation->output,
+                      "--count was reached in thread %s, before %zu more; choose with --thread",
+                      lister.span->thread->label, range->count - listed);
+    listing_release(&lister.listing);
+    cursor_release(&lister.cursor);
+    vec_free(&lister.message);
+    return ok;
+}
+
+const struct command insns_command = {
+    .name = "insns",
+    .operands = "STORE",
+    .summary = "list the executed instructions",
+    .description = "List the instructions of a range, one thread after another, with disassembly "
+                   "and source lines. Events, gaps and notes appear in between.",
+    .examples = "tracedb insns app.tracedb --from 16.848655151s --count 100\n"
+                "tracedb insns app.tracedb --reverse --count 20",
+    .traits = READS_STORE | TAKES_RANGE | PRINTS_ROWS,
+    .options =
+        (const struct option_spec[]){
+            {"count", OPTION_COUNT, "N", "stop after N instructions", 'n'},
+            {"reverse", OPTION_FLAG, NULL, "start at the end of the range and go backward", 'r'},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,64 @@
+#include "query/stack.h"
+#include "cli/listing.h"
+#include "query/text.h"
+
+static const struct column columns[] = {
+    POSITION_COLUMNS,        {"depth", IN_ALL},    {"kind", IN_ALL},    {"return_address", IN_ALL},
+    {"entry_index", IN_ALL}, {"function", IN_ALL}, {"module", IN_DATA}, {"module", IN_TABLE},
+    {"source", IN_TABLE},    {"file", IN_DATA},    {"line", IN_DATA},
+};
+
+static void print_stack(struct output *output, const struct span *place,
+                        const struct shown_stack *stack)
+{
+    struct buffer source = {0};
+    for (size_t depth = 0; depth < stack->frames.count; depth++) {
+        const struct shown_frame *frame = &stack->frames.data[depth];
+        OUTPUT_ROW(output, POSITION_CELLS(place->thread, place->first), cell_number(depth),
+                   cell_text(frame->kind), cell_address(frame->return_address),
+                   cell_number(frame->entry_index), cell_text(frame->function.name),
+                   cell_text(frame->function.module), cell_module(frame->function.module),
+                   cell_source(&source, frame->file, frame->line), cell_text(frame->file),
+                   cell_number(frame->line));
+    }
+    vec_free(&source);
+}
+
+static bool run(struct invocation *invocation, struct error *error)
+{
+    if (!position_resolve(invocation->store, invocation->operands[1],
+                          option_text(invocation, "thread"), &invocation->range, error))
+        return false;
+    OUTPUT_COLUMNS(invocation->output, columns);
+    struct cursor cursor = {.scan.store = invocation->store, .with_stacks = true};
+    struct shown_stack stack = {0};
+    bool ok = true;
+    vec_each (place, &invocation->range) {
+        ok = ok && cursor_seek(&cursor, place->thread, place->first, true, error) &&
+             stack_show(&cursor, &stack, error);
+        if (ok)
+            print_stack(invocation->output, place, &stack);
+    }
+    shown_stack_release(&stack);
+    cursor_release(&cursor);
+    return ok;
+}
+
+const struct command stack_command = {
+    .name = "stack",
+    .operands = "STORE POSITION",
+    .summary = "show the call stack at a position",
+    .description =
+        "Show the call stack at an instruction, innermost frame first. A frame is a call, a tail "
+        "call over its caller, an interrupt, an inlined function, or a root, whose entry the trace "
+        "does not show.",
+    .examples = "tracedb stack app.tracedb 4711:250000\n"
+                "tracedb stack app.tracedb end",
+    .traits = READS_STORE | PRINTS_ROWS,
+    .options =
+        (const struct option_spec[]){
+            {"thread", OPTION_TEXT, "THREAD", "the thread, if POSITION names none", 0},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,108 @@
+#include "query/stack.h"
+
+/* An interrupted place costs a replay, so only those of the innermost interrupts are found. */
+enum { MAX_INTERRUPTS_LOCATED = 8 };
+
+static const struct source_location no_location;
+
+struct stack_walk {
+    struct store *store;
+    const struct thread_row *thread;
+    struct shown_stack *shown;
+    unsigned interrupts;
+};
+
+/* The line of the call in `function` that returns to `address`. */
+static bool locate_call(struct stack_walk *walk, uint32_t function, uint64_t address,
+                        const struct source_location **location, struct error *error)
+{
+    uint64_t key = address ^ map_hash((uint64_t)walk->thread->id << 32 | function);
+    if ((*location = map_get(&walk->shown->call_sites, key)))
+        return true;
+    struct block_matches matches = {0};
+    bool ok = blocks_at_address(walk->store, address - 1, walk->thread, &matches, error);
+    for (size_t i = 0; ok && i < matches.count; i++) {
+        const struct placed_block *at = &matches.data[i];
+        if (at->block->function != function || at->ip + at->block->size != address)
+            continue;
+        const struct block_detail *detail =
+            store_block_detail(walk->store, at->module, at->block, error);
+        ok = detail;
+        if (detail && detail->locations)
+            *location = detail->locations[at->block->count - 1];
+        break;
+    }
+    vec_free(&matches);
+    if (ok)
+        map_put(&walk->shown->call_sites, key, (void *)(*location ? *location : &no_location));
+    return ok;
+}
+
+/* The line that `function` ran last before an interrupt. */
+static bool locate_interrupt(struct stack_walk *walk, uint32_t function, uint64_t entry_index,
+                             const struct source_location **location, struct error *error)
+{
+    struct span whole = span_of(walk->thread, 0, UNKNOWN);
+    if (!span_has(&whole, entry_index - 1) || walk->interrupts++ >= MAX_INTERRUPTS_LOCATED)
+        return true;
+    struct cursor cursor = {.scan.store = walk->store};
+    const struct traced_instruction *last = NULL;
+    if (cursor_seek(&cursor, walk->thread, entry_index - 1, true, error))
+        last = cursor_instruction(&cursor, error);
+    if (last && last->execution.at.block->function == function)
+        *location = last->location;
+    cursor_release(&cursor);
+    return last;
+}
+
+static bool add_frame(struct stack_walk *walk, const struct frame *frame,
+                      const struct source_location *location, struct error *error)
+{
+    struct function_name function;
+    if (!function_name(walk->store, frame->function, &function, error))
+        return false;
+    for (; location && location->inlined; location = location->caller)
+        vec_push(&walk->shown->frames, (struct shown_frame){"inline",
+                                                            {location->inlined, function.module},
+                                                            0,
+                                                            UNKNOWN,
+                                                            UNKNOWN,
+                                                            location->file,
+                                                            location_line(location)});
+    vec_push(&walk->shown->frames,
+             (struct shown_frame){frame_kind_name(frame->shape.kind), function, frame->function,
+                                  frame->return_address,
+                                  frame->entered ? frame->entry_index : UNKNOWN,
+                                  location_file(location), location_line(location)});
+    return true;
+}
+
+bool stack_show(struct cursor *cursor, struct shown_stack *shown, struct error *error)
+{
+    struct stack_walk walk = {cursor->scan.store, cursor->thread, shown, 0};
+    const struct traced_instruction *instruction = cursor_instruction(cursor, error);
+    if (!instruction)
+        return false;
+    struct call_stack stack = cursor_stack(cursor);
+    shown->frames.count = 0;
+    for (size_t i = stack.depth; i--;) {
+        const struct frame *frame = &stack.frames[i], *inner = frame + 1;
+        const struct source_location *location = NULL;
+        bool ok = true;
+        if (i + 1 == stack.depth)
+            location = instruction->location;
+        else if (inner->return_address != UNKNOWN)
+            ok = locate_call(&walk, frame->function, inner->return_address, &location, error);
+        else if (inner->shape.kind == FRAME_INTERRUPT && inner->entered)
+            ok = locate_interrupt(&walk, frame->function, inner->entry_index, &location, error);
+        if (!ok || !add_frame(&walk, frame, location, error))
+            return false;
+    }
+    return true;
+}
+
+void shown_stack_release(struct shown_stack *stack)
+{
+    vec_free(&stack->frames);
+    map_free(&stack->call_sites);
+}
