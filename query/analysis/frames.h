@@ -10,6 +10,15 @@ static inline struct span call_span(const struct store *store, const struct call
     return span_of(store_thread(store, call->thread), call->index, call->end_index);
 }
 
+/* The same, and the gap that may have ended it. */
+static inline struct span call_span_with_gap(const struct store *store, const struct call *call)
+{
+    struct span span = call_span(store, call);
+    if (!call->complete)
+        span.to_tsc = UNKNOWN - 1; /* a span that ends at a time has the events at its end */
+    return span;
+}
+
 /* The depth of the call's frame; stack.depth if it is on another stack. */
 size_t stack_find_call(struct call_stack stack, const struct call *call);
 
