@@ -19,7 +19,8 @@ struct search {
     const struct perf_chunk *chunk;
     struct buffer tail; /* of the older trace, without what may be padding */
     size_t padding;
-    size_t sync; /* where the tail's last PSB starts */
+    size_t sync;    /* where the tail's last PSB starts */
+    uint64_t older; /* the bytes of the stretch before that PSB */
     struct buffer scratch;
 };
 
@@ -51,8 +52,10 @@ static bool read_tail(struct search *search, const struct trace_buffer *buffer,
                !tail->data[size - search->padding - 1])
             search->padding++;
         tail->count = size - search->padding;
-        if (find_last_sync(search))
+        if (find_last_sync(search)) {
+            search->older = stretch->size - size + search->sync;
             return true;
+        }
         tail->count = 0;
     }
     return true;
@@ -63,7 +66,7 @@ static bool try_candidate(struct search *search, uint64_t sync, uint64_t *end, s
 {
     size_t before = (size_t)MIN_OF(sync, MIN_OF(search->sync, (size_t)FIRST_TAIL_BYTES));
     size_t after = search->tail.count - search->sync;
-    if (after > search->chunk->size - sync)
+    if (after > search->chunk->size - sync || (*end && sync > search->older))
         return true;
     vec_reserve(&search->scratch, before + after);
     uint8_t *copy = search->scratch.data;
@@ -79,7 +82,7 @@ static bool try_candidate(struct search *search, uint64_t sync, uint64_t *end, s
     return true;
 }
 
-/* Takes the last place that agrees, as that is the longest overlap. */
+/* Takes the longest overlap; one that reaches back past the stretch only if there is no other. */
 static bool scan_chunk(struct search *search, uint64_t *end, struct error *error)
 {
     const uint8_t *key = search->tail.data + search->sync;

@@ -134,11 +134,28 @@ static void add_flagged_loss(struct trace_buffer *buffer, uint64_t flags)
                          : "the kernel reported gaps in the trace before this point");
 }
 
+static void add_unread_loss(struct trace_buffer *buffer, uint64_t size)
+{
+    stretch_set_loss(last_stretch(buffer), EVENT_LOST_DATA,
+                     "about %" PRIu64 " bytes of trace never reached the file", size);
+}
+
 /* Whether the stream goes on at `next` once the chunk's padding is left out. */
 static bool leads_to(const struct perf_chunk *chunk, uint64_t next)
 {
     return next >= chunk->offset && next - chunk->offset <= chunk->size &&
            chunk->size - (next - chunk->offset) <= MAX_PADDING_BYTES;
+}
+
+/* The same where only an AUX record says so. A later one may be lost, so this looks. */
+static bool ends_at(const struct perf_data *perf, const struct perf_chunk *chunk, uint64_t end)
+{
+    uint64_t padding = 0, size = end - chunk->offset;
+    struct error ignored; /* reading the trace reports it */
+    return leads_to(chunk, end) &&
+           source_read(&perf->source, chunk->file_offset + size, &padding,
+                       (size_t)(chunk->size - size), &ignored) &&
+           !padding;
 }
 
 /* Marks [mark, end) are the buffer's. */
@@ -151,7 +168,7 @@ static void add_stream(const struct perf_data *perf, struct trace_buffer *buffer
         const struct perf_chunk *chunk = &chunks[i];
         bool last = i + 1 == count;
         uint64_t next = last ? written : chunk[1].offset;
-        bool joined = leads_to(chunk, next) && (!last || mark < end);
+        bool joined = last ? mark < end && ends_at(perf, chunk, next) : leads_to(chunk, next);
         uint64_t size = joined ? next - chunk->offset : chunk->size, done = 0;
         for (; mark < end && marks->data[mark].offset <= chunk->offset + size; mark++) {
             const struct mark *at = &marks->data[mark];
@@ -160,15 +177,13 @@ static void add_stream(const struct perf_data *perf, struct trace_buffer *buffer
             uint64_t place = at->offset > chunk->offset ? at->offset - chunk->offset : 0;
             append(buffer, chunk, done, place);
             add_flagged_loss(buffer, at->flags);
-            done = leads_to(chunk, at->offset) && !joined ? size : place;
+            done = !joined && ends_at(perf, chunk, at->offset) ? size : place;
         }
         append(buffer, chunk, done, size);
         if (joined || (last && perf->cut))
             continue;
         if (next > chunk->offset + size)
-            stretch_set_loss(last_stretch(buffer), EVENT_LOST_DATA,
-                             "about %" PRIu64 " bytes of trace never reached the file",
-                             next - chunk->offset - size);
+            add_unread_loss(buffer, next - chunk->offset - size);
         else if (!last)
             stretch_set_loss(last_stretch(buffer), EVENT_LOST_DATA,
                              "the trace starts over at an earlier offset");
@@ -212,24 +227,46 @@ static struct trace_buffer *add_buffer(struct perf_data *perf, const struct perf
     return buffer;
 }
 
+/* A buffer that the kernel wrote to, and perf never read, has only its loss. */
+static void add_unread_buffers(struct perf_data *perf, const struct marks *marks, bool per_cpu,
+                               const struct map *owners, struct map *names)
+{
+    uint32_t number = vec_last(&perf->chunks)->buffer;
+    vec_each (mark, marks) {
+        bool last = mark == vec_last(marks) || mark[1].owner != mark->owner;
+        if (!last || mark->owner < 0 || !mark->offset || map_get(owners, (uint64_t)mark->owner) ||
+            perf->recording->buffers.count >= MAX_BUFFERS)
+            continue;
+        const struct perf_chunk absent = {
+            .buffer = ++number, .cpu = per_cpu ? mark->owner : -1, .tid = mark->owner};
+        struct trace_buffer *buffer = add_buffer(perf, &absent, names);
+        if (!perf->cut)
+            add_unread_loss(buffer, mark->offset);
+    }
+}
+
 static bool add_buffers(struct perf_data *perf, struct error *error)
 {
     vec_sort(&perf->chunks, compare_chunks);
     const struct perf_chunk *chunks = perf->chunks.data;
     struct marks marks = collect_marks(perf, chunks[0].cpu >= 0);
-    struct map names = {0};
+    struct map names = {0}, owners = {0}; /* sets: the values mean nothing */
     bool ok = true;
     for (size_t first = 0, end = 0; ok && first < perf->chunks.count; first = end) {
         while (end < perf->chunks.count && chunks[end].buffer == chunks[first].buffer)
             end++;
         struct trace_buffer *buffer = add_buffer(perf, &chunks[first], &names);
         int64_t owner = buffer->cpu >= 0 ? buffer->cpu : chunks[first].tid;
+        map_put(&owners, (uint64_t)owner, perf);
         if (info(perf, INFO_SNAPSHOT))
             ok = add_snapshots(buffer, &chunks[first], end - first, error);
         else
             add_stream(perf, buffer, &chunks[first], end - first, &marks,
                        marks_before(&marks, owner), marks_before(&marks, owner + 1));
     }
+    if (!info(perf, INFO_SNAPSHOT))
+        add_unread_buffers(perf, &marks, chunks[0].cpu >= 0, &owners, &names);
+    map_free(&owners);
     map_free(&names);
     vec_free(&marks);
     return ok;
