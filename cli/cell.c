@@ -25,6 +25,7 @@ static void write_plain(struct buffer *out, const struct cell *cell)
         append_text(out, cell->number ? "true" : "false");
         break;
     case CELL_SIGNED:
+    case CELL_DURATION_CHANGE:
         append_format(out, "%" PRId64, (int64_t)cell->number);
         break;
     case CELL_REAL:
@@ -115,6 +116,10 @@ static size_t write_table(struct buffer *out, const struct cell *cell)
         return escape_terminal(out, time_text(cell->number).text);
     case CELL_DURATION:
         return escape_terminal(out, duration_text(cell->number).text);
+    case CELL_DURATION_CHANGE:
+        width = escape_terminal(out, (int64_t)cell->number < 0 ? "-" : "");
+        return width +
+               escape_terminal(out, duration_text(width ? -cell->number : cell->number).text);
     case CELL_LIST:
     case CELL_OBJECT:
         for (size_t i = 0; i < cell->number; i++) {

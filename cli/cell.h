@@ -23,6 +23,7 @@ enum cell_kind {
     CELL_SHARE,
     CELL_TIME,
     CELL_DURATION,
+    CELL_DURATION_CHANGE, /* signed */
 };
 
 /* What it points to need only last until the row is passed on. */
@@ -113,6 +114,13 @@ static inline struct cell cell_list(const struct cell *items, size_t count)
 static inline struct cell cell_object(const struct cell *keyed_items, size_t count)
 {
     return (struct cell){CELL_OBJECT, .items = keyed_items, .number = count};
+}
+
+/* For an object that outlives its members' array. */
+static inline struct cell cell_kept_object(struct arena *arena, const struct cell *keyed_items,
+                                           size_t count)
+{
+    return cell_object(arena_copy(arena, keyed_items, count * sizeof *keyed_items), count);
 }
 
 static inline struct cell keyed(const char *key, struct cell cell)

@@ -58,11 +58,6 @@ static const char *split_name(const struct report *report)
     return report->request.split == SPLIT_BY_THREAD ? "thread" : "caller";
 }
 
-static struct cell kept_object(struct arena *arena, const struct cell *members, size_t count)
-{
-    return cell_object(arena_copy(arena, members, count * sizeof *members), count);
-}
-
 static struct cell histogram_cell(const struct report *report, const struct latency_group *group,
                                   struct arena *arena)
 {
@@ -70,9 +65,10 @@ static struct cell histogram_cell(const struct report *report, const struct late
         histogram_like(&report->histogram, &group->of[report->request.measure]);
     struct cell *items = arena_alloc(arena, histogram.buckets * sizeof *items);
     for (size_t i = 0; i < histogram.buckets; i++)
-        items[i] = kept_object(arena, CELLS(keyed("from", cell_number(histogram.edges[i])),
-                                            keyed("below", cell_number(histogram.edges[i + 1])),
-                                            keyed("count", cell_number(histogram.counts[i]))));
+        items[i] =
+            cell_kept_object(arena, CELLS(keyed("from", cell_number(histogram.edges[i])),
+                                          keyed("below", cell_number(histogram.edges[i + 1])),
+                                          keyed("count", cell_number(histogram.counts[i]))));
     return cell_list(items, histogram.buckets);
 }
 
@@ -84,11 +80,11 @@ static struct cell slowest_cell(const struct report *report, const struct latenc
         const struct call *call = &group->slowest.data[i];
         const struct thread_row *thread = store_thread(report->store, call->thread);
         items[i] =
-            kept_object(arena, CELLS(keyed("position", cell_position(thread, call->index)),
-                                     keyed("thread", cell_text(thread->label)),
-                                     keyed("index", cell_number(call->index)),
-                                     keyed("duration_ns", cell_call_duration(call)),
-                                     keyed("instructions", cell_number(call->instructions))));
+            cell_kept_object(arena, CELLS(keyed("position", cell_position(thread, call->index)),
+                                          keyed("thread", cell_text(thread->label)),
+                                          keyed("index", cell_number(call->index)),
+                                          keyed("duration_ns", cell_call_duration(call)),
+                                          keyed("instructions", cell_number(call->instructions))));
     }
     return cell_list(items, group->slowest.count);
 }

@@ -145,6 +145,25 @@ static void return_from_kernel(struct thread *t, struct block *next)
     enter_user(t, next->start);
 }
 
+/* Loses time before the block, or in the next system call, as --delay asks. */
+static void delay(struct thread *t, const struct block *b)
+{
+    if (settings.delay_kind == DELAY_SYSCALL) {
+        t->syscall_delay = settings.delay_ticks;
+    } else if (settings.delay_kind == DELAY_STALL) {
+        spend(t, settings.delay_ticks);
+    } else if (settings.delay_kind == DELAY_INTERRUPT) {
+        encoder()->interrupt(t->cpu, b->start);
+        spend(t, settings.delay_ticks);
+        enter_user(t, b->start);
+    } else {
+        encoder()->interrupt(t->cpu, b->start);
+        switch_out(t);
+        stay_out(settings.delay_ticks);
+        enter_user(t, b->start);
+    }
+}
+
 void flow_block(struct thread *t, struct block *b)
 {
     const struct block *open = t->open;
@@ -159,6 +178,8 @@ void flow_block(struct thread *t, struct block *b)
     }
     t->open = b;
     check_triggers(t, b);
+    if (contains(b, settings.delay_at) && ++t->delay_runs == settings.delay_run && is_traced(t))
+        delay(t, b);
 }
 
 static bool gives_up_cpu(struct thread *t, int64_t number)
@@ -185,7 +206,8 @@ void flow_syscall(struct thread *t, int64_t number, uint64_t first, uint64_t sec
     if (is_traced(t))
         encoder()->syscall(t->cpu, t->open->end);
     t->open = NULL;
-    spend(t, KERNEL_TICKS);
+    spend(t, KERNEL_TICKS + t->syscall_delay);
+    t->syscall_delay = 0;
     if (number == settings.architecture->sigaction)
         note_handler(first, second);
     else if (number == settings.architecture->sigreturn)

@@ -102,6 +102,10 @@ static bool set_number(const char *argument)
         {"gap_from=", &settings.gap_from},
         {"gap_to=", &settings.gap_to},
         {"overflow=", &settings.overflow},
+        {"delay_kind=", &settings.delay_kind},
+        {"delay_at=", &settings.delay_at},
+        {"delay_run=", &settings.delay_run},
+        {"delay_ticks=", &settings.delay_ticks},
     };
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
         size_t length = strlen(numbers[i].prefix);

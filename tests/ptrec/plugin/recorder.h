@@ -63,6 +63,7 @@ struct thread {
     const struct block *resumed; /* `interrupted` of the frame that sigreturn just ended */
     FILE *addresses;
     uint64_t tsc, instructions, calls, syscalls, probe_at, random;
+    uint64_t delay_runs, syscall_delay;
     enum tracing tracing;
     int tid;
     unsigned depth;
@@ -96,6 +97,8 @@ struct architecture {
     int64_t blocking[5];          /* those that always give up the CPU */
 };
 
+enum delay { DELAY_STALL, DELAY_INTERRUPT, DELAY_PREEMPT, DELAY_SYSCALL };
+
 /* The options of ptrec. Addresses are 0 if not given. */
 struct settings {
     const struct architecture *architecture;
@@ -103,6 +106,7 @@ struct settings {
     uint64_t cyc, noretcomp, system_wide, context_ids, timestamps;
     uint64_t probe_every, addresses;
     uint64_t start, gap_from, gap_to, overflow;
+    uint64_t delay_kind, delay_at, delay_run, delay_ticks;
 };
 
 extern struct settings settings;
@@ -125,6 +129,7 @@ static inline void put(struct cpu *c, uint64_t value, unsigned bytes)
 /* scheduler.c */
 void switch_in(struct thread *t);
 void switch_out(struct thread *t);
+void stay_out(uint64_t ticks); /* delays the next switch_in() */
 void log_cpu_event(const char *word, const struct thread *t);
 
 /* mappings.c; one thread at a time */

@@ -55,3 +55,10 @@ void switch_out(struct thread *t)
     t->cpu = NULL;
     pthread_mutex_unlock(&lock);
 }
+
+void stay_out(uint64_t ticks)
+{
+    pthread_mutex_lock(&lock);
+    now += ticks;
+    pthread_mutex_unlock(&lock);
+}

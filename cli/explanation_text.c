@@ -1,0 +1,171 @@
+#include "cli/explanation_text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "query/instruction.h"
+
+enum { CALLERS_AT_EACH_END = 3 };
+
+struct short_text amount_text(double amount, enum measure measure)
+{
+    uint64_t rounded = (uint64_t)llround(fmax(amount, 0));
+    return measure == MEASURE_TIME ? duration_text(rounded) : count_text(rounded);
+}
+
+static struct short_text mean_text(double mean)
+{
+    struct short_text text = amount_text(mean, MEASURE_INSTRUCTIONS);
+    if (mean < 10)
+        snprintf(text.text, sizeof text.text, "%.2g", mean);
+    return text;
+}
+
+static const char *kept(struct buffer *text, bool ok, struct arena *arena)
+{
+    const char *copy = ok ? arena_text(arena, buffer_string(text)) : NULL;
+    vec_free(text);
+    return copy;
+}
+
+static bool append_function(struct buffer *out, const char *before, struct store *store,
+                            uint32_t id, struct error *error)
+{
+    const struct function_row *function = store_function(store, id, error);
+    if (function)
+        append_format(out, "%s%s", before, function->name);
+    return function;
+}
+
+/* These go on from the function's name. */
+static void append_extra_work(struct buffer *out, const struct finding *finding)
+{
+    struct short_text instructions = amount_text(finding->instructions, MEASURE_INSTRUCTIONS);
+    struct short_text calls = count_text(finding->calls);
+    if (finding->cause == CAUSE_ONLY_HERE)
+        append_format(out, " ran only here: %s call%s, %s instructions", calls.text,
+                      plural(finding->calls), instructions.text);
+    else if (finding->cause == CAUSE_MORE_OFTEN)
+        append_format(out, " was called %s time%s instead of %s", calls.text,
+                      plural(finding->calls), mean_text(finding->typical_calls).text);
+    else if (finding->instructions >= 0.5)
+        append_format(out, "%s ran %s more instructions",
+                      finding->with_callees ? " and its callees" : "", instructions.text);
+    else
+        append_text(out, " and its callees ran other, slower instructions");
+}
+
+static void append_handler(struct buffer *out, const struct finding *finding)
+{
+    append_format(out, ", %s, ran %s more instructions",
+                  finding->cause == CAUSE_KERNEL ? "in the kernel" : "a handler",
+                  amount_text(finding->instructions, MEASURE_INSTRUCTIONS).text);
+    if (finding->instructions < 0.5)
+        append_text(out, ", but slower");
+}
+
+static void append_lost_time(struct buffer *out, const struct finding *finding,
+                             enum measure measure)
+{
+    static const char *const ways[] = {
+        [CAUSE_KERNEL] = "in system calls",
+        [CAUSE_INTERRUPT] = "in interrupts",
+        [CAUSE_SWITCHED_OUT] = "switched out",
+        [CAUSE_OTHER_STACKS] = "waiting for other stacks",
+        [CAUSE_UNTRACED] = "where nothing was traced",
+    };
+    struct short_text spent = amount_text(finding->usual + finding->extra, measure);
+    append_text(out, finding->with_callees ? " and its callees" : "");
+    if (finding->cause == CAUSE_SLOWER)
+        append_format(out, " took %s for the same %s instructions", spent.text,
+                      amount_text(finding->instructions, MEASURE_INSTRUCTIONS).text);
+    else
+        append_format(out, " spent %s%s %s", spent.text,
+                      measure == MEASURE_TIME ? "" : " instructions", ways[finding->cause]);
+    append_format(out, ", instead of %s",
+                  finding->usual < 0.5 ? "none" : amount_text(finding->usual, measure).text);
+}
+
+const char *finding_text(struct store *store, const struct finding *finding, enum measure measure,
+                         struct arena *arena, struct error *error)
+{
+    if (finding->cause == CAUSE_REST)
+        return "smaller differences, either way";
+    struct buffer text = {0};
+    bool ok = append_function(&text, "", store, *vec_last(&finding->path), error);
+    if (finding->in_handler)
+        append_handler(&text, finding);
+    else if (finding->cause < CAUSE_SLOWER)
+        append_extra_work(&text, finding);
+    else
+        append_lost_time(&text, finding, measure);
+    if (ok && finding->mostly_in)
+        ok = append_function(&text, ", mostly in ", store, finding->mostly_in, error);
+    return kept(&text, ok, arena);
+}
+
+const char *callers_text(struct store *store, const struct finding *finding, struct arena *arena,
+                         struct error *error)
+{
+    struct buffer text = {0};
+    bool ok = true;
+    for (size_t i = 1, end = finding->path.count; ok && i + 1 < end; i++) {
+        if (i <= CALLERS_AT_EACH_END || i + 1 + CALLERS_AT_EACH_END >= end)
+            ok = append_function(&text, i > 1 ? " > " : "  under ", store, finding->path.data[i],
+                                 error);
+        else if (i == CALLERS_AT_EACH_END + 1)
+            append_text(&text, " > ...");
+    }
+    return kept(&text, ok, arena);
+}
+
+static bool has_line(const struct source_location *location)
+{
+    return location_file(location) && location_line(location) != UNKNOWN;
+}
+
+void append_location(struct buffer *out, const struct source_location *location,
+                     const char *function)
+{
+    if (has_line(location))
+        append_format(out, "%s:%u ", path_base(location->file), location->line);
+    if (location && location->inlined)
+        append_format(out, "in %s, inlined ", location->inlined);
+    append_format(out, "in %s", function);
+}
+
+/* As little as tells a branch's targets apart: another function, or else the line or the offset. */
+static bool append_target(struct buffer *out, struct store *store, const struct place *branch,
+                          const struct place *target, struct error *error)
+{
+    const struct source_location *location;
+    const struct function_row *function = store_function(store, target->block->function, error);
+    if (!function || !place_location(store, target, &location, error))
+        return false;
+    int64_t offset = (int64_t)(target->block->offset - function->offset);
+    if (!offset && function->id != branch->block->function)
+        append_text(out, function->name);
+    else if (has_line(location))
+        append_format(out, "%s:%u", path_base(location->file), location->line);
+    else
+        append_format(out, "%s%c0x%" PRIx64, function->name, offset < 0 ? '-' : '+',
+                      offset < 0 ? -(uint64_t)offset : (uint64_t)offset);
+    return true;
+}
+
+const char *divergence_text(struct store *store, const struct divergence *divergence,
+                            struct arena *arena, struct error *error)
+{
+    struct buffer text = {0};
+    uint64_t most = divergence->typical_most;
+    append_text(&text, "it led to ");
+    bool ok = append_target(&text, store, &divergence->branch, &divergence->went, error);
+    if (most)
+        append_format(&text, " once more than the %s time%s of any typical call; they went on to ",
+                      count_text(most).text, plural(most));
+    else
+        append_text(&text, ", where typical calls go to ");
+    ok = ok && append_target(&text, store, &divergence->branch, &divergence->usually, error);
+    return kept(&text, ok, arena);
+}

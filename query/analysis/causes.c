@@ -1,0 +1,241 @@
+/* Each node's difference is split by cause, from instruction and call counts, which are exact;
+ * time follows the instructions at the pace of the slow call. Then the parts move from the leaves
+ * towards the root, and each is reported at the first node where it has grown significant. So one
+ * guilty callee is named however deep it lies, and many small ones are named by their caller. */
+#include "query/analysis/causes.h"
+
+#include <math.h>
+
+/* Shares of the extra cost. Less is enough at the root, where nothing can be added to it. */
+static const double SIGNIFICANT = 0.05, SIGNIFICANT_AT_ROOT = 0.01;
+/* A function is named alone if it has this share of a finding. */
+static const double ALONE = 0.8;
+
+struct part {
+    double extra, usual, instructions;
+    double own; /* of `extra`, in the node itself */
+    struct pause pause;
+};
+
+struct account {
+    struct part parts[CAUSE_REST];
+    double subtree_extra;  /* of running, reported or not */
+    uint32_t worst_child;  /* by subtree_extra; 0 if there is none */
+    enum activity context; /* entered_as, of the outermost node on its path that has one */
+};
+
+struct ranking {
+    const struct profile *profile;
+    enum measure measure;
+    double extra, noise;
+    struct account *accounts; /* by node */
+    struct finding_list *findings;
+};
+
+static enum cause cause_of(enum activity activity)
+{
+    return (enum cause)(CAUSE_SLOWER + activity);
+}
+
+static const struct profile_node *parent_of(const struct ranking *ranking,
+                                            const struct profile_node *node)
+{
+    return ranking->profile->nodes.data[node->parent];
+}
+
+static double per_typical_call(const struct ranking *ranking, uint64_t sum)
+{
+    return (double)sum / (double)ranking->profile->calls[SIDE_TYPICAL];
+}
+
+static bool is_new(const struct profile_node *node)
+{
+    return node->number && !node->of[SIDE_TYPICAL].calls && !node->of[SIDE_TYPICAL].instructions;
+}
+
+/* How many times as often it was called; at least 1. */
+static double call_ratio(const struct ranking *ranking, const struct profile_node *node)
+{
+    double usual = per_typical_call(ranking, node->of[SIDE_TYPICAL].calls);
+    return usual > 0 ? fmax(1, (double)node->of[SIDE_SLOW].calls / usual) : 1;
+}
+
+static void add_own(struct part *part, double extra, double usual, double instructions)
+{
+    part->extra += extra;
+    part->own += extra;
+    part->usual += usual;
+    part->instructions += instructions;
+}
+
+static void split_running(const struct ranking *ranking, const struct profile_node *node,
+                          struct account *account)
+{
+    const struct spending *slow = &node->of[SIDE_SLOW], *typical = &node->of[SIDE_TYPICAL];
+    bool by_time = ranking->measure == MEASURE_TIME;
+    double ran = (double)slow->instructions;
+    double usually_ran = per_typical_call(ranking, typical->instructions);
+    double cost = by_time ? (double)slow->ns[ACTIVITY_RUNNING] : ran;
+    double usual = by_time ? per_typical_call(ranking, typical->ns[ACTIVITY_RUNNING]) : usually_ran;
+    struct part *parts = account->parts;
+    account->subtree_extra += cost - usual;
+    if (account->context != ACTIVITY_RUNNING || is_new(node)) {
+        enum cause cause = account->context ? cause_of(account->context) : CAUSE_ONLY_HERE;
+        add_own(&parts[cause], cost - usual, usual, ran - usually_ran);
+        return;
+    }
+    double same = fmin(ran, usually_ran);
+    double repeated = fmin(ran, usually_ran * call_ratio(ranking, node)) - same;
+    double pace = ran > 0 ? cost / ran : 0, usual_pace = usually_ran > 0 ? usual / usually_ran : 0;
+    double slower = same * (pace - usual_pace);
+    add_own(&parts[CAUSE_SLOWER], slower, same * usual_pace, same);
+    add_own(&parts[CAUSE_MORE_OFTEN], repeated * pace, 0, repeated);
+    add_own(&parts[CAUSE_LONGER], cost - usual - slower - repeated * pace, 0,
+            ran - usually_ran - repeated);
+}
+
+static void keep_longer_pause(struct part *part, struct pause pause)
+{
+    if (pause.ns > part->pause.ns)
+        part->pause = pause;
+}
+
+static void split_waiting(const struct ranking *ranking, const struct profile_node *node,
+                          struct account *account)
+{
+    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
+        struct part *part = &account->parts[cause_of(activity)];
+        double usual = per_typical_call(ranking, node->of[SIDE_TYPICAL].ns[activity]);
+        if (activity != ACTIVITY_RUNNING)
+            add_own(part, (double)node->of[SIDE_SLOW].ns[activity] - usual, usual, 0);
+        keep_longer_pause(part, node->longest_pause[activity]);
+    }
+}
+
+static void move_share(struct part *to, struct part *from, double share)
+{
+    to->extra += share * from->extra;
+    to->usual += share * from->usual;
+    to->instructions += share * from->instructions;
+    keep_longer_pause(to, from->pause);
+    *from = (struct part){(1 - share) * from->extra, (1 - share) * from->usual,
+                          (1 - share) * from->instructions, .own = (1 - share) * from->own};
+}
+
+static uint32_t mostly_in(const struct ranking *ranking, const struct profile_node *node,
+                          double extra)
+{
+    uint32_t function = 0;
+    for (uint32_t child = ranking->accounts[node->number].worst_child;
+         child && ranking->accounts[child].subtree_extra > extra / 2;
+         child = ranking->accounts[child].worst_child)
+        function = ranking->profile->nodes.data[child]->function;
+    return function;
+}
+
+static void report(struct ranking *ranking, const struct profile_node *node, enum cause cause,
+                   struct part *part)
+{
+    bool in_handler = node->entered_as && cause == cause_of(node->entered_as);
+    bool is_subtree = in_handler || cause == CAUSE_ONLY_HERE || cause == CAUSE_MORE_OFTEN;
+    struct finding finding = {
+        cause,
+        .with_callees = part->own < ALONE * part->extra,
+        .in_handler = in_handler,
+        .extra = part->extra,
+        .usual = part->usual,
+        .instructions = part->instructions,
+        .calls = node->of[SIDE_SLOW].calls,
+        .typical_calls = per_typical_call(ranking, node->of[SIDE_TYPICAL].calls),
+        .index = part->pause.ns && !in_handler ? part->pause.index : node->longest_call_index,
+        .mostly_in = is_subtree ? mostly_in(ranking, node, part->extra) : 0,
+    };
+    size_t depth = 1;
+    for (const struct profile_node *outer = node; outer->number; outer = parent_of(ranking, outer))
+        depth++;
+    vec_reserve(&finding.path, depth);
+    for (finding.path.count = depth; depth--; node = parent_of(ranking, node))
+        finding.path.data[depth] = node->function;
+    vec_push(ranking->findings, finding);
+    *part = (struct part){0};
+}
+
+static bool is_significant(const struct ranking *ranking, const struct profile_node *node,
+                           enum cause cause, const struct part *part)
+{
+    return part->extra >= ranking->extra * (node->number ? SIGNIFICANT : SIGNIFICANT_AT_ROOT) &&
+           (cause < CAUSE_SLOWER || part->instructions > 0 || part->extra > ranking->noise) &&
+           (cause != CAUSE_SLOWER || part->extra > 2 * ranking->noise);
+}
+
+/* The share of a part for which the node cannot answer, because its caller explains it. */
+static double callers_share(const struct ranking *ranking, const struct profile_node *node,
+                            enum cause cause)
+{
+    const struct profile_node *parent = parent_of(ranking, node);
+    enum activity context = ranking->accounts[node->parent].context;
+    if (!node->number)
+        return 0;
+    if (cause == CAUSE_ONLY_HERE)
+        return is_new(parent);
+    if (cause != CAUSE_MORE_OFTEN)
+        return context && cause == cause_of(context);
+    double ratio = call_ratio(ranking, node);
+    return ratio > 1 ? fmin(1, (call_ratio(ranking, parent) - 1) / (ratio - 1)) : 1;
+}
+
+static void settle(struct ranking *ranking, const struct profile_node *node)
+{
+    struct account *account = &ranking->accounts[node->number];
+    struct account *parent = &ranking->accounts[node->parent];
+    split_running(ranking, node, account);
+    if (ranking->measure == MEASURE_TIME)
+        split_waiting(ranking, node, account);
+    for (enum cause cause = 0; cause < CAUSE_REST; cause++) {
+        struct part *part = &account->parts[cause];
+        double share = callers_share(ranking, node, cause);
+        if (share > 0)
+            move_share(&parent->parts[cause], part, share);
+        if (is_significant(ranking, node, cause, part))
+            report(ranking, node, cause, part);
+        else if (node->number) /* to its caller, a callee's extra work is just more instructions */
+            move_share(&parent->parts[MAX_OF(cause, CAUSE_LONGER)], part, 1);
+    }
+    if (!node->number)
+        return;
+    parent->subtree_extra += account->subtree_extra;
+    if (!parent->worst_child ||
+        account->subtree_extra > ranking->accounts[parent->worst_child].subtree_extra)
+        parent->worst_child = node->number;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    return a->extra != b->extra ? ORDER_OF(b->extra, a->extra) : ORDER_OF(a->index, b->index);
+}
+
+void causes_rank(const struct profile *profile, enum measure measure, double extra,
+                 double extra_instructions, double noise, struct finding_list *findings)
+{
+    struct account *accounts = alloc_zeroed(profile->nodes.count, sizeof *accounts);
+    struct ranking ranking = {profile, measure, extra, noise, accounts, findings};
+    for (size_t i = 1; i < profile->nodes.count; i++) {
+        const struct profile_node *node = profile->nodes.data[i];
+        enum activity outer = accounts[node->parent].context;
+        accounts[i].context = outer ? outer : node->entered_as;
+    }
+    for (size_t i = profile->nodes.count; i--;)
+        settle(&ranking, profile->nodes.data[i]);
+    free(accounts);
+
+    vec_sort(findings, largest_first);
+    struct finding rest = {CAUSE_REST, .extra = extra, .instructions = extra_instructions,
+                           .index = UNKNOWN};
+    vec_each (finding, findings) {
+        rest.extra -= finding->extra;
+        rest.instructions -= finding_extra_instructions(finding);
+    }
+    if (fabs(rest.extra) >= 0.5 || fabs(rest.instructions) >= 0.5)
+        vec_push(findings, rest);
+}

@@ -1,0 +1,54 @@
+/* One merged call tree of a slow call and of typical calls, with what each spent its time on. */
+#ifndef QUERY_ANALYSIS_PROFILE_H
+#define QUERY_ANALYSIS_PROFILE_H
+
+#include "query/analysis/slices.h"
+
+enum side { SIDE_SLOW, SIDE_TYPICAL };
+
+enum activity {
+    ACTIVITY_RUNNING,
+    ACTIVITY_KERNEL, /* a system call */
+    ACTIVITY_INTERRUPT,
+    ACTIVITY_SWITCHED_OUT,
+    ACTIVITY_OTHER_STACKS,
+    ACTIVITY_UNTRACED, /* a gap, or code that a filter left out */
+    ACTIVITY_COUNT
+};
+
+/* Without callees, and summed over the side's calls. */
+struct spending {
+    uint64_t calls, instructions, ns[ACTIVITY_COUNT];
+};
+
+/* Time that passed between instruction `index` and the next. */
+struct pause {
+    uint64_t index, ns;
+};
+
+struct profile_node {
+    uint32_t number, parent; /* places in profile.nodes */
+    uint32_t function;
+    enum activity entered_as; /* not ACTIVITY_RUNNING for traced kernel code and handlers */
+    struct spending of[2];    /* by enum side */
+
+    /* Of the slow side. */
+    struct pause longest_pause[ACTIVITY_COUNT];
+    uint64_t longest_call_index, longest_call_instructions;
+};
+
+/* Starts zeroed. A function that calls itself stays in its node, and once the profile is full, so
+ * does a call along a new path. */
+struct profile {
+    vec(struct profile_node *) nodes; /* the root first, and a parent before its children */
+    uint64_t calls[2];                /* added, by enum side */
+    struct map children;
+    struct arena arena;
+};
+
+/* All calls are of one function. */
+bool profile_add(struct profile *profile, struct scan *scan, const struct call *call,
+                 enum side side, struct error *error);
+void profile_release(struct profile *profile);
+
+#endif
