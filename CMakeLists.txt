@@ -4,6 +4,7 @@ project(tracedb VERSION 0.1.0 LANGUAGES C
 
 option(TRACEDB_INDEXER "Build the indexer; without it the program only queries" ON)
 option(TRACEDB_TESTS "Build the tests" OFF)
+option(TRACEDB_FUZZ "Build the tests' libFuzzer targets; needs clang" OFF)
 option(TRACEDB_WERROR "Treat warnings as errors" OFF)
 set(TRACEDB_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -26,6 +27,9 @@ if(TRACEDB_SANITIZE)
   add_compile_options(-fsanitize=${TRACEDB_SANITIZE} -fno-sanitize-recover=all -g
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TRACEDB_SANITIZE})
+endif()
+if(TRACEDB_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(PkgConfig REQUIRED)

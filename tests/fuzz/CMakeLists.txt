@@ -1,0 +1,16 @@
+# Each fuzz_*.c is a libFuzzer target. Without TRACEDB_FUZZ they are only compiled, so that the
+# compiler and the linters keep them current.
+file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz_*.c)
+add_library(fuzz_support STATIC support.c)
+target_link_libraries(fuzz_support PUBLIC indexer query)
+
+foreach(source ${fuzz_targets})
+  get_filename_component(name ${source} NAME_WE)
+  if(TRACEDB_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer LINKER:--wrap=open)
+  else()
+    add_library(${name} OBJECT ${source})
+  endif()
+  target_link_libraries(${name} PRIVATE fuzz_support)
+endforeach()

@@ -1,0 +1,29 @@
+/* The program of the seeds: calls, returns and branches of each kind in very little code. */
+static int odd(int number)
+{
+    return number * 3 + 1;
+}
+
+static int even(int number)
+{
+    return number / 2;
+}
+
+static int (*volatile steps[])(int) = {even, odd};
+
+static int collatz(int number)
+{
+    return number == 1 ? 0 : 1 + collatz(steps[number % 2](number));
+}
+
+void _start(void)
+{
+    volatile int total = 0;
+    for (int number = 1; number < 12; number++)
+        total += collatz(number);
+#ifdef __x86_64__
+    __asm__ volatile("syscall" : : "a"(231), "D"(0)); /* exit_group */
+#else
+    __asm__ volatile("mov x8, 94; mov x0, 0; svc 0");
+#endif
+}
