@@ -19,39 +19,50 @@ size_t etm_sync_packet(const struct etm_unit *unit, const uint8_t **bytes)
     return size;
 }
 
+/* OpenCSD decodes ETE as ETMv4 with the version in TRCDEVARCH, but its C interface shows the
+ * packets only if it is asked for ETMv4. */
+static uint32_t idr1_with_version(const struct etm_unit *unit)
+{
+    uint32_t idr1 = unit->registers[ETM_IDR1], devarch = unit->registers[ETM_DEVARCH];
+    if (unit->protocol != ETM_ETE)
+        return idr1;
+    return (idr1 & ~0xff0U) | (devarch >> 12 & 0xf) << 8 | (devarch >> 16 & 0xf) << 4;
+}
+
 ocsd_err_t etm_create_decoder(dcd_tree_handle_t handle, const struct etm_unit *unit)
 {
+    static const ocsd_arch_version_t architectures[] = {
+        [ETM_APPLICATION] = ARCH_AA64, [ETM_V7M] = ARCH_V7, [ETM_V8M] = ARCH_V8};
     const uint32_t *registers = unit->registers;
-    bool application = unit->profile == ETM_APPLICATION;
-    ocsd_core_profile_t profile = application ? profile_CortexA : profile_CortexM;
-    ocsd_arch_version_t v4_architecture = application ? ARCH_AA64 : ARCH_V8;
-    ocsd_arch_version_t architecture =
-        etm_is_v4(unit) && unit->profile != ETM_V7M ? v4_architecture : ARCH_V7;
-#define V3_REGISTERS                                                        \
-    .reg_ctrl = registers[ETM_CONFIG], .reg_idr = registers[ETM_IDR0],      \
-    .reg_ccer = registers[ETM_CCER], .reg_trc_id = registers[ETM_TRACE_ID], \
-    .arch_ver = architecture, .core_prof = profile
-#define V4_REGISTERS                                                                            \
-    .reg_configr = registers[ETM_CONFIG], .reg_traceidr = registers[ETM_TRACE_ID],              \
-    .reg_idr0 = registers[ETM_IDR0], .reg_idr1 = registers[ETM_IDR1],                           \
-    .reg_idr2 = registers[ETM_IDR2], .reg_idr8 = registers[ETM_IDR8], .arch_ver = architecture, \
-    .core_prof = profile
-    const struct {
-        const char *name;
-        const void *config;
-    } decoders[] = {
-        [ETM_V3] = {OCSD_BUILTIN_DCD_ETMV3, &(ocsd_etmv3_cfg){V3_REGISTERS}},
-        [ETM_PTM] = {OCSD_BUILTIN_DCD_PTM, &(ocsd_ptm_cfg){V3_REGISTERS}},
-        [ETM_V4] = {OCSD_BUILTIN_DCD_ETMV4I, &(ocsd_etmv4_cfg){V4_REGISTERS}},
-        [ETM_ETE] = {OCSD_BUILTIN_DCD_ETE,
-                     &(ocsd_ete_cfg){V4_REGISTERS, .reg_devarch = registers[ETM_DEVARCH]}},
-    };
-    /* With this flag no true range has a branch before its end. */
-    int flags = unit->protocol == ETM_ETE ? ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS : 0;
+    ocsd_core_profile_t profile =
+        unit->profile == ETM_APPLICATION ? profile_CortexA : profile_CortexM;
+    int flags = OCSD_CREATE_FLG_FULL_DECODER;
     unsigned char id;
-    return ocsd_dt_create_decoder(handle, decoders[unit->protocol].name,
-                                  OCSD_CREATE_FLG_FULL_DECODER | flags,
-                                  decoders[unit->protocol].config, &id);
+    if (etm_is_v4(unit)) {
+        ocsd_etmv4_cfg config = {
+            .reg_configr = registers[ETM_CONFIG],
+            .reg_traceidr = registers[ETM_TRACE_ID],
+            .reg_idr0 = registers[ETM_IDR0],
+            .reg_idr1 = idr1_with_version(unit),
+            .reg_idr2 = registers[ETM_IDR2],
+            .reg_idr8 = registers[ETM_IDR8],
+            .arch_ver = architectures[unit->profile],
+            .core_prof = profile,
+        };
+        /* With this flag no true range has a branch before its end. */
+        flags |= ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS;
+        return ocsd_dt_create_decoder(handle, OCSD_BUILTIN_DCD_ETMV4I, flags, &config, &id);
+    }
+    ocsd_etmv3_cfg v3 = {registers[ETM_IDR0],
+                         registers[ETM_CONFIG],
+                         registers[ETM_CCER],
+                         registers[ETM_TRACE_ID],
+                         ARCH_V7,
+                         profile};
+    ocsd_ptm_cfg ptm = {v3.reg_idr, v3.reg_ctrl, v3.reg_ccer, v3.reg_trc_id, ARCH_V7, profile};
+    return unit->protocol == ETM_V3
+               ? ocsd_dt_create_decoder(handle, OCSD_BUILTIN_DCD_ETMV3, flags, &v3, &id)
+               : ocsd_dt_create_decoder(handle, OCSD_BUILTIN_DCD_PTM, flags, &ptm, &id);
 }
 
 static uint32_t read_nothing(const void *context, ocsd_vaddr_t address, ocsd_mem_space_acc_t space,
@@ -66,6 +77,20 @@ static ocsd_err_t attach_memory(const struct etm_tree *tree)
     return ocsd_dt_add_callback_mem_acc(tree->handle, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
                                         tree->read_code ? tree->read_code : read_nothing,
                                         tree->context);
+}
+
+/* OpenCSD 1.3.3 crashes on a mispredict packet that follows no speculative branch, as damaged trace
+ * often has. This sees each packet just before the decoder does, and marks it as bad. */
+static void refuse_mispredicts(const void *context, ocsd_datapath_op_t operation,
+                               ocsd_trc_index_t index, const void *data, uint32_t size,
+                               const uint8_t *bytes)
+{
+    ocsd_etmv4_i_pkt *packet = (ocsd_etmv4_i_pkt *)data;
+    (void)context, (void)index, (void)size, (void)bytes;
+    if (operation == OCSD_OP_DATA &&
+        (packet->type == ETM4_PKT_I_MISPREDICT || packet->type == ETM4_PKT_I_CANCEL_F1_MISPRED ||
+         packet->type == ETM4_PKT_I_CANCEL_F2 || packet->type == ETM4_PKT_I_CANCEL_F3))
+        packet->type = ETM4_PKT_I_BAD_TRACEMODE;
 }
 
 static void start_search(struct etm_tree *tree)
@@ -91,6 +116,10 @@ bool etm_tree_open(struct etm_tree *tree, struct error *error)
         status = ocsd_dt_set_gen_elem_outfn(tree->handle, tree->on_element, tree->context);
     if (status == OCSD_OK)
         status = attach_memory(tree);
+    bool speculates = tree->unit->registers[ETM_IDR8];
+    if (status == OCSD_OK && etm_is_v4(tree->unit) && !speculates)
+        status = ocsd_dt_attach_packet_callback(tree->handle, 0, OCSD_C_API_CB_PKT_MON,
+                                                (void *)refuse_mispredicts, NULL);
     pthread_mutex_unlock(&library_lock);
     start_search(tree);
     if (status == OCSD_OK)
