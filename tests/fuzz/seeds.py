@@ -26,7 +26,7 @@ def record(work, compiler, forms):
     program = work / compiler / "tiny"
     program.parent.mkdir()
     run(compiler, "-O0", "-g", "-static", "-nostdlib", "-Wl,-z,noseparate-code", "-o", program,
-        HERE / "tiny.c")
+        HERE.parent / "programs/tiny.c")
     folders = [program.parent / f"{compiler}-{number}" for number in range(len(forms))]
     for folder, options in zip(folders, forms):
         run(sys.executable, "-B", HERE.parent / "ptrec/ptrec", *options, "-o", folder, program)

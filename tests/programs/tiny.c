@@ -1,4 +1,4 @@
-/* The program of the seeds: calls, returns and branches of each kind in very little code. */
+/* Calls, returns and branches of each kind in very little code. It needs no C library. */
 static int odd(int number)
 {
     return number * 3 + 1;
