@@ -265,8 +265,8 @@ class PublicRecordings(Input):
     def test_lldb_kernel_traces(self):
         folder = fetched("lldb/intelpt-kernel-trace")
         self.assertEqual(counts(index(folder / "trace_with_loadAddress.json"))["cpu45"], 61825)
-        self.assertEqual(rows("sql", index(folder), "SELECT printf('%x', start) AS at FROM mappings"),
-                         [{"at": "ffffffff81000000"}])
+        query = "SELECT printf('%x', start) AS at FROM mappings"
+        self.assertEqual(rows("sql", index(folder), query), [{"at": "ffffffff81000000"}])
 
     def test_bad_lldb_descriptions(self):
         for name, key in (("trace/trace_bad", "processes[0]"), ("trace/trace_bad2", "family"),
