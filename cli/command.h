@@ -14,6 +14,7 @@ enum option_type {
     OPTION_CHOICE,   /* one of the words in `value`, "a|b|c"; its number counts them from 0 */
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that --help shows them
 struct option_spec {
     const char *name; /* without dashes */
     enum option_type type;

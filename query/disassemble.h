@@ -11,6 +11,6 @@ bool disassemble(struct disassembler **disassembler, const struct traced_instruc
                  const char **text, struct error *error);
 
 /* Takes NULL too. */
-void disassembler_destroy(struct disassembler *disassembler);
+void disassembler_destroy(struct disassembler *self);
 
 #endif

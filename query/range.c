@@ -278,8 +278,7 @@ bool position_resolve(struct store *store, const char *position, const char *thr
     if (kept)
         return true;
     vec_free(range);
-    return point_is_time(&point) ? fail(error, "no instruction ran at or after %s", position)
-                                 : fail_outside(only, &point, error);
+    return fail(error, "no instruction ran at or after %s", position);
 }
 
 bool range_is_whole(const struct store *store, const struct range *range)

@@ -257,7 +257,8 @@ class Calls(QueryTest):
 
     def test_names(self):
         store = Sample(compile_program("overloads.cpp", "-no-pie")).store
-        for given, meant in [("size", "size"), ("extent", "size"), ("shapes::size", "shapes::size()"),
+        for given, meant in [("size", "size"), ("extent", "size"),
+                             ("shapes::size", "shapes::size()"),
                              ("shapes::area(int)", "shapes::area(int)"),
                              ("twice", "int shapes::twice<int>(int)"),
                              ("box::grow", "shapes::box<int>::grow(int) const")]:
@@ -279,7 +280,7 @@ class Find(QueryTest):
         self.assertEqual(self.find(hex(inside), "--thread", self.tid), expected)
         self.assertEqual(self.find(hex(inside), *self.between(expected[3], expected[700]),
                                    "--reverse"), expected[700:2:-1])
-        self.assertEqual(self.find(hex(inside), *self.between(expected[3] + 1, expected[4] - 1)), [])
+        self.assertFalse(self.find(hex(inside), *self.between(expected[3] + 1, expected[4] - 1)))
 
     def test_an_address_that_never_ran(self):
         for address in hex(self.sample.names["leaf"].address + 1), "0xffffffff81000000":
