@@ -11,7 +11,7 @@ target_link_libraries(query PUBLIC store ${libraries})
 add_library(libtracedb SHARED library.c)
 target_link_libraries(libtracedb PRIVATE query)
 set_target_properties(libtracedb PROPERTIES OUTPUT_NAME tracedb VERSION ${PROJECT_VERSION}
-                      SOVERSION 0 PUBLIC_HEADER tracedb.h)
+                      SOVERSION 0 PUBLIC_HEADER ${CMAKE_CURRENT_SOURCE_DIR}/tracedb.h)
 
 # The extension must call the SQLite that loads it, so what it needs is compiled a second time.
 file(GLOB extension_sources CONFIGURE_DEPENDS sql/*.c)

@@ -11,12 +11,12 @@ PLAIN, STUB, LAZY_BINDER, STACK_SWITCH, TASK_SWITCH, SETJMP = range(6)
 Stretch = namedtuple("Stretch", "start end entry role name aliases")
 
 
-def tool(*command, **options):
+def tool(*command, timeout=120, **options):
     """Runs a tool and returns its output; skips the test if it is not installed."""
     if not shutil.which(command[0]):
         raise unittest.SkipTest(f"no {command[0]}")
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True,
-                          errors="replace", timeout=120, **options)
+                          errors="replace", timeout=timeout, **options)
     if done.returncode:
         raise AssertionError(f"{command} exited with {done.returncode}:\n{done.stderr}")
     return done.stdout
