@@ -459,7 +459,11 @@ bool etm_flow_open(struct etm_flow *flow, const struct recording *recording,
     bool threads = settings->scope != ETM_CORE;
     *flow = (struct etm_flow){
         .phase = piece->start ? ETM_WARMING_UP : ETM_REPORTING,
-        .tree = {&settings->unit, flow, on_element, read_code, on_break},
+        .tree = {.unit = &settings->unit,
+                 .context = flow,
+                 .on_element = on_element,
+                 .read_code = read_code,
+                 .on_break = on_break},
         .recording = recording,
         .settings = settings,
         .walker = walker,

@@ -98,12 +98,19 @@ void ini_file_free(struct ini_file *file)
     arena_free(&file->arena);
 }
 
-struct ini_section ini_file_section(const struct ini_file *file, const char *name)
+struct ini_section ini_file_section(struct ini_file *file, const char *name)
 {
+    struct ini_section whole = {.path = file->path, .name = name};
     vec_each (section, &file->sections)
         if (!strcasecmp(section->name, name))
-            return *section;
-    return (struct ini_section){.path = file->path, .name = name};
+            vec_each (entry, &section->entries)
+                vec_push(&whole.entries, *entry);
+    struct ini_entry *gathered = whole.entries.data;
+    if (gathered)
+        whole.entries.data =
+            arena_copy(&file->arena, gathered, whole.entries.count * sizeof *gathered);
+    free(gathered);
+    return whole;
 }
 
 bool ini_blame(const struct ini_section *section, const struct ini_entry *entry,

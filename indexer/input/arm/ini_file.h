@@ -26,8 +26,8 @@ struct ini_file {
 bool ini_file_read(struct ini_file *file, const struct source *source, struct error *error);
 void ini_file_free(struct ini_file *file);
 
-/* An absent section reads as an empty one. */
-struct ini_section ini_file_section(const struct ini_file *file, const char *name);
+/* The entries under every heading of this name, if any. They live as long as the file. */
+struct ini_section ini_file_section(struct ini_file *file, const char *name);
 
 /* `*entry` is NULL if an optional key is absent. A key with two values is an error. */
 bool ini_find(const struct ini_section *section, const char *key, bool required,

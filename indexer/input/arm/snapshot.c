@@ -148,7 +148,7 @@ static bool connect_devices(struct snapshot *snapshot, struct error *error)
         struct device *core = device_named(snapshot, pair->key);
         struct device *source = device_named(snapshot, pair->value);
         if (core && !core->is_core)
-            return ini_fail(&cores, pair, error, "the class of this device is not core");
+            return ini_fail(&cores, pair, error, "its class in %s is not core", core->ini.path);
         if (core && source && !source->core) {
             source->core = core;
             core->sources++;
@@ -157,10 +157,15 @@ static bool connect_devices(struct snapshot *snapshot, struct error *error)
     struct ini_section sinks = ini_file_section(&snapshot->trace, "source_buffers");
     vec_each (pair, &sinks.entries) {
         struct device *source = device_named(snapshot, pair->key);
-        if (!source)
+        if (!source) {
+            error_set(error, false, "no device has this name, so its trace is skipped");
+            ini_blame(&sinks, pair, error);
+            recording_warn(snapshot->recording, "%s", error->message);
             continue;
+        }
         if (!source->is_source)
-            return ini_fail(&sinks, pair, error, "the class of this device is not trace_source");
+            return ini_fail(&sinks, pair, error, "its class in %s is not trace_source",
+                            source->ini.path);
         if (!(source->sink = sink_named(snapshot, pair->value)))
             return ini_fail(&sinks, pair, error, "no buffer of [trace_buffers] has name=%s",
                             pair->value);
@@ -192,7 +197,7 @@ static bool open_sink(struct recording *recording, struct sink *sink, struct err
            etm_file_scan(&sink->file, error);
 }
 
-static bool read_registers(const struct device *source, struct etm_unit *unit, struct error *error)
+static bool read_registers(struct device *source, struct etm_unit *unit, struct error *error)
 {
     struct ini_section section = ini_file_section(&source->ini, "regs");
     enum etm_framing framing = source->sink->file.framing;
@@ -239,7 +244,7 @@ static char *thread_name(const struct recording *recording, const struct device 
     return name;
 }
 
-static bool add_source(struct snapshot *snapshot, const struct device *source, struct error *error)
+static bool add_source(struct snapshot *snapshot, struct device *source, struct error *error)
 {
     struct recording *recording = snapshot->recording;
     struct device *core = source->core;
@@ -293,11 +298,11 @@ static bool add_sources(struct snapshot *snapshot, struct error *error)
         return fail(error,
                     "%s: holds no instruction trace (ETM, ETE or PTM), only sources such as %s",
                     snapshot->top.path, snapshot->skipped_type);
-    return fail(error, "%s: [source_buffers]: no source there has any instruction trace",
+    return fail(error, "%s: [source_buffers]: none of its sources is a described device with trace",
                 snapshot->trace.path);
 }
 
-static bool read_clock(const struct snapshot *snapshot, const struct index_options *options,
+static bool read_clock(struct snapshot *snapshot, const struct index_options *options,
                        struct error *error)
 {
     struct ini_section section = ini_file_section(&snapshot->trace, "timestamp");
