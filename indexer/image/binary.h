@@ -58,6 +58,12 @@ static inline size_t binary_word_size(const struct binary *binary)
     return binary->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
 }
 
+/* Where a pointer to a function leads: on Arm, its lowest bit only marks Thumb code. */
+static inline uint64_t binary_code_address(const struct binary *binary, uint64_t pointer)
+{
+    return binary->header.e_machine == EM_ARM ? pointer & ~(uint64_t)1 : pointer;
+}
+
 /* These give NULL if there is no such section. By name, it must have bytes in the file. */
 const struct section *binary_section(const struct binary *binary, const char *name);
 const struct section *binary_section_at(const struct binary *binary, size_t index);

@@ -252,6 +252,21 @@ static struct named_function *owner_of_part(struct functions *functions, uint64_
     return owner;
 }
 
+/* Constructors and destructors are called too, by the loader. Then sorts the calls. */
+static void finish_calls(const struct binary *binary, struct offsets *calls)
+{
+    for (size_t i = 0; binary && i < binary->sections.count; i++) {
+        const struct section *section = &binary->sections.data[i];
+        if (section->header.sh_type != SHT_INIT_ARRAY && section->header.sh_type != SHT_FINI_ARRAY)
+            continue;
+        for (struct bytes table = section_bytes(binary, section); bytes_left(&table);) {
+            uint64_t address = bytes_integer(&table, binary_word_size(binary));
+            vec_push(calls, binary_offset(binary, binary_code_address(binary, address)));
+        }
+    }
+    vec_sort_by_key(calls);
+}
+
 static const struct offsets *sweep_gap(struct functions *functions, struct range gap, enum isa isa)
 {
     const struct module_contents *contents = functions->module->contents;
@@ -262,11 +277,11 @@ static const struct offsets *sweep_gap(struct functions *functions, struct range
     if (!functions->sweep_all) {
         swept->calls.count = 0;
         sweep_calls(contents, gap, isa, &swept->calls);
-        vec_sort_by_key(&swept->calls);
+        finish_calls(contents->binary, &swept->calls);
     } else if (!swept->calls_sought) {
         vec_each (section, &functions->sections)
             sweep_calls(contents, (struct range){section->start, section->end}, isa, &swept->calls);
-        vec_sort_by_key(&swept->calls);
+        finish_calls(contents->binary, &swept->calls);
         swept->calls_sought = true;
     }
     starts = alloc_zeroed(1, sizeof *starts);

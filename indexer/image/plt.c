@@ -62,9 +62,7 @@ static void name_stub(const struct binary *binary, const struct slot *slot, stru
         struct bytes contents = binary_bytes_at(binary, slot->address);
         resolver = bytes_integer(&contents, binary_word_size(binary));
     }
-    if (binary->header.e_machine == EM_ARM)
-        resolver &= ~(uint64_t)1;
-    stub->resolver = binary_offset(binary, resolver);
+    stub->resolver = binary_offset(binary, binary_code_address(binary, resolver));
 }
 
 /* The stub reaches to the end of the section, or to the next one that is added. */

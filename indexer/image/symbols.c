@@ -74,8 +74,8 @@ static void visit_table(struct visitor *visitor, const struct binary *binary, co
         symbol.size = (uint32_t)MIN_OF(entry.st_size, UINT32_MAX);
         symbol.source = symbol.binding == STB_LOCAL ? source : 0;
         bool is_code = names_code(binary, &entry, symbol.name);
-        if (is_code && binary->header.e_machine == EM_ARM)
-            entry.st_value &= ~(uint64_t)1; /* marks Thumb code */
+        if (is_code)
+            entry.st_value = binary_code_address(binary, entry.st_value);
         visitor->visit(visitor, &symbol, entry.st_value, is_code);
     }
 }

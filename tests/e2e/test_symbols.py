@@ -162,6 +162,13 @@ class Bounds(unittest.TestCase):
                 stripped = copy(binary, "--strip-all", cross=cross)
                 self.check(binary, stretches(stripped, isa=isa), cross)
 
+    def test_start_up_code_has_neither_unwind_tables_nor_callers(self):
+        binary = build("gcc", "-O2", "-fPIC", "-shared", "stubs.c")
+        address = {name: address for name, address, _ in symbols(binary)}
+        found = stretches(copy(binary, "--strip-all"))
+        for name in "register_tm_clones", "__do_global_dtors_aux", "frame_dummy":
+            self.assertEqual(at(found, address[name]).entry, address[name], name)
+
     def test_a_nameless_function_is_called_after_its_file_offset(self):
         binary = shapes("gcc", "-O2")
         address, offset = re.search(r"(\w+) <main> \(File Offset: (\w+)\)",
