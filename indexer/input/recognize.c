@@ -74,12 +74,13 @@ static bool choose_reader(const struct source *source, input_reader **reader, st
     size_t size = (size_t)MIN_OF(source->size, HEAD_BYTES);
     char *head = alloc_zeroed(size + 1, 1);
     bool ok = source_read(source, 0, head, size, error);
-    if (ok && has_magic(head, size, 0, "PERFILE2"))
-        *reader = perf_open;
-    else if (ok && (strlen(head) < size || !(*reader = description_reader(head))))
-        ok = refuse(source->path, head, size, error);
+    *reader = has_magic(head, size, 0, "PERFILE2") ? perf_open
+              : strlen(head) == size               ? description_reader(head)
+                                                   : NULL;
+    if (ok && !*reader)
+        refuse(source->path, head, size, error);
     free(head);
-    return ok;
+    return ok && *reader;
 }
 
 static int is_json(const struct dirent *entry)

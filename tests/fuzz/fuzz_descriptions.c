@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         char name[32] = "";
         at += strlen(SEPARATOR);
         for (size_t length = 0; at < end && *at++ != '\n' && length + 1 < sizeof name; length++)
-            name[length] = at[-1] == '/' ? '_' : (char)at[-1];
+            name[length] = (char)(at[-1] == '/' ? '_' : at[-1]);
         const uint8_t *start = at;
         at = memmem(start, (size_t)(end - start), SEPARATOR, strlen(SEPARATOR));
         if (!name[0] || name[0] == '.')

@@ -93,8 +93,9 @@ bool perf_add_build_id(struct perf_data *perf, struct perf_record record)
 
 static const char *take_string(struct bytes *bytes)
 {
-    struct bytes padded = bytes_slice(bytes, bytes_u32(bytes));
-    return bytes_text(&padded);
+    uint32_t size = bytes_u32(bytes);
+    const char *text = (const char *)bytes_take(bytes, size);
+    return text && memchr(text, '\0', size) ? text : "";
 }
 
 static void add_fact(struct perf_data *perf, const char *key, const char *value)

@@ -14,9 +14,20 @@ static int compare_changes(const void *left, const void *right)
 static int compare_switches(const void *left, const void *right)
 {
     const struct perf_switch *a = left, *b = right;
-    if (a->cpu != b->cpu)
-        return ORDER_OF(a->cpu, b->cpu);
     return a->ns != b->ns ? ORDER_OF(a->ns, b->ns) : ORDER_OF(a->order, b->order);
+}
+
+/* One CPU's records are nearly always in order already. */
+static void sort_switches(const struct perf_data *perf)
+{
+    map_each (entry, &perf->switches) {
+        struct perf_switches *list = entry->value;
+        size_t sorted = 1;
+        while (sorted < list->count && list->data[sorted - 1].ns <= list->data[sorted].ns)
+            sorted++;
+        if (sorted < list->count)
+            vec_sort(list, compare_switches);
+    }
 }
 
 const struct perf_event *perf_trace_event(const struct perf_data *perf)
@@ -106,7 +117,7 @@ static bool fill_recording(struct perf_data *perf, struct error *error)
         if ((*event)->other_clock)
             perf->clock = (struct clock){0};
     vec_sort(&perf->changes, compare_changes);
-    vec_sort(&perf->switches, compare_switches);
+    sort_switches(perf);
     if (!check_supported(perf, error) || !perf_add_threads(perf, error) ||
         !(perf->trace_kind == PERF_INTEL_PT ? perf_pt_open : perf_etm_open)(perf, error))
         return fail_within(error, "%s", perf->source.path);
@@ -127,14 +138,17 @@ static void perf_free(struct perf_data *perf)
     vec_free(&perf->hardware_ids);
     vec_free(&perf->losses);
     vec_free(&perf->changes);
-    vec_free(&perf->switches);
+    map_each (entry, &perf->switches)
+        vec_free((struct perf_switches *)entry->value);
+    map_free_all(&perf->switches);
     arena_free(&perf->arena);
 }
 
 bool perf_open(struct recording *recording, const struct index_options *options,
                const struct source *source, struct error *error)
 {
-    struct perf_data perf = {.recording = recording, .options = options, .source = *source};
+    struct perf_data perf = {
+        .recording = recording, .options = options, .source = *source, .default_cpu = -1};
     recording_set_fact(recording, "input_format", "perf.data");
     bool ok = perf_read_file(&perf, error) && fill_recording(&perf, error);
     perf_free(&perf);
@@ -144,14 +158,12 @@ bool perf_open(struct recording *recording, const struct index_options *options,
 bool perf_read_switch_file(struct recording *recording, struct trace_buffer *buffer,
                            const struct source *source, struct error *error)
 {
-    struct perf_data perf = {.recording = recording, .source = *source};
+    struct perf_data perf = {.recording = recording, .source = *source, .default_cpu = buffer->cpu};
     struct perf_event event = {.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
                                .has_trailer = true};
     vec_push(&perf.events, &event);
     bool ok = perf_read_records(&perf, 0, source->size, error);
-    vec_each (record, &perf.switches)
-        record->cpu = buffer->cpu;
-    vec_sort(&perf.switches, compare_switches);
+    sort_switches(&perf);
     perf_attach_switches(&perf, buffer, true);
     if (perf.cut) {
         uint64_t tsc = buffer->switches.count ? vec_last(&buffer->switches)->tsc : 0;

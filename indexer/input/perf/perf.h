@@ -71,16 +71,22 @@ struct perf_change {
 /* A record about who runs. */
 struct perf_switch {
     uint64_t ns;
-    uint32_t order;
-    int32_t cpu;
+    size_t order;
     struct thread_ref previous, next; /* either may be unknown */
+};
+
+/* Those of one CPU. */
+struct perf_switches {
+    struct perf_switch *data;
+    size_t count, capacity;
 };
 
 struct perf_data {
     struct recording *recording;
     const struct index_options *options;
     struct source source;
-    bool cut; /* records are missing at the end, so any buffer may have had more trace */
+    int32_t default_cpu; /* of records that name none: -1, unless the file is one CPU's */
+    bool cut;            /* records are missing at the end, so any buffer may have had more trace */
 
     vec(struct perf_event *) events;
     struct map events_by_id;
@@ -101,9 +107,9 @@ struct perf_data {
     vec(struct perf_hardware_id) hardware_ids;
     vec(struct perf_origin) losses; /* LOST records */
 
-    /* In time order once the file is read; switches by CPU first. */
+    /* In time order once the file is read. */
     vec(struct perf_change) changes;
-    vec(struct perf_switch) switches;
+    struct map switches; /* a struct perf_switches for each CPU, as a uint32_t */
 
     struct arena arena;
 };

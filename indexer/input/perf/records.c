@@ -54,7 +54,7 @@ static const struct perf_event *event_at(const struct perf_data *perf, struct by
  * their ID. */
 static struct perf_origin take_trailer(const struct perf_data *perf, struct bytes *body)
 {
-    struct perf_origin origin = {0, -1, nobody};
+    struct perf_origin origin = {0, perf->default_cpu, nobody};
     if (!perf->events.count || !perf->events.data[0]->has_trailer)
         return origin;
     uint64_t type = perf->events.data[0]->sample_type;
@@ -179,8 +179,12 @@ static bool add_kernel_symbol(struct perf_data *perf, struct bytes body,
 static void add_switch(struct perf_data *perf, const struct perf_origin *origin,
                        struct thread_ref previous, struct thread_ref next)
 {
-    vec_push(&perf->switches, (struct perf_switch){origin->ns, (uint32_t)perf->switches.count,
-                                                   origin->cpu, previous, next});
+    struct perf_switches *list = map_get(&perf->switches, (uint32_t)origin->cpu);
+    if (!list) {
+        list = alloc_zeroed(1, sizeof *list);
+        map_put(&perf->switches, (uint32_t)origin->cpu, list);
+    }
+    vec_push(list, (struct perf_switch){origin->ns, list->count, previous, next});
 }
 
 static void add_context_switch(struct perf_data *perf, uint16_t misc,

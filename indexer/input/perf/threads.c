@@ -46,9 +46,11 @@ bool perf_add_threads(struct perf_data *perf, struct error *error)
     struct threads threads = {.arena = &perf->arena};
     vec_each (change, &perf->changes)
         note_change(&threads, change);
-    vec_each (record, &perf->switches) {
-        note_thread(&threads, record->previous);
-        note_thread(&threads, record->next);
+    map_each (entry, &perf->switches) {
+        vec_each (record, (struct perf_switches *)entry->value) {
+            note_thread(&threads, record->previous);
+            note_thread(&threads, record->next);
+        }
     }
     vec_each (aux, &perf->aux)
         note_thread(&threads, aux->origin.thread);
@@ -80,20 +82,6 @@ static bool is_same(struct thread_ref a, struct thread_ref b)
     return a.pid == b.pid && a.tid == b.tid;
 }
 
-/* The index of the first record of this CPU or a later one. */
-static size_t first_record(const struct perf_data *perf, int64_t cpu)
-{
-    size_t low = 0, high = perf->switches.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (perf->switches.data[middle].cpu < cpu)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static int compare_times(const void *left, const void *right)
 {
     const struct thread_switch *a = left, *b = right;
@@ -115,18 +103,18 @@ static void attach_losses(const struct perf_data *perf, struct trace_buffer *buf
 }
 
 /* Merges the CPU's switches with the losses that the buffer has. */
-static void attach_timed(const struct perf_data *perf, struct trace_buffer *buffer, size_t first,
-                         size_t end)
+static void attach_timed(const struct perf_data *perf, struct trace_buffer *buffer,
+                         const struct perf_switches *list)
 {
     __typeof__(buffer->switches) losses = buffer->switches;
     memset(&buffer->switches, 0, sizeof buffer->switches);
     size_t merged = 0;
     struct thread_ref current = {-1, -1};
-    for (size_t i = first; i < end; i++) {
-        const struct perf_switch *record = &perf->switches.data[i];
+    vec_reserve(&buffer->switches, list->count + losses.count);
+    vec_each (record, list) {
         struct thread_switch next = {perf_ticks(perf, record->ns), completed(perf, record->next),
                                      false};
-        if (i == first)
+        if (record == list->data)
             buffer->owner =
                 record->previous.tid < 0 ? next.next : completed(perf, record->previous);
         else if (is_same(next.next, current)) /* both sides of a switch may report it */
@@ -142,13 +130,13 @@ static void attach_timed(const struct perf_data *perf, struct trace_buffer *buff
 }
 
 /* Without time, the trace has an owner only if one thread ran, and a space if one process did. */
-static bool attach_timeless(const struct perf_data *perf, struct trace_buffer *buffer, size_t first,
-                            size_t end)
+static bool attach_timeless(const struct perf_data *perf, struct trace_buffer *buffer,
+                            const struct perf_switches *list)
 {
     struct thread_ref only = {-1, -1};
     bool one_thread = true, one_process = true;
-    for (size_t i = first; i < end; i++) {
-        struct thread_ref next = completed(perf, perf->switches.data[i].next);
+    vec_each (record, list) {
+        struct thread_ref next = completed(perf, record->next);
         if (next.tid < 0)
             continue;
         if (only.tid < 0)
@@ -166,12 +154,11 @@ static bool attach_timeless(const struct perf_data *perf, struct trace_buffer *b
 bool perf_attach_switches(const struct perf_data *perf, struct trace_buffer *buffer, bool timed)
 {
     attach_losses(perf, buffer, timed);
-    if (buffer->cpu < 0)
+    const struct perf_switches *list = map_get(&perf->switches, (uint32_t)buffer->cpu);
+    if (buffer->cpu < 0 || !list)
         return true;
-    size_t first = first_record(perf, buffer->cpu);
-    size_t end = first_record(perf, (int64_t)buffer->cpu + 1);
     if (!timed)
-        return attach_timeless(perf, buffer, first, end);
-    attach_timed(perf, buffer, first, end);
+        return attach_timeless(perf, buffer, list);
+    attach_timed(perf, buffer, list);
     return true;
 }
