@@ -81,6 +81,11 @@ void write_error(struct writer *writer, const struct error_row *row)
                row->message, event->tsc, ns_of(writer, event->tsc));
 }
 
+void write_error_repeats(struct writer *writer, uint64_t id, uint64_t count)
+{
+    writer_run(writer, "UPDATE errors SET count = count + ? WHERE id = ?", "uu", count, id);
+}
+
 void write_frame(struct writer *writer, const struct frame_row *row)
 {
     const struct call *call = &row->call;

@@ -36,6 +36,7 @@ void write_chunk(struct writer *writer, const struct chunk_row *chunk, const str
                  const struct buffer *stack_ops);
 
 void write_error(struct writer *writer, const struct error_row *row);
+void write_error_repeats(struct writer *writer, uint64_t id, uint64_t count);
 void write_frame(struct writer *writer, const struct frame_row *row);
 void write_function(struct writer *writer, const struct function_row *row);
 void write_alias(struct writer *writer, const char *name, uint32_t function);

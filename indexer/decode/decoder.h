@@ -31,6 +31,7 @@ struct decoder {
                    struct walker *walker, struct error *error);
 };
 
-extern const struct decoder pt_decoder, pt_reference_decoder, etm_decoder;
+/* The plain PT decoder is the usual one without its fused loop, for tests to compare with. */
+extern const struct decoder pt_decoder, pt_plain_decoder, pt_reference_decoder, etm_decoder;
 
 #endif

@@ -47,6 +47,7 @@ struct function {
     uint64_t offset; /* of its entry */
     enum function_role role;
     uint32_t id; /* in the store; 0 until the stitcher, which alone touches this, assigns it */
+    _Atomic uint64_t slowness_to_beat; /* the stitcher's; lets workers drop the faster calls */
 };
 
 /* An executable PT_LOAD segment. */

@@ -12,6 +12,7 @@ struct state {
 struct life {
     struct layout *layout; /* NULL while it has mapped nothing */
     struct state parent;   /* shows through where it has mapped nothing; no life after an exec */
+    uint32_t epoch;
 };
 
 struct change {
@@ -89,6 +90,7 @@ static void begin_life(struct spaces *spaces, int32_t space, uint64_t tsc, struc
 {
     struct life *life = alloc_zeroed(1, sizeof *life);
     life->parent = parent;
+    life->epoch = (uint32_t)spaces->lives.count + 1;
     vec_push(&spaces->lives, life);
     add_change(spaces, space, tsc, (struct state){life, 0});
 }
@@ -154,6 +156,8 @@ static uint64_t view_space(const struct spaces *spaces, int32_t space, struct sp
     const struct change *change = change_at(history, view->tsc);
     if (change != vec_last(&history->changes))
         view->until = MIN_OF(view->until, change[1].tsc);
+    if (!view->epoch)
+        view->epoch = change->state.life->epoch;
     return change->number;
 }
 

@@ -42,6 +42,7 @@ struct space_view {
     uint64_t tsc;
     uint64_t until;   /* the time of the next change, or UNKNOWN */
     uint64_t version; /* not 0; equal versions give equal lookups */
+    uint32_t epoch;   /* changes with each exec */
 };
 
 /* With `tsc` UNKNOWN (a trace without time), the last state. */

@@ -45,6 +45,13 @@ static inline void buffer_signed(struct buffer *buffer, int64_t value)
     buffer_varint(buffer, (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0));
 }
 
+/* Its size, then its bytes. */
+static inline void buffer_sized(struct buffer *buffer, const struct buffer *data)
+{
+    buffer_varint(buffer, data->count);
+    buffer_append(buffer, data->data, data->count);
+}
+
 /* With its terminator. */
 static inline void buffer_text(struct buffer *buffer, const char *text)
 {
@@ -85,6 +92,15 @@ static inline struct bytes bytes_slice(struct bytes *bytes, uint64_t size)
 {
     const uint8_t *start = bytes_take(bytes, size);
     return start ? bytes_of(start, size) : (struct bytes){bytes->end, bytes->end, true};
+}
+
+static inline void bytes_copy(struct bytes *bytes, void *out, size_t size)
+{
+    const uint8_t *start = bytes_take(bytes, size);
+    if (start)
+        memcpy(out, start, size);
+    else
+        memset(out, 0, size);
 }
 
 static inline uint64_t bytes_integer(struct bytes *bytes, size_t size)
@@ -135,6 +151,13 @@ static inline int64_t bytes_signed(struct bytes *bytes)
 {
     uint64_t value = bytes_varint(bytes);
     return (int64_t)(value >> 1 ^ (0 - (value & 1)));
+}
+
+/* Appends what buffer_sized() wrote. */
+static inline void bytes_sized(struct bytes *bytes, struct buffer *out)
+{
+    struct bytes data = bytes_slice(bytes, bytes_varint(bytes));
+    buffer_append(out, data.at, bytes_left(&data));
 }
 
 /* A terminated string inside the bytes; "" on overrun. */

@@ -1,0 +1,447 @@
+#include "indexer/calls/stacks.h"
+
+#include "store/encoder.h"
+
+static void stack_destroy(struct stack *stack)
+{
+    if (!stack)
+        return;
+    vec_free(&stack->frames);
+    map_free_all(&stack->presences);
+    free(stack);
+}
+
+void stacks_release(struct stacks *stacks)
+{
+    stack_destroy(stacks->current);
+    vec_each (stack, &stacks->suspended)
+        stack_destroy(*stack);
+    vec_free(&stacks->suspended);
+    vec_free(&stacks->ops);
+}
+
+struct presence *stack_presence(struct stacks *stacks, struct stack *stack, uint32_t function)
+{
+    struct presence *presence = map_get(&stack->presences, function);
+    if (!presence) {
+        presence = alloc_zeroed(1, sizeof *presence);
+        presence->usage = summary_usage(stacks->summary, stacks->thread.id, function);
+        map_put(&stack->presences, function, presence);
+    }
+    return presence;
+}
+
+static struct stack_clock clock_sum(struct stack_clock a, struct stack_clock b)
+{
+    return (struct stack_clock){a.instructions + b.instructions, a.ns + b.ns};
+}
+
+static struct stack_clock clock_less(struct stack_clock a, struct stack_clock b)
+{
+    return (struct stack_clock){a.instructions - b.instructions, a.ns - b.ns};
+}
+
+static void add_total(struct presence *presence, struct stack_clock more)
+{
+    presence->total = clock_sum(presence->total, more);
+    presence->usage->costs.total_instructions += more.instructions;
+    presence->usage->costs.total_ns += more.ns;
+    presence->usage->changed = true;
+}
+
+static void take_back_total(struct presence *presence)
+{
+    add_total(presence, clock_less((struct stack_clock){0}, presence->total));
+}
+
+static void settle(const struct stack *stack, struct presence *presence)
+{
+    add_total(presence, clock_less(stack->state.clock, presence->since));
+    presence->since = stack->state.clock;
+}
+
+static void give_rows(struct stacks *stacks, struct stack *stack)
+{
+    size_t depth = stack->frames.count;
+    while (depth && !stack->frames.data[depth - 1].frame.row)
+        depth--;
+    for (; depth < stack->frames.count; depth++)
+        stack->frames.data[depth].frame.row = ++stacks->summary->frame_rows;
+}
+
+static bool has_slot(const struct stacks *stacks, const struct stack *stack)
+{
+    return stack->state.slot_ordinal == stacks->thread.ordinal + 1;
+}
+
+static void give_slot(struct stacks *stacks, struct stack *stack)
+{
+    stack->state.slot = stacks->thread.slots++;
+    stack->state.slot_ordinal = stacks->thread.ordinal + 1;
+}
+
+static uint64_t innermost_row(const struct stack *stack)
+{
+    return stack->frames.count ? vec_last(&stack->frames)->frame.row : 0;
+}
+
+uint64_t stacks_open_chunk(struct stacks *stacks, uint64_t ordinal)
+{
+    stacks->thread.ordinal = ordinal;
+    stacks->thread.slots = !stacks->current;
+    if (!stacks->current)
+        return 0;
+    give_slot(stacks, stacks->current);
+    return innermost_row(stacks->current);
+}
+
+void stacks_close_chunk(struct stacks *stacks)
+{
+    if (stacks->current)
+        give_rows(stacks, stacks->current);
+    vec_each (stack, &stacks->suspended)
+        give_rows(stacks, *stack);
+}
+
+void stacks_advance(struct stacks *stacks, uint64_t index, uint64_t ns)
+{
+    struct thread_state *thread = &stacks->thread;
+    struct stack *stack = stacks->current;
+    ns = MAX_OF(ns, thread->ns);
+    struct stack_clock passed = {index - thread->index, thread->ns ? ns - thread->ns : 0};
+    thread->index = index;
+    thread->ns = ns;
+    if (!stack || !stack->frames.count || !(passed.instructions | passed.ns))
+        return;
+    stack->state.clock = clock_sum(stack->state.clock, passed);
+    struct usage *usage =
+        stack_presence(stacks, stack, vec_last(&stack->frames)->frame.function)->usage;
+    usage->costs.self_instructions += passed.instructions;
+    usage->costs.self_ns += passed.ns;
+    usage->changed = true;
+}
+
+static struct open_frame *add_frame(struct stacks *stacks, struct stack *stack, struct frame frame,
+                                    struct stack_clock entered_at)
+{
+    struct presence *presence = stack_presence(stacks, stack, frame.function);
+    if (!presence->frames++)
+        presence->since = entered_at;
+    struct open_frame below =
+        stack->frames.count ? *vec_last(&stack->frames) : (struct open_frame){0};
+    frame.entry_clock = entered_at.instructions;
+    vec_push(&stack->frames,
+             (struct open_frame){
+                 .frame = frame,
+                 .resume_ip = UNKNOWN,
+                 .setjmp_ip = UNKNOWN,
+                 .stretch = stacks->thread.ordinal / STRETCH_CHUNKS,
+                 .path = map_hash(map_hash(below.path + frame.function) + frame.return_address),
+                 .interrupts = frame.shape.kind == FRAME_INTERRUPT
+                                   ? (uint32_t)stack->frames.count + 1
+                                   : below.interrupts});
+    return vec_last(&stack->frames);
+}
+
+static void take_costs(struct stacks *stacks, const struct function_cost *cost,
+                       uint64_t first_index)
+{
+    uint32_t function = summary_function_id(stacks->summary, cost->function);
+    struct presence *presence = stack_presence(stacks, stacks->current, function);
+    struct usage *usage = presence->usage;
+    summary_touch(stacks->summary, usage, stacks->thread.ordinal);
+    usage_add_entries(usage, cost->entries, first_index + cost->first_entry,
+                      first_index + cost->last_entry);
+    usage->stretch.max_instructions = MAX_OF(usage->stretch.max_instructions, cost->longest);
+    usage->stretch.max_ns = MAX_OF(usage->stretch.max_ns, cost->longest_ns);
+    usage->costs.self_instructions += cost->self;
+    usage->costs.self_ns += cost->self_ns;
+    if (!presence->frames) /* otherwise they were recursive calls, and the open frame has them */
+        add_total(presence, (struct stack_clock){cost->total, cost->total_ns});
+}
+
+static void take_slow_call(struct stacks *stacks, const struct slow_call *slow,
+                           uint64_t first_index, uint32_t outer_function)
+{
+    summary_rank_call(stacks->summary,
+                      &(struct call){.index = first_index + slow->index,
+                                     .end_index = first_index + slow->index + slow->instructions,
+                                     .instructions = slow->instructions,
+                                     .ns = slow->ns,
+                                     .duration_ns = slow->duration_ns,
+                                     .thread = stacks->thread.id,
+                                     .function = slow->function->id,
+                                     .caller = slow->caller ? slow->caller->id : outer_function,
+                                     .kind = slow->kind,
+                                     .entered = true,
+                                     .complete = true});
+}
+
+static void take_frame(struct stacks *stacks, const struct handed_frame *handed,
+                       uint64_t first_index, uint64_t worker_ns)
+{
+    struct stack *stack = stacks->current;
+    struct stack_clock age = {stacks->thread.index - first_index - handed->index,
+                              worker_ns - handed->ns};
+    add_frame(stacks, stack,
+              (struct frame){.return_address = handed->return_address,
+                             .entry_index = first_index + handed->index,
+                             .entry_ns = stacks->thread.ns - age.ns,
+                             .function = handed->function->id,
+                             .shape = handed->shape,
+                             .entered = true},
+              clock_less(stack->state.clock, age));
+}
+
+void stacks_take_over(struct stacks *stacks, const struct call_log *log, const struct step *step,
+                      uint64_t first_index)
+{
+    const struct handover *handover = &step->handover;
+    uint32_t outer = vec_last(&stacks->current->frames)->frame.function;
+    struct costs *costs = &stack_presence(stacks, stacks->current, outer)->usage->costs;
+    costs->self_instructions -= handover->covered;
+    costs->self_ns -= MIN_OF(handover->covered_ns, costs->self_ns);
+    for (uint32_t i = handover->costs.first; i < handover->costs.end; i++)
+        take_costs(stacks, &log->costs.data[i], first_index);
+    for (uint32_t i = handover->calls.first; i < handover->calls.end; i++)
+        take_slow_call(stacks, &log->calls.data[i], first_index, outer);
+    for (uint32_t i = handover->stubs.first; i < handover->stubs.end; i++)
+        summary_note_stub_target(stacks->summary, log->stubs.data[i].stub->id,
+                                 log->stubs.data[i].target->id);
+    for (uint32_t i = handover->frames.first; i < handover->frames.end; i++)
+        take_frame(stacks, &log->frames.data[i], first_index, step->ns);
+}
+
+static struct open_frame *enter(struct stacks *stacks, struct frame frame)
+{
+    const struct thread_state *thread = &stacks->thread;
+    struct stack *stack = stacks->current;
+    struct usage *usage = stack_presence(stacks, stack, frame.function)->usage;
+    summary_touch(stacks->summary, usage, thread->ordinal);
+    if (frame.entered)
+        usage_add_entries(usage, 1, thread->index, thread->index);
+    frame.entry_index = thread->index;
+    frame.entry_ns = thread->ns;
+    frame.row = 0;
+    return add_frame(stacks, stack, frame, stack->state.clock);
+}
+
+struct open_frame *stacks_push(struct stacks *stacks, struct frame frame)
+{
+    buffer_push_op(&stacks->ops, &frame);
+    return enter(stacks, frame);
+}
+
+/* The frame as a call that ends where its stack last ran. */
+static struct frame_row describe(const struct stacks *stacks, const struct stack *stack,
+                                 const struct open_frame *open)
+{
+    const struct frame *frame = &open->frame;
+    const struct frame *parent = open > stack->frames.data ? &open[-1].frame : NULL;
+    bool running = stack == stacks->current;
+    uint64_t ns = running ? stacks->thread.ns : stack->state.last_ns;
+    return (struct frame_row){
+        .frame = *frame,
+        .parent = parent ? parent->row : 0,
+        .call = {.index = frame->entry_index,
+                 .end_index = running ? stacks->thread.index : stack->state.last_index,
+                 .instructions = stack->state.clock.instructions - frame->entry_clock,
+                 .ns = frame->entry_ns,
+                 .duration_ns = frame->entry_ns ? ns - frame->entry_ns : 0,
+                 .thread = stacks->thread.id,
+                 .function = frame->function,
+                 .caller = parent ? parent->function : 0,
+                 .kind = frame->shape.kind,
+                 .entered = frame->entered}};
+}
+
+static void end_frame(struct stacks *stacks, struct stack *stack, struct frame_row *row, bool cut)
+{
+    const struct open_frame *open = vec_last(&stack->frames);
+    struct presence *presence = stack_presence(stacks, stack, open->frame.function);
+    row->call.complete = !cut && open->frame.entered && stack->frames.count > stack->state.doubtful;
+    if (open->frame.row)
+        write_frame(stacks->summary->writer, row);
+    if (open->frame.entered)
+        summary_end_call(stacks->summary, presence->usage, &row->call, open->stretch);
+    if (!--presence->frames)
+        settle(stack, presence);
+    stack->frames.count--;
+    stack->state.doubtful = MIN_OF(stack->state.doubtful, stack->frames.count);
+}
+
+static void end_frames(struct stacks *stacks, struct stack *stack, size_t depth, bool cut)
+{
+    while (stack->frames.count > depth) {
+        struct frame_row row = describe(stacks, stack, vec_last(&stack->frames));
+        end_frame(stacks, stack, &row, cut);
+    }
+}
+
+/* Readers see no end of these frames, so each needs a row. */
+static void cut_frames(struct stacks *stacks, struct stack *stack, size_t depth)
+{
+    give_rows(stacks, stack);
+    end_frames(stacks, stack, depth, true);
+}
+
+static void write_pop(struct stacks *stacks, size_t count)
+{
+    buffer_varint(&stacks->ops, OP_POP);
+    buffer_varint(&stacks->ops, count);
+}
+
+void stacks_pop_to(struct stacks *stacks, size_t depth)
+{
+    if (stacks->current->frames.count <= depth)
+        return;
+    write_pop(stacks, stacks->current->frames.count - depth);
+    end_frames(stacks, stacks->current, depth, false);
+}
+
+static void unlist(struct stacks *stacks, const struct stack *stack)
+{
+    struct stack **item = vec_last(&stacks->suspended), **last = item;
+    while (*item != stack)
+        item--;
+    memmove(item, item + 1, (size_t)(last - item) * sizeof *item);
+    stacks->suspended.count--;
+}
+
+/* Gives up the oldest stack of this kind if there are too many. */
+static void limit_suspended(struct stacks *stacks, enum suspension why)
+{
+    size_t limit = why == SUSPENDED_BY_GAP ? MAX_STACKS_BEFORE_GAPS : MAX_SUSPENDED_STACKS;
+    size_t count = 0;
+    struct stack *oldest = NULL;
+    if (stacks->suspended.count <= limit)
+        return;
+    vec_each (stack, &stacks->suspended)
+        if ((*stack)->state.suspension == why && !count++)
+            oldest = *stack;
+    if (count <= limit)
+        return;
+    unlist(stacks, oldest);
+    cut_frames(stacks, oldest, 0);
+    stack_destroy(oldest);
+}
+
+static void suspend(struct stacks *stacks, enum suspension why)
+{
+    struct stack *stack = stacks->current;
+    stacks->current = NULL;
+    if (!stack || !stack->frames.count) {
+        stack_destroy(stack);
+        return;
+    }
+    stack->state.suspension = why;
+    stack->state.last_index = stacks->thread.index;
+    stack->state.last_ns = stacks->thread.ns;
+    stack->state.gaps_seen = stacks->thread.gaps;
+    vec_push(&stacks->suspended, stack);
+    limit_suspended(stacks, why);
+}
+
+void stacks_switch(struct stacks *stacks, enum suspension why, struct stack *stack,
+                   const struct frame *root)
+{
+    const struct thread_state *thread = &stacks->thread;
+    if (stack)
+        unlist(stacks, stack);
+    suspend(stacks, why);
+    if (stack) {
+        stacks->current = stack;
+        if (stack->state.gaps_seen != thread->gaps)
+            stack->state.doubtful = stack->frames.count;
+    } else {
+        stack = stacks->current = alloc_zeroed(1, sizeof *stack);
+        stack->state.first_index = thread->index;
+        stack->state.first_ns = thread->ns;
+        enter(stacks, *root);
+        give_rows(stacks, stack); /* so that a caller can be put under it later */
+    }
+    bool known = has_slot(stacks, stack);
+    if (!known)
+        give_slot(stacks, stack);
+    buffer_varint(&stacks->ops, OP_SWITCH);
+    buffer_varint(&stacks->ops, stack->state.slot);
+    if (!known)
+        buffer_varint(&stacks->ops, innermost_row(stack));
+}
+
+/* Readers load the parent with the root, so they have it already. */
+static void end_root(struct stacks *stacks, const struct frame *parent, uint64_t return_address)
+{
+    struct stack *stack = stacks->current;
+    struct frame *root = &stack->frames.data->frame;
+    root->return_address = return_address;
+    root->shape.kind = return_address == UNKNOWN ? FRAME_INTERRUPT : FRAME_CALL;
+    struct frame_row row = describe(stacks, stack, stack->frames.data);
+    row.parent = parent->row;
+    row.call.caller = parent->function;
+    write_pop(stacks, 1);
+    end_frame(stacks, stack, &row, false);
+}
+
+void stacks_reveal(struct stacks *stacks, uint32_t caller, uint64_t return_address)
+{
+    struct stack *stack = stacks->current;
+    struct frame frame = {.return_address = UNKNOWN,
+                          .entry_index = stack->state.first_index,
+                          .entry_ns = stack->state.first_ns,
+                          .row = ++stacks->summary->frame_rows,
+                          .function = caller,
+                          .shape.kind = FRAME_ROOT};
+    end_root(stacks, &frame, return_address);
+    /* It has been there all along, which covers whatever calls of it have been counted. */
+    take_back_total(stack_presence(stacks, stack, caller));
+    add_frame(stacks, stack, frame, (struct stack_clock){0});
+    stack->state.revealed++;
+}
+
+void stacks_rejoin(struct stacks *stacks, struct stack *stack, size_t depth,
+                   uint64_t return_address)
+{
+    struct stack *part = stacks->current;
+    cut_frames(stacks, stack, depth);
+    end_root(stacks, &vec_last(&stack->frames)->frame, return_address);
+    map_each (entry, &part->presences) {
+        struct presence *in_part = entry->value;
+        struct presence *presence = stack_presence(stacks, stack, (uint32_t)entry->key);
+        if (presence->frames)
+            take_back_total(in_part);
+        else
+            presence->total = clock_sum(presence->total, in_part->total);
+    }
+    struct stack_state *state = &stack->state;
+    state->clock = clock_sum(state->clock, part->state.clock);
+    state->revealed += part->state.revealed + depth;
+    state->doubtful = depth;
+    state->slot = part->state.slot;
+    state->slot_ordinal = part->state.slot_ordinal;
+    unlist(stacks, stack);
+    stack_destroy(part);
+    stacks->current = stack;
+}
+
+static void write_open_frames(struct stacks *stacks, struct stack *stack, bool final)
+{
+    if (final) {
+        cut_frames(stacks, stack, 0);
+        return;
+    }
+    vec_each (open, &stack->frames) {
+        settle(stack, stack_presence(stacks, stack, open->frame.function));
+        struct frame_row row = describe(stacks, stack, open);
+        if (open->frame.row)
+            write_frame(stacks->summary->writer, &row);
+    }
+}
+
+void stacks_write_open_frames(struct stacks *stacks, bool final)
+{
+    vec_each (stack, &stacks->suspended)
+        write_open_frames(stacks, *stack, final);
+    if (stacks->current)
+        write_open_frames(stacks, stacks->current, final);
+}

@@ -1,0 +1,129 @@
+/* The stitcher's call stacks of one thread, and the moves that change them. Each move keeps the
+ * costs, the frames table and the chunk's stack operations in step; decide.c chooses the moves. */
+#ifndef INDEXER_CALLS_STACKS_H
+#define INDEXER_CALLS_STACKS_H
+
+#include "indexer/calls/summary.h"
+
+enum {
+    MAX_SUSPENDED_STACKS = 1024,
+    MAX_STACKS_BEFORE_GAPS = 64,
+    FRAMES_RESTORED_AT_ABORT = 16,
+};
+
+struct open_frame {
+    struct frame frame;
+    uint64_t resume_ip;  /* of an interrupt frame: where the interrupted code goes on */
+    uint64_t setjmp_ip;  /* where its last call of setjmp returned */
+    uint64_t stretch;    /* in which it was entered */
+    uint64_t path;       /* a hash of the functions and return addresses from the root to here */
+    uint32_t interrupts; /* the depth of the innermost interrupt frame so far, or 0 */
+    uint32_t stub;       /* the PLT stub that lazy binding is resolving */
+    bool restores;       /* a signal's trampoline, which has taken over from its handler */
+};
+
+/* Instructions and time that one stack has run. */
+struct stack_clock {
+    uint64_t instructions, ns;
+};
+
+/* A function's part in one stack's history. */
+struct presence {
+    struct usage *usage;
+    uint64_t frames;
+    struct stack_clock since; /* while it has frames: what is not yet in the totals starts here */
+    struct stack_clock total;
+};
+
+enum suspension { SUSPENDED_BY_SWITCH, SUSPENDED_BY_GAP };
+
+struct stack_state {
+    struct stack_clock clock;
+    uint64_t first_index, first_ns;
+    uint64_t last_index, last_ns; /* when it was suspended */
+    uint64_t revealed;            /* frames that were put under its root */
+    uint64_t doubtful;            /* this many outer frames make no complete call */
+    uint64_t gaps_seen;
+    uint64_t slot, slot_ordinal; /* its slot is valid in the chunk with this ordinal + 1 */
+    uint64_t resume_ips[2];      /* where it can go on after its suspension, or UNKNOWN */
+    enum suspension suspension;
+    bool ambiguous;     /* it may be any of several suspended stacks */
+    bool row_came_late; /* readers did not load its root from a row, so it can get no parent */
+};
+
+struct stack {
+    struct stack_state state;
+    vec(struct open_frame) frames;
+    struct map presences; /* by function */
+};
+
+struct transaction {
+    uint64_t depth; /* 0: none has begun */
+    uint32_t count;
+    struct frame frames[FRAMES_RESTORED_AT_ABORT]; /* the innermost, outermost first */
+};
+
+struct thread_state {
+    uint32_t id, epoch;
+    uint64_t index, ns;
+    uint64_t ordinal, slots; /* of the open chunk */
+    uint64_t gaps;
+    struct departure departure;
+    bool returned;          /* since then, to code that is not traced */
+    bool lost, certain;     /* a gap follows; and execution can only have left for a while */
+    bool aborted, replaced; /* a transaction; the program, by an exec */
+    struct transaction transaction;
+};
+
+struct stacks {
+    struct thread_state thread;
+    struct summary *summary;
+    struct stack *current;         /* NULL before the first instruction */
+    vec(struct stack *) suspended; /* the oldest first */
+    struct buffer ops;
+};
+
+void stacks_release(struct stacks *stacks);
+
+/* Returns the row of the innermost frame, or 0. */
+uint64_t stacks_open_chunk(struct stacks *stacks, uint64_t ordinal);
+/* Gives rows to the frames that outlive the chunk. */
+void stacks_close_chunk(struct stacks *stacks);
+
+/* Charges what has passed to the innermost frame. */
+void stacks_advance(struct stacks *stacks, uint64_t index, uint64_t ns);
+
+/* `first_index` is the section's. */
+void stacks_take_over(struct stacks *stacks, const struct call_log *log, const struct step *step,
+                      uint64_t first_index);
+
+/* The frame starts at the current instruction. */
+struct open_frame *stacks_push(struct stacks *stacks, struct frame frame);
+void stacks_pop_to(struct stacks *stacks, size_t depth);
+
+/* Suspends the current stack, and makes `stack` current; NULL starts a new one at `root`. */
+void stacks_switch(struct stacks *stacks, enum suspension why, struct stack *stack,
+                   const struct frame *root);
+
+/* The root, which is the only frame and has a row, returns into a function or a frame of a
+ * suspended stack. `return_address` is UNKNOWN if it returns from an interrupt. */
+void stacks_reveal(struct stacks *stacks, uint32_t caller, uint64_t return_address);
+void stacks_rejoin(struct stacks *stacks, struct stack *stack, size_t depth,
+                   uint64_t return_address);
+
+/* Writes the open frames and their costs as they stand. After the thread's last instruction,
+ * `final` also counts them as calls that were cut. */
+void stacks_write_open_frames(struct stacks *stacks, bool final);
+
+void stacks_save(const struct stacks *stacks, struct buffer *out);
+void stacks_restore(struct stacks *stacks, struct bytes *in);
+
+struct presence *stack_presence(struct stacks *stacks, struct stack *stack, uint32_t function);
+
+static inline bool stack_holds(const struct stack *stack, uint32_t function)
+{
+    const struct presence *presence = map_get(&stack->presences, function);
+    return presence && presence->frames;
+}
+
+#endif

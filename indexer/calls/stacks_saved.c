@@ -1,0 +1,54 @@
+/* A thread's stacks in a checkpoint. Only the build that wrote one reads it, so structs without
+ * pointers go in as they are. */
+#include "indexer/calls/stacks.h"
+
+static void save_stack(const struct stack *stack, struct buffer *out)
+{
+    buffer_append(out, &stack->state, sizeof stack->state);
+    buffer_varint(out, stack->frames.count);
+    buffer_append(out, stack->frames.data, stack->frames.count * sizeof *stack->frames.data);
+    buffer_varint(out, stack->presences.count);
+    map_each (entry, &stack->presences) {
+        struct presence presence = *(struct presence *)entry->value;
+        presence.usage = NULL;
+        buffer_varint(out, entry->key);
+        buffer_append(out, &presence, sizeof presence);
+    }
+}
+
+static struct stack *restore_stack(struct stacks *stacks, struct bytes *in)
+{
+    struct stack *stack = alloc_zeroed(1, sizeof *stack);
+    bytes_copy(in, &stack->state, sizeof stack->state);
+    for (uint64_t count = bytes_varint(in); count && !in->overrun; count--)
+        bytes_copy(in, vec_add(&stack->frames), sizeof *stack->frames.data);
+    for (uint64_t count = bytes_varint(in); count && !in->overrun; count--) {
+        struct presence *presence = stack_presence(stacks, stack, (uint32_t)bytes_varint(in));
+        struct usage *usage = presence->usage;
+        bytes_copy(in, presence, sizeof *presence);
+        presence->usage = usage;
+    }
+    return stack;
+}
+
+void stacks_save(const struct stacks *stacks, struct buffer *out)
+{
+    buffer_append(out, &stacks->thread, sizeof stacks->thread);
+    buffer_sized(out, &stacks->ops);
+    buffer_varint(out, stacks->current != NULL);
+    if (stacks->current)
+        save_stack(stacks->current, out);
+    buffer_varint(out, stacks->suspended.count);
+    vec_each (stack, &stacks->suspended)
+        save_stack(*stack, out);
+}
+
+void stacks_restore(struct stacks *stacks, struct bytes *in)
+{
+    bytes_copy(in, &stacks->thread, sizeof stacks->thread);
+    bytes_sized(in, &stacks->ops);
+    if (bytes_varint(in))
+        stacks->current = restore_stack(stacks, in);
+    for (uint64_t count = bytes_varint(in); count && !in->overrun; count--)
+        vec_push(&stacks->suspended, restore_stack(stacks, in));
+}

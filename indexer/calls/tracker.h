@@ -1,0 +1,162 @@
+/* A worker's local call stack, and the costs of the calls made on it. The inline functions run
+ * for every call, so they take and return the top frame for a hot loop to keep in a register. */
+#ifndef INDEXER_CALLS_TRACKER_H
+#define INDEXER_CALLS_TRACKER_H
+
+#include "indexer/calls/steps.h"
+#include "store/base/map.h"
+#include "store/rows.h"
+
+/* One function's costs since the last handover. */
+struct tally {
+    uint32_t entries, last_entry, active;
+    uint32_t self, total, longest;
+    uint64_t self_ns, total_ns, longest_ns;
+    uint64_t slowness_to_beat;
+    uint8_t role;
+    bool forwards;
+    bool returns_plainly; /* not setjmp or a stack switch, whose returns the stitcher must see */
+    bool is_plt_stub;
+
+    uint32_t first_entry;
+    struct function *function;
+    struct tally *stub_target; /* the last one reported */
+    /* The slowest calls in this piece, slowest first. */
+    uint64_t piece, slowest[SLOWEST_CALLS_KEPT];
+};
+
+struct local_frame {
+    struct tally *tally;
+    struct node *call; /* that the frame, or the call under its tail frames, returns to */
+    uint64_t ns;
+    uint32_t index;
+    struct frame_shape shape;
+    uint8_t pops; /* frames that a return ends; 0 if the stitcher has to decide */
+};
+
+struct tracker {
+    struct call_log *log;
+    struct local_frame *top;
+    struct tally base; /* stands for the stitcher's innermost frame */
+    vec(struct tally *) touched;
+    struct handover handed; /* the last one */
+    uint64_t piece;
+    struct map tallies;
+    struct arena arena;
+    struct local_frame frames[MAX_LOCAL_FRAMES + 1]; /* the first is the base's */
+};
+
+void tracker_begin(struct tracker *tracker, struct call_log *log);
+void tracker_release(struct tracker *tracker);
+
+struct tally *tracker_tally(struct tracker *tracker, struct function *function);
+
+/* Logs a step, after a handover if there is anything to hand over. */
+struct step *tracker_step(struct tracker *tracker, enum step_kind kind, uint32_t index,
+                          uint64_t ns);
+void tracker_hand_over(struct tracker *tracker, uint32_t index, uint64_t ns);
+
+void tracker_touch(struct tracker *tracker, struct tally *tally, uint32_t index);
+void tracker_note_slow_call(struct tracker *tracker, const struct local_frame *frame,
+                            uint32_t index, uint64_t ns);
+void tracker_note_stub_target(struct tracker *tracker, struct tally *stub, struct tally *target);
+
+static inline bool tracker_has_room(const struct tracker *tracker, const struct local_frame *top)
+{
+    return top < tracker->frames + MAX_LOCAL_FRAMES;
+}
+
+/* Whether the worker itself can make a tail call from here. */
+static inline bool tracker_can_jump(const struct tracker *tracker, const struct local_frame *top)
+{
+    return top > tracker->frames && tracker_has_room(tracker, top) &&
+           top->tally->role != ROLE_STACK_SWITCH;
+}
+
+static inline void tracker_enter(struct tracker *tracker, struct local_frame *frame,
+                                 struct tally *tally, uint32_t index, uint64_t ns)
+{
+    frame->tally = tally;
+    frame->index = index;
+    frame->ns = ns;
+    if (unlikely(!tally->entries++))
+        tracker_touch(tracker, tally, index);
+    tally->last_entry = index;
+    tally->active++;
+}
+
+/* A frame's cost is its own, less what its callees take off. */
+static inline void tracker_charge(const struct local_frame *frame, uint32_t instructions,
+                                  uint64_t duration)
+{
+    frame->tally->self += instructions;
+    frame->tally->self_ns += duration;
+    frame[-1].tally->self -= instructions;
+    frame[-1].tally->self_ns -= duration;
+}
+
+static inline void tracker_leave(struct tracker *tracker, const struct local_frame *frame,
+                                 uint32_t index, uint64_t ns)
+{
+    struct tally *tally = frame->tally;
+    uint32_t instructions = index - frame->index;
+    uint64_t duration = ns - frame->ns;
+    tracker_charge(frame, instructions, duration);
+    uint64_t if_outermost = --tally->active ? 0 : UINT64_MAX;
+    tally->total += instructions & (uint32_t)if_outermost;
+    tally->total_ns += duration & if_outermost;
+    tally->longest = MAX_OF(tally->longest, instructions);
+    tally->longest_ns = MAX_OF(tally->longest_ns, duration);
+    if (unlikely(slowness(duration, instructions) > tally->slowness_to_beat))
+        tracker_note_slow_call(tracker, frame, index, ns);
+}
+
+static inline struct local_frame *tracker_call(struct tracker *tracker, struct local_frame *top,
+                                               struct node *call, struct tally *callee,
+                                               uint32_t index, uint64_t ns)
+{
+    top++;
+    top->call = call;
+    top->shape = (struct frame_shape){FRAME_CALL, 0, callee->forwards};
+    top->pops = callee->returns_plainly;
+    tracker_enter(tracker, top, callee, index, ns);
+    return top;
+}
+
+static inline struct local_frame *tracker_return(struct tracker *tracker, struct local_frame *top,
+                                                 uint32_t index, uint64_t ns)
+{
+    unsigned pops = top->pops;
+    do
+        tracker_leave(tracker, top--, index, ns);
+    while (unlikely(--pops));
+    return top;
+}
+
+static inline struct local_frame *tracker_jump(struct tracker *tracker, struct local_frame *top,
+                                               struct tally *target, uint32_t index, uint64_t ns)
+{
+    struct tally *from = top->tally;
+    struct frame_shape shape = shape_after_jump(top->shape, from->role, target->role);
+    bool returns_plainly = top->pops && target->returns_plainly;
+    if (jump_replaces(top->shape)) {
+        if (unlikely(from->stub_target != target) && from->is_plt_stub)
+            tracker_note_stub_target(tracker, from, target);
+        tracker_leave(tracker, top, index, ns);
+    } else {
+        top[1].call = top->call;
+        top++;
+    }
+    top->shape = shape;
+    top->pops = returns_plainly ? (uint8_t)(shape.tails + 1) : 0;
+    tracker_enter(tracker, top, target, index, ns);
+    return top;
+}
+
+/* Takes over the last frame of a full chain of tail calls from the stitcher. */
+void tracker_adopt(struct tracker *tracker, struct tally *tally, uint32_t index, uint64_t ns);
+
+/* The name that a PLT stub stands for, which the caller frees; NULL for any other function. */
+char *stub_target_name(const struct function *function);
+
+#endif

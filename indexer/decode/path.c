@@ -1,0 +1,261 @@
+/* The walker's moves from block to block. A move is regular if a reader can repeat it from the
+ * graph, an outcome and a target. Any other move cuts the path and starts it again, and unless
+ * execution simply resumes, the stitcher decides what happened to the stack. */
+#include <inttypes.h>
+
+#include "indexer/decode/walker_state.h"
+
+enum outcome { NOT_TAKEN, TAKEN, UNDECIDED };
+
+static void write_target(struct walker *walker, struct node *target)
+{
+    if (target->number > walker->numbers_before)
+        pen_target(&walker->encoder.pen, target->number - walker->numbers_before);
+    else
+        section_number_target(walker, target);
+}
+
+/* Events that wait for a transfer come after it. */
+static uint64_t time_of_transfer(const struct walker *walker)
+{
+    return walker->held.count ? walker->held.data->tsc : walker->tsc;
+}
+
+static void cut(struct walker *walker, enum outcome outcome)
+{
+    const struct node *node = walker->node;
+    if (!node)
+        return;
+    const struct block *block = node_block(node);
+    walker->departure = (struct departure){.next_ip = walker_ip(walker), .known = true};
+    if (walker->done == block->count && outcome != NOT_TAKEN) {
+        walker->departure.effect = block->effect;
+        walker->departure.indirect = block->flow >= FLOW_INDIRECT;
+        walker->departure.maybe_not_taken = outcome == UNDECIDED && block->conditional;
+    }
+    walker->departed_from = walker->code_changed ? NULL : node->tally;
+    walker->index += walker->done;
+    if (walker->done) {
+        section_stamp_time(walker, time_of_transfer(walker));
+        encoder_mark(&walker->encoder, walker->index, MARK_CUT);
+    }
+    walker->node = NULL;
+    walker->done = 0;
+    section_write_held_events(walker);
+}
+
+void walker_stop(struct walker *walker)
+{
+    cut(walker, UNDECIDED);
+}
+
+/* Once a chain of tail calls is full, the worker knows the top frame's shape. */
+static bool fills_tail_chain(struct walker *walker, const struct node *to)
+{
+    const struct tally *from = walker->departed_from;
+    const struct departure *departure = &walker->departure;
+    bool jumps = from && from != to->tally && from->role <= ROLE_STUB && to->takes_jumps &&
+                 departure->effect == EFFECT_NONE && !departure->interrupted &&
+                 !departure->untraced && walker->tracker.top == walker->tracker.frames;
+    if (!jumps)
+        walker->tail_calls = 0;
+    else if (from->role == ROLE_PLAIN)
+        walker->tail_calls++;
+    return walker->tail_calls > MAX_TAIL_CHAIN && to->tally->role == ROLE_PLAIN;
+}
+
+static void start(struct walker *walker, struct node *to)
+{
+    const struct departure *departure = &walker->departure;
+    const struct place *place = to->place;
+    section_open(walker);
+    section_write_time(walker);
+    if (walker->departed_from == to->tally && departure->next_ip == place->ip &&
+        (departure->effect == EFFECT_NONE || departure->effect == EFFECT_TRAP)) {
+        walker->departure = (struct departure){0};
+        walker->departed_from = NULL;
+        encoder_mark(&walker->encoder, walker->index, MARK_RESUME);
+    } else {
+        bool adopted = fills_tail_chain(walker, to);
+        section_step(walker, STEP_ARRIVE)->arrival =
+            (struct arrival){.function = place->code->function,
+                             .ip = place->ip,
+                             .offset = place->code->block.offset,
+                             .epoch = walker->graph.view.epoch,
+                             .at_entry = node_is_entry(to),
+                             .adopted = adopted};
+        if (adopted)
+            tracker_adopt(&walker->tracker, to->tally, walker->index, walker->ns);
+        encoder_mark(&walker->encoder, walker->index, MARK_START);
+    }
+    encoder_reserve(&walker->encoder, 1);
+    write_target(walker, to);
+    walker->node = to;
+    walker->code_changed = false;
+    walker->section.incidental = false;
+    walker->last_gap = 0;
+}
+
+/* A direct jump into the middle of a function is a tail call too, unless it comes back to one
+ * that has jumped away, as from a cold part that has no name. */
+static bool is_regular_jump(const struct tracker *tracker, const struct node *to, bool direct)
+{
+    const struct local_frame *top = tracker->top;
+    if (!tracker_can_jump(tracker, top))
+        return false;
+    if (to->takes_jumps)
+        return true;
+    if (!direct || !top->pops || to->tally->role == ROLE_LAZY_BINDER)
+        return false;
+    for (const struct local_frame *frame = top - top->shape.tails; frame < top; frame++)
+        if (frame->tally == to->tally)
+            return false;
+    return true;
+}
+
+static bool is_coded_as_target(const struct node *from)
+{
+    const struct block *block = node_block(from);
+    return block->flow == FLOW_INDIRECT ||
+           (block->flow == FLOW_DIRECT &&
+            !region_holds(&from->place->area->region, block_target(block, from->place->ip)));
+}
+
+static bool is_regular(struct walker *walker, struct node *to, bool taken)
+{
+    const struct tracker *tracker = &walker->tracker;
+    struct node *from = walker->node;
+    const struct block *block = node_block(from);
+    if (walker->done < block->count || walker->code_changed ||
+        (!taken && !block->conditional && block->flow != FLOW_NEXT))
+        return false;
+    if (taken && block->flow == FLOW_RETURN) {
+        const struct local_frame *top = tracker->top;
+        return block->effect == EFFECT_RETURN && top->pops && top->call->tally == to->tally &&
+               node_link(top->call, false, to);
+    }
+    if (!(taken && is_coded_as_target(from)) && !node_link(from, taken, to))
+        return false;
+    if (taken && block->effect != EFFECT_NONE)
+        return block->effect == EFFECT_CALL && tracker_has_room(tracker, tracker->top);
+    return to->tally == from->tally ||
+           is_regular_jump(tracker, to, !taken || block->flow == FLOW_DIRECT);
+}
+
+static void move_regularly(struct walker *walker, struct node *to, bool taken)
+{
+    struct encoder *encoder = &walker->encoder;
+    struct tracker *tracker = &walker->tracker;
+    struct node *from = walker->node;
+    const struct block *block = node_block(from);
+    uint32_t index = walker->index += from->count;
+    section_stamp_time(walker, time_of_transfer(walker));
+    uint64_t ns = likely(encoder->time.tsc == walker->tsc)
+                      ? walker->ns
+                      : clock_ns(&walker->recording->clock, encoder->time.tsc);
+    if (block->conditional) {
+        pen_outcome(&encoder->pen, taken);
+        pen_spill(&encoder->pen);
+    }
+    if (taken && block->flow == FLOW_RETURN) {
+        pen_align(&encoder->pen);
+        tracker->top = tracker_return(tracker, tracker->top, index, ns);
+    } else {
+        if (taken && is_coded_as_target(from))
+            write_target(walker, to);
+        if (taken && block->effect == EFFECT_CALL)
+            tracker->top = tracker_call(tracker, tracker->top, from, to->tally, index, ns);
+        else if (to->tally != from->tally)
+            tracker->top = tracker_jump(tracker, tracker->top, to->tally, index, ns);
+    }
+    walker->node = to;
+    walker->done = 0;
+    if (walker->held.count)
+        section_write_held_events(walker);
+}
+
+void walker_follow(struct walker *walker, struct node *to, bool taken)
+{
+    if (walker->node) {
+        taken &= node_block(walker->node)->flow != FLOW_NEXT;
+        if (is_regular(walker, to, taken)) {
+            move_regularly(walker, to, taken);
+            return;
+        }
+        cut(walker, taken ? TAKEN : NOT_TAKEN);
+    }
+    start(walker, to);
+}
+
+void path_leave_if_returned(struct walker *walker)
+{
+    const struct departure *departure = &walker->departure;
+    if (departure->maybe_not_taken || departure->interrupted ||
+        (departure->effect != EFFECT_RETURN && departure->effect != EFFECT_TRAP_RETURN))
+        return;
+    section_step(walker, STEP_LEAVE);
+    encoder_mark(&walker->encoder, walker->index, MARK_LEAVE);
+}
+
+void walker_miss(struct walker *walker, uint64_t ip, bool taken)
+{
+    cut(walker, taken ? TAKEN : NOT_TAKEN);
+    path_leave_if_returned(walker);
+    const struct area *area = graph_area(&walker->graph, ip);
+    if (!area)
+        walker_gap(walker, EVENT_MISSING_CODE, ip, UNKNOWN, "nothing is mapped at 0x%" PRIx64, ip);
+    else
+        walker_gap(walker, EVENT_MISSING_CODE, ip, UNKNOWN, "no code at 0x%" PRIx64 " in %s: %s",
+                   ip, area->module->path,
+                   area->module->problem ? area->module->problem
+                                         : "the file has no valid instruction there");
+}
+
+struct node *walker_continuation(struct walker *walker)
+{
+    if (!walker->node || walker_at_branch(walker))
+        return NULL;
+    return graph_find(&walker->graph, walker_ip(walker), node_block(walker->node)->isa);
+}
+
+void walker_split(struct walker *walker)
+{
+    struct node *continuation = walker_continuation(walker);
+    walker_stop(walker);
+    section_close(walker);
+    if (continuation)
+        start(walker, continuation);
+}
+
+bool walker_arrive(struct walker *walker, uint64_t ip, enum isa isa, bool taken)
+{
+    const struct node *from = walker->node;
+    if (from && walker->done < from->count && walker_ip(walker) == ip &&
+        node_block(from)->isa == isa)
+        return true;
+    struct node *to = graph_find(&walker->graph, ip, isa);
+    if (!to) {
+        walker_miss(walker, ip, taken);
+        return false;
+    }
+    walker_follow(walker, to, taken);
+    if (walker->index >= SECTION_INSTRUCTIONS)
+        walker_split(walker);
+    return true;
+}
+
+bool walker_execute(struct walker *walker, uint64_t count)
+{
+    while (count) {
+        if (!walker->node ||
+            (walker_at_branch(walker) &&
+             !walker_arrive(walker, walker_ip(walker), node_block(walker->node)->isa, false)))
+            return false;
+        if (!walker->done)
+            section_write_time(walker);
+        unsigned step = (unsigned)MIN_OF(count, walker->node->count - walker->done);
+        walker->done += step;
+        count -= step;
+    }
+    return true;
+}

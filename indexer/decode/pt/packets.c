@@ -1,0 +1,206 @@
+#include "indexer/decode/pt/packets.h"
+
+enum { MAX_CYC_BYTES = 10, OPCODE_OVF = 0xf3 };
+
+/* INTR, SMI, SIPI, INIT, VMEXIT, VMEXIT_INTR, SHUTDOWN and UINTR. */
+#define INTERRUPTING_CFE_TYPES 0x176aU
+
+static const uint8_t psb[PSB_BYTES] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
+                                       2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82};
+
+const uint8_t *packet_find_psb(const uint8_t *at, const uint8_t *end)
+{
+    at = at < end ? memmem(at, (size_t)(end - at), psb, PSB_BYTES) : NULL;
+    /* The packet before it can end in the same two bytes. */
+    while (at && end - at >= PSB_BYTES + 2 && !memcmp(at + PSB_BYTES, psb, 2))
+        at += 2;
+    return at;
+}
+
+static uint64_t payload(const uint8_t *at, size_t size)
+{
+    uint64_t value = 0;
+    memcpy(&value, at, size);
+    return value;
+}
+
+static size_t as(struct packet *packet, enum packet_kind kind, size_t size)
+{
+    packet->kind = kind;
+    return size;
+}
+
+static size_t as_event(struct packet *packet, enum event_kind event, uint64_t value, size_t size)
+{
+    packet->event = event;
+    packet->value = value;
+    return as(packet, PACKET_EVENT, size);
+}
+
+/* A block of PEBS data, from its BBP packet up to the packet that ends it. */
+static size_t skip_block_items(const struct packet_reader *reader)
+{
+    size_t item_size = reader->at[2] & 0x80 ? 5 : 9, size = 3;
+    while (size < (size_t)(reader->end - reader->at) &&
+           (!reader->at[size] || (reader->at[size] & 7) == 4))
+        size += reader->at[size] ? item_size : 1;
+    return size;
+}
+
+/* Each decoder returns the packet's size, or 0 if it is invalid. A packet that leaves the kind at
+ * PACKET_END has been dealt with. */
+static size_t decode_extended(struct packet_reader *reader, struct packet *packet)
+{
+    const uint8_t *at = reader->at;
+    switch (at[1]) {
+    case 0x82:
+        reader->last_ip = 0;
+        return memcmp(at, psb, PSB_BYTES) != 0 ? 0 : as(packet, PACKET_PSB, PSB_BYTES);
+    case 0x23:
+        return as(packet, PACKET_PSBEND, 2);
+    case OPCODE_OVF:
+        reader->last_ip = 0;
+        return as(packet, PACKET_OVF, 2);
+    case 0xa3: {
+        uint64_t bits = payload(at + 2, 6);
+        packet->value = bits ? (bits << 1 | 1) << __builtin_clzll(bits) : 0;
+        return bits > 1 ? as(packet, PACKET_TNT, 8) : bits * 8;
+    }
+    case 0x73:
+        pt_clock_tma(&reader->clock, (uint16_t)payload(at + 2, 2), payload(at + 5, 2) & 0x1ff);
+        return 7;
+    case 0x03:
+        pt_clock_cbr(&reader->clock, at[2]);
+        return as_event(packet, EVENT_FREQUENCY, at[2], 4);
+    case 0x43:
+        return as_event(packet, EVENT_PAGING, payload(at + 2, 6) >> 1 << 5, 8);
+    case 0xc8:
+        return as_event(packet, EVENT_VMCS, payload(at + 2, 5) << 12, 7);
+    case 0x83:
+        return as_event(packet, EVENT_TRACE_STOP, UNKNOWN, 2);
+    case 0x62:
+    case 0xe2:
+        packet->has_fup = at[1] & 0x80;
+        return as_event(packet, EVENT_EXSTOP, UNKNOWN, 2);
+    case 0xc2:
+        return as_event(packet, EVENT_MWAIT, payload(at + 2, 8), 10);
+    case 0x22:
+        return as_event(packet, EVENT_POWER_ENTRY, at[3], 4);
+    case 0xa2:
+        return as_event(packet, EVENT_POWER_EXIT, at[2], 7);
+    case 0x12:
+    case 0x32:
+    case 0x92:
+    case 0xb2: {
+        size_t size = at[1] & 0x20 ? 8 : 4;
+        packet->has_fup = at[1] & 0x80;
+        return as_event(packet, EVENT_PTWRITE, payload(at + 2, size), 2 + size);
+    }
+    case 0xc3: /* MNT */
+        return at[2] == 0x88 ? 11 : 0;
+    case 0x53: /* EVD */
+        return 11;
+    case 0x63:
+        return skip_block_items(reader);
+    case 0x33: /* BEP */
+    case 0xb3:
+        packet->has_fup = at[1] & 0x80;
+        return as(packet, PACKET_OTHER, 2);
+    case 0x13: /* CFE */
+        packet->value = INTERRUPTING_CFE_TYPES >> (at[2] & 0x1f) & 1;
+        packet->has_fup = at[2] & 0x80;
+        return as(packet, PACKET_OTHER, 4);
+    default:
+        return 0;
+    }
+}
+
+static size_t decode_cyc(struct packet_reader *reader)
+{
+    const uint8_t *at = reader->at;
+    uint64_t cycles = *at >> 3;
+    size_t size = 1;
+    for (bool more = *at & 4; more; more = at[size++] & 1) {
+        if (reader->overflow_can_cut_cyc && at[size] == OPCODE_EXTENDED &&
+            at[size + 1] == OPCODE_OVF)
+            return size;
+        if (size == MAX_CYC_BYTES)
+            return 0;
+        cycles |= (uint64_t)(at[size] >> 1) << (7 * size - 2);
+    }
+    pt_clock_cyc(&reader->clock, cycles);
+    reader->timed = true;
+    return size;
+}
+
+static size_t decode_ip(struct packet_reader *reader, struct packet *packet, enum packet_kind kind)
+{
+    size_t size = ip_packet_size(*reader->at);
+    packet->value = UNKNOWN;
+    if (size)
+        packet->value = reader->last_ip = ip_packet_address(reader->at, reader->last_ip);
+    return as(packet, kind, *reader->at >> 5 ? size : 1);
+}
+
+static size_t decode_mode(struct packet *packet, uint8_t mode)
+{
+    if (mode >> 5 == 1) {
+        packet->value = mode & (TSX_INSIDE | TSX_ABORT);
+        return as(packet, PACKET_MODE_TSX, 2);
+    }
+    packet->value = mode & 1 ? ISA_X86_64 : mode & 2 ? ISA_X86_32 : ISA_X86_16;
+    return mode >> 5 ? 0 : as(packet, PACKET_MODE_EXEC, 2);
+}
+
+static size_t decode(struct packet_reader *reader, struct packet *packet)
+{
+    const uint8_t *at = reader->at;
+    if (!*at)
+        return 1;
+    if (*at == OPCODE_EXTENDED)
+        return decode_extended(reader, packet);
+    if (!(*at & 1)) {
+        packet->value = short_tnt_outcomes(*at);
+        return as(packet, PACKET_TNT, 1);
+    }
+    if ((*at & 3) == 3)
+        return decode_cyc(reader);
+    switch (*at & 0x1f) {
+    case OPCODE_TIP:
+        return decode_ip(reader, packet, PACKET_TIP);
+    case 0x11:
+        return decode_ip(reader, packet, PACKET_PGE);
+    case 0x01:
+        return decode_ip(reader, packet, PACKET_PGD);
+    case 0x1d:
+        return decode_ip(reader, packet, PACKET_FUP);
+    default:
+        break;
+    }
+    if (*at == 0x99)
+        return decode_mode(packet, at[1]);
+    size_t size = *at == OPCODE_MTC ? 2 : *at == 0x19 ? 8 : 0;
+    if (!size || size > (size_t)(reader->end - at))
+        return size;
+    if (*at == OPCODE_MTC)
+        pt_clock_mtc(&reader->clock, at[1]);
+    else
+        pt_clock_tsc(&reader->clock, payload(at + 1, 7));
+    reader->timed = true;
+    return size;
+}
+
+struct packet packet_next(struct packet_reader *reader)
+{
+    struct packet packet = {.start = reader->at};
+    while (reader->at < reader->end) {
+        packet.start = reader->at;
+        size_t size = decode(reader, &packet);
+        if (!size || size > (size_t)(reader->end - reader->at))
+            return (struct packet){.kind = PACKET_BAD, .value = size, .start = reader->at};
+        reader->at += size;
+        if (packet.kind != PACKET_END)
+            break;
+    }
+    return packet;
+}

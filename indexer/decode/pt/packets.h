@@ -1,0 +1,83 @@
+/* Intel PT packets. Timing packets go straight to the clock, and padding is skipped. */
+#ifndef INDEXER_DECODE_PT_PACKETS_H
+#define INDEXER_DECODE_PT_PACKETS_H
+
+#include <string.h>
+
+#include "indexer/decode/pt/clock.h"
+
+enum {
+    PSB_BYTES = 16,
+    /* Trace in memory is followed by this many zeros, for reads of whole words. */
+    TRACE_PADDING = 32,
+    OPCODE_EXTENDED = 0x02,
+    OPCODE_MTC = 0x59,
+    OPCODE_TIP = 0x0d, /* in the low five bits */
+};
+
+/* Outcomes are kept with the next in the top bit, and a 1 after the last. */
+#define NO_OUTCOMES (UINT64_C(1) << 63)
+
+enum packet_kind {
+    PACKET_END,
+    PACKET_BAD,
+    PACKET_TNT,
+    PACKET_TIP,
+    PACKET_PGE,
+    PACKET_PGD,
+    PACKET_FUP,
+    PACKET_PSB,
+    PACKET_PSBEND,
+    PACKET_OVF,
+    PACKET_MODE_EXEC,
+    PACKET_MODE_TSX,
+    PACKET_EVENT, /* any packet that is simply an event */
+    PACKET_OTHER, /* of no use, but its FUP must not be taken for an interrupt unless `value` */
+};
+
+enum { TSX_INSIDE = 1, TSX_ABORT = 2 };
+
+struct packet {
+    enum packet_kind kind;
+    enum event_kind event;
+    bool has_fup;   /* the next FUP belongs to it */
+    uint64_t value; /* outcomes, an address (UNKNOWN if suppressed), an ISA, or a payload */
+    const uint8_t *start;
+};
+
+/* A copy can look ahead. */
+struct packet_reader {
+    const uint8_t *at, *end;
+    uint64_t last_ip;
+    bool timed;                /* the clock has moved since this was cleared */
+    bool overflow_can_cut_cyc; /* erratum SKD007 */
+    struct pt_clock clock;
+};
+
+struct packet packet_next(struct packet_reader *reader);
+
+/* The first PSB that lies whole in [at, end), or NULL. */
+const uint8_t *packet_find_psb(const uint8_t *at, const uint8_t *end);
+
+static inline uint64_t short_tnt_outcomes(uint8_t byte)
+{
+    return (uint64_t)(byte | 1) << 1 << __builtin_clzll(byte);
+}
+
+/* By the top three bits of an IP packet: its size; 0 if it has no address or is reserved. */
+static inline size_t ip_packet_size(uint8_t opcode)
+{
+    return 0x0009000707050300U >> (opcode >> 5) * 8 & 0xff;
+}
+
+static inline uint64_t ip_packet_address(const uint8_t *packet, uint64_t last_ip)
+{
+    static const uint64_t given[8] = {0, 0xffff, 0xffffffff, 0, 0xffffffffffff, 0, UINT64_MAX, 0};
+    uint64_t payload;
+    memcpy(&payload, packet + 1, sizeof payload);
+    unsigned form = *packet >> 5;
+    uint64_t sign_extended = (uint64_t)((int64_t)(payload << 16) >> 16);
+    return form == 3 ? sign_extended : (last_ip & ~given[form]) | (payload & given[form]);
+}
+
+#endif

@@ -1,0 +1,193 @@
+/* The walker's life, and what it is told beside the path: threads, time, events and gaps. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "indexer/decode/walker_state.h"
+
+/* Each process has nodes of its own, so a long system-wide trace would pile them up. */
+enum { MAX_KEPT_NODES = 1 << 19, MAX_MESSAGE_BYTES = 4608 };
+
+struct walker *walker_create(const struct recording *recording, struct blocks *blocks)
+{
+    struct walker *walker = alloc_zeroed(1, sizeof *walker);
+    walker->recording = recording;
+    walker->graph.blocks = blocks;
+    walker->graph.modules = recording->modules;
+    walker->graph.spaces = recording->spaces;
+    walker->graph.tracker = &walker->tracker;
+    return walker;
+}
+
+void walker_destroy(struct walker *walker)
+{
+    graph_reset(&walker->graph);
+    tracker_release(&walker->tracker);
+    vec_free(&walker->held);
+    encoder_release(&walker->encoder);
+    compressor_release(&walker->compressor);
+    free(walker);
+}
+
+static bool update_view(struct walker *walker)
+{
+    int32_t pid = walker->thread.pid;
+    return graph_set_view(&walker->graph, pid < 0 ? walker->buffer->space : pid, walker->tsc);
+}
+
+static struct thread_ref with_pid(const struct walker *walker, struct thread_ref thread)
+{
+    const struct recording_thread *known =
+        thread.pid < 0 && thread.tid >= 0 ? recording_thread(walker->recording, thread) : NULL;
+    return known ? known->ref : thread;
+}
+
+void walker_begin(struct walker *walker, const struct trace_buffer *buffer, struct harvest *harvest)
+{
+    if (walker->graph.node_count > MAX_KEPT_NODES || walker->numbers_before > INT32_MAX) {
+        graph_reset(&walker->graph);
+        walker->numbers_before = 0;
+    }
+    *harvest = (struct harvest){0};
+    walker->harvest = harvest;
+    walker->buffer = buffer;
+    walker->thread = with_pid(walker, buffer->owner);
+    walker->tsc = UNKNOWN;
+    walker->ns = 0;
+    tracker_begin(&walker->tracker, &harvest->log);
+    update_view(walker);
+}
+
+void walker_end(struct walker *walker)
+{
+    walker_stop(walker);
+    section_close(walker);
+}
+
+void walker_set_thread(struct walker *walker, struct thread_ref thread)
+{
+    thread = with_pid(walker, thread);
+    if (thread.pid == walker->thread.pid && thread.tid == walker->thread.tid)
+        return;
+    walker_end(walker);
+    walker->thread = thread;
+    update_view(walker);
+}
+
+/* The place reached may now hold other code, and so may the places that local frames return to. */
+static void look_again(struct walker *walker)
+{
+    walker->code_changed = true;
+    walker->departed_from = NULL;
+    if (!walker->node || walker_at_branch(walker))
+        return;
+    uint64_t ip = walker_ip(walker);
+    enum isa isa = node_block(walker->node)->isa;
+    walker_stop(walker);
+    walker_arrive(walker, ip, isa, false);
+}
+
+void walker_set_time(struct walker *walker, uint64_t tsc)
+{
+    if (tsc == UNKNOWN || tsc == walker->tsc)
+        return;
+    bool first = walker->tsc == UNKNOWN;
+    if (!first && tsc < walker->tsc) {
+        walker->harvest->time_corrections++;
+        return;
+    }
+    /* A section has a time from its start or not at all. */
+    struct node *continuation = first ? walker_continuation(walker) : NULL;
+    if (first)
+        walker_end(walker);
+    walker->tsc = tsc;
+    walker->ns = clock_ns(&walker->recording->clock, tsc);
+    if (continuation)
+        walker_follow(walker, continuation, false);
+    if ((first || tsc >= walker->graph.view.until) && update_view(walker))
+        look_again(walker);
+}
+
+size_t walker_read(struct walker *walker, uint64_t address, uint8_t *out, size_t size)
+{
+    size_t have = 0;
+    for (size_t got = 1; got && have < size; have += got) {
+        const struct area *area = graph_area(&walker->graph, address + have);
+        if (!area)
+            break;
+        const struct region *region = &area->region;
+        got = module_read(area->module, address + have - region->start + region->offset, out + have,
+                          MIN_OF(size - have, region->end - address - have));
+    }
+    return have;
+}
+
+uint64_t walker_code_version(const struct walker *walker)
+{
+    return walker->graph.view.version;
+}
+
+void walker_interrupt(struct walker *walker, uint64_t ip, uint64_t number)
+{
+    walker_stop(walker);
+    section_write_event(walker, (struct event){.kind = EVENT_INTERRUPT, .ip = ip, .value = number});
+    walker->departure.interrupted = true;
+}
+
+static void write_stopped_event(struct walker *walker, struct event event)
+{
+    if (event.kind == EVENT_DISABLED) {
+        path_leave_if_returned(walker);
+        walker->departure.untraced = true;
+    }
+    section_write_event(walker, event);
+    if (event.kind == EVENT_TX_BEGIN || event.kind == EVENT_TX_ABORT)
+        section_step(walker, event.kind == EVENT_TX_BEGIN ? STEP_TX_BEGIN : STEP_TX_ABORT);
+}
+
+void walker_event(struct walker *walker, enum event_kind kind, uint64_t ip, uint64_t value)
+{
+    struct event event = {.kind = kind, .tsc = walker->tsc, .ip = ip, .value = value};
+    bool ends_run = kind == EVENT_DISABLED || kind == EVENT_TX_ABORT;
+    if (!ends_run && kind != EVENT_TX_BEGIN && walker->node) {
+        if (!walker->done) {
+            section_write_event(walker, event);
+            return;
+        }
+        if (walker_at_branch(walker)) {
+            vec_push(&walker->held, event);
+            return;
+        }
+    }
+    struct node *continuation = ends_run ? NULL : walker_continuation(walker);
+    walker_stop(walker);
+    write_stopped_event(walker, event);
+    if (continuation)
+        walker_follow(walker, continuation, false);
+}
+
+void walker_gap(struct walker *walker, enum event_kind kind, uint64_t ip, uint64_t value,
+                const char *format, ...)
+{
+    struct node *continuation = kind == EVENT_LOST_RECORDS ? walker_continuation(walker) : NULL;
+    walker_stop(walker);
+    struct harvest *harvest = walker->harvest;
+    struct gap *last = walker->last_gap ? &harvest->log.steps.data[walker->last_gap - 1].gap : NULL;
+    if (last && last->event.kind == kind && kind != EVENT_UNKNOWN_PATH) {
+        last->count++;
+        walker->section.incidental &= walker->incidental;
+        return;
+    }
+    char message[MAX_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+
+    struct event event = {.kind = kind, .tsc = walker->tsc, .ip = ip, .value = value};
+    section_write_event(walker, event);
+    section_step(walker, STEP_GAP)->gap =
+        (struct gap){event, 1, arena_text(&harvest->messages, message)};
+    walker->last_gap = harvest->log.steps.count;
+    if (continuation)
+        walker_follow(walker, continuation, false);
+}

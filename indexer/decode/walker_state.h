@@ -1,0 +1,85 @@
+/* The inside of a walker, for its own parts, the pipeline, and the PT decoder, which follows the
+ * graph itself instead of being told where it leads. */
+#ifndef INDEXER_DECODE_WALKER_STATE_H
+#define INDEXER_DECODE_WALKER_STATE_H
+
+#include "indexer/calls/tracker.h"
+#include "indexer/decode/harvest.h"
+#include "indexer/decode/walker.h"
+#include "indexer/graph/graph.h"
+#include "store/compress.h"
+#include "store/encoder.h"
+
+struct walker {
+    struct node *node; /* NULL while there is no place */
+    unsigned done;     /* instructions of the node that have been executed */
+    uint32_t index;    /* of the node's first instruction, in the section */
+    uint64_t tsc, ns;  /* tsc may be UNKNOWN */
+    bool code_changed; /* since the node was reached */
+
+    /* Not yet told to the stitcher, in case execution simply resumes. */
+    struct departure departure;
+    const struct tally *departed_from; /* NULL if it cannot */
+    unsigned tail_calls;               /* in a row, that the stitcher had to make */
+
+    /* Events after a branch wait until it is known whether the branch can be coded. */
+    vec(struct event) held;
+
+    bool section_open, incidental;
+    struct section section;
+    uint32_t numbers_before; /* targets of earlier sections */
+    size_t last_gap;         /* if nothing has happened since: the number of steps then */
+    struct encoder encoder;
+    struct compressor compressor;
+
+    const struct recording *recording;
+    const struct trace_buffer *buffer;
+    struct thread_ref thread;
+    struct harvest *harvest;
+    struct tracker tracker;
+    struct graph graph;
+};
+
+struct walker *walker_create(const struct recording *recording, struct blocks *blocks);
+void walker_destroy(struct walker *walker);
+
+/* Around the decoding of one piece. */
+void walker_begin(struct walker *walker, const struct trace_buffer *buffer,
+                  struct harvest *harvest);
+void walker_end(struct walker *walker);
+
+/* As walker_arrive(), with the node looked up, and without ending a full section. */
+void walker_follow(struct walker *walker, struct node *to, bool taken);
+
+/* Records that there is no code at `ip`, where the last branch has led. */
+void walker_miss(struct walker *walker, uint64_t ip, bool taken);
+
+/* Ends the section. Execution goes on in the next one. */
+void walker_split(struct walker *walker);
+
+/* The steps below are shared by the walker's parts. */
+void section_open(struct walker *walker);
+void section_close(struct walker *walker);
+void section_write_time(struct walker *walker);
+void section_write_event(struct walker *walker, struct event event);
+/* Writes the time at the end of an execution, where it costs least. */
+void section_stamp_time(struct walker *walker, uint64_t tsc);
+void section_write_held_events(struct walker *walker);
+void section_number_target(struct walker *walker, struct node *target);
+struct step *section_step(struct walker *walker, enum step_kind kind);
+void path_leave_if_returned(struct walker *walker);
+
+/* The node to go on at if the walker is stopped now, or NULL if that takes a branch. */
+struct node *walker_continuation(struct walker *walker);
+
+static inline bool walker_at_branch(const struct walker *walker)
+{
+    return walker->node && walker->done == walker->node->count;
+}
+
+static inline uint64_t walker_ip(const struct walker *walker)
+{
+    return node_address(walker->node, walker->done);
+}
+
+#endif

@@ -1,0 +1,176 @@
+#include "indexer/graph/blocks.h"
+
+#include <pthread.h>
+
+#include "indexer/image/instruction.h"
+#include "store/base/map.h"
+#include "store/rows.h"
+
+enum { READ_AHEAD = 64 };
+
+struct known_page {
+    struct map blocks; /* by offset and ISA */
+    size_t listed;
+};
+
+struct blocks {
+    pthread_mutex_t lock;
+    struct map pages;
+    struct arena arena;
+};
+
+struct blocks *blocks_create(void)
+{
+    struct blocks *blocks = alloc_zeroed(1, sizeof *blocks);
+    pthread_mutex_init(&blocks->lock, NULL);
+    return blocks;
+}
+
+void blocks_destroy(struct blocks *blocks)
+{
+    map_each (entry, &blocks->pages)
+        map_free(&((struct known_page *)entry->value)->blocks);
+    map_free(&blocks->pages);
+    arena_free(&blocks->arena);
+    pthread_mutex_destroy(&blocks->lock);
+    free(blocks);
+}
+
+/* A call that is never returned to: it fetches its own address, or guards against speculation
+ * with a trap (int3, or a loop that starts with pause) at its return address. */
+static bool is_device_call(const struct module *module, const struct block *block)
+{
+    if (block->flow != FLOW_DIRECT || block->displacement < 0 || block->displacement > 16)
+        return false;
+    if (!block->displacement)
+        return true;
+    uint8_t skipped[2] = {0};
+    module_read(module, block->offset + block->size, skipped, sizeof skipped);
+    return block->isa < ISA_A64 && ((block->displacement == 1 && skipped[0] == 0xcc) ||
+                                    (skipped[0] == 0xf3 && skipped[1] == 0x90));
+}
+
+/* The end of a retpoline, `mov %reg, (%rsp); ret`, is an indirect jump. */
+static bool is_retpoline_jump(const struct block *block, const uint8_t *code)
+{
+    size_t prefix = block->isa == ISA_X86_64;
+    if (block->isa >= ISA_A64 || block->count != 2 || block->size != prefix + 4)
+        return false;
+    return code[prefix] == 0x89 && (code[prefix + 1] & 0xc7) == 0x04 && code[prefix + 2] == 0x24;
+}
+
+static void set_effect(const struct module *module, struct block *block, const uint8_t *code)
+{
+    if (block->class == CLASS_CALL && !is_device_call(module, block))
+        block->effect = EFFECT_CALL;
+    else if (block->class == CLASS_RETURN && is_retpoline_jump(block, code))
+        block->flow = FLOW_INDIRECT;
+    else if (block->class == CLASS_RETURN)
+        block->effect = EFFECT_RETURN;
+    else if (block->class == CLASS_FAR_CALL)
+        block->effect = EFFECT_TRAP;
+    else if (block->class == CLASS_FAR_RETURN)
+        block->effect = EFFECT_TRAP_RETURN;
+}
+
+static bool disassemble(const struct module *module, uint64_t offset, enum isa isa,
+                        struct code_block *made, uint8_t *sizes)
+{
+    uint8_t code[MAX_BLOCK_INSTRUCTIONS * MAX_INSTRUCTION_BYTES + READ_AHEAD];
+    size_t have = module_read(module, offset, code, READ_AHEAD);
+    if (!have)
+        return false;
+    uint64_t function_end;
+    struct function *function = module_function_at(module, offset, isa, &function_end);
+    struct block block = {.offset = offset, .isa = (uint8_t)isa, .role = (uint8_t)function->role};
+    struct instruction last = {0}, next;
+    do {
+        if (have - block.size < MAX_INSTRUCTION_BYTES)
+            have += module_read(module, offset + have, code + have, READ_AHEAD);
+        if (!instruction_decode(isa, offset + block.size, code + block.size, have - block.size,
+                                &next))
+            break;
+        last = next;
+        sizes[block.count++] = last.size;
+        block.size = (uint16_t)(block.size + last.size);
+    } while (!last.ends_block && block.count < MAX_BLOCK_INSTRUCTIONS &&
+             offset + block.size < function_end);
+    block.class = last.class;
+    block.flow = last.flow;
+    block.conditional = last.conditional && last.flow != FLOW_NEXT;
+    block.target_isa = last.flow == FLOW_DIRECT ? last.target_isa : block.isa;
+    block.displacement = last.flow == FLOW_DIRECT ? last.displacement : 0;
+    set_effect(module, &block, code);
+    made->block = block;
+    made->function = function;
+    made->binds = last.ends_block && last.flow == FLOW_NEXT;
+    return block.count;
+}
+
+const struct code_block *blocks_get(struct blocks *blocks, const struct module *module,
+                                    uint64_t offset, enum isa isa)
+{
+    uint64_t id = page_id(module->id, offset), key = offset << 3 | isa;
+    pthread_mutex_lock(&blocks->lock);
+    struct known_page *page = map_get(&blocks->pages, id);
+    struct code_block *block = page ? map_get(&page->blocks, key) : NULL;
+    pthread_mutex_unlock(&blocks->lock);
+    if (block)
+        return block;
+
+    /* Unlocked, since the first block of a module has to wait for its symbols. */
+    struct code_block made;
+    uint8_t sizes[MAX_BLOCK_INSTRUCTIONS];
+    if (!disassemble(module, offset, isa, &made, sizes))
+        return NULL;
+
+    pthread_mutex_lock(&blocks->lock);
+    if (!(page = map_get(&blocks->pages, id)))
+        map_put(&blocks->pages, id, page = arena_alloc(&blocks->arena, sizeof *page));
+    if (!(block = map_get(&page->blocks, key))) {
+        block = arena_alloc(&blocks->arena, sizeof *block + made.block.count);
+        *block = made;
+        memcpy(block->sizes, sizes, made.block.count);
+        map_put(&page->blocks, key, block);
+    }
+    pthread_mutex_unlock(&blocks->lock);
+    return block;
+}
+
+static int compare_blocks(const void *a, const void *b)
+{
+    const struct block *x = &(*(const struct code_block *const *)a)->block;
+    const struct block *y = &(*(const struct code_block *const *)b)->block;
+    return x->offset != y->offset ? ORDER_OF(x->offset, y->offset) : ORDER_OF(x->isa, y->isa);
+}
+
+static int compare_pages(const void *a, const void *b)
+{
+    return ORDER_OF(((const struct block_page *)a)->id, ((const struct block_page *)b)->id);
+}
+
+struct block_page_list blocks_changed_pages(struct blocks *blocks)
+{
+    struct block_page_list changed = {0};
+    pthread_mutex_lock(&blocks->lock);
+    map_each (entry, &blocks->pages) {
+        struct known_page *known = entry->value;
+        if (known->listed == known->blocks.count)
+            continue;
+        struct block_page page = {.id = entry->key};
+        map_each (item, &known->blocks)
+            if (((struct code_block *)item->value)->function->id)
+                vec_push(&page.blocks, item->value);
+        if (page.blocks.count == known->listed) {
+            vec_free(&page.blocks);
+            continue;
+        }
+        known->listed = page.blocks.count;
+        vec_push(&changed, page);
+    }
+    pthread_mutex_unlock(&blocks->lock);
+    vec_sort(&changed, compare_pages);
+    vec_each (page, &changed)
+        vec_sort(&page->blocks, compare_blocks);
+    return changed;
+}

@@ -1,0 +1,43 @@
+/* Every block that has run, disassembled once and shared by all workers. Thread-safe. */
+#ifndef INDEXER_GRAPH_BLOCKS_H
+#define INDEXER_GRAPH_BLOCKS_H
+
+#include "indexer/image/module.h"
+
+struct code_block {
+    struct block block; /* its function ID is filled in on the way to a page */
+    struct function *function;
+    bool binds; /* its last instruction, though no branch, is one that packets can bind to */
+    uint8_t sizes[];
+};
+
+struct block_list {
+    const struct code_block **data;
+    size_t count, capacity;
+};
+
+/* The blocks of one page of the store, ordered by offset and ISA. */
+struct block_page {
+    uint64_t id;
+    struct block_list blocks;
+};
+
+struct block_page_list {
+    struct block_page *data;
+    size_t count, capacity;
+};
+
+struct blocks;
+
+struct blocks *blocks_create(void);
+void blocks_destroy(struct blocks *blocks);
+
+/* NULL if there is no valid instruction at that offset. */
+const struct code_block *blocks_get(struct blocks *blocks, const struct module *module,
+                                    uint64_t offset, enum isa isa);
+
+/* Lists, by ID, the pages that have gained blocks since the last call. It leaves out blocks whose
+ * function has no ID yet, so only the thread that assigns IDs may call it. The caller frees. */
+struct block_page_list blocks_changed_pages(struct blocks *blocks);
+
+#endif

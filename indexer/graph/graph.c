@@ -1,0 +1,127 @@
+#include "indexer/graph/graph.h"
+
+#include <xxhash.h>
+
+#include "indexer/calls/tracker.h"
+
+enum { SLAB_NODES = 1024 };
+
+void graph_reset(struct graph *graph)
+{
+    map_each (entry, &graph->areas)
+        map_free(&((struct area *)entry->value)->nodes);
+    map_free(&graph->areas);
+    arena_free(&graph->arena);
+    vec_each (slab, &graph->slabs)
+        free(*slab);
+    vec_free(&graph->slabs);
+    graph->node_count = 0;
+    graph->last_area = NULL;
+    memset(graph->addresses, 0, sizeof graph->addresses);
+}
+
+bool graph_set_view(struct graph *graph, int32_t space, uint64_t tsc)
+{
+    uint64_t before = graph->view.version;
+    graph->view = spaces_view(graph->spaces, space, tsc);
+    if (graph->view.version == before)
+        return false;
+    graph->salt = XXH3_64bits(&graph->view.version, sizeof graph->view.version);
+    graph->last_area = NULL;
+    return true;
+}
+
+struct area *graph_area(struct graph *graph, uint64_t address)
+{
+    if (graph->last_area && region_holds(&graph->last_area->region, address))
+        return graph->last_area;
+    struct region region;
+    if (!spaces_find(graph->spaces, &graph->view, address, &region))
+        return NULL;
+    const uint64_t fields[] = {region.start, region.end, region.offset, region.module};
+    uint64_t key = XXH3_64bits(fields, sizeof fields);
+    struct area *area = map_get(&graph->areas, key);
+    if (!area) {
+        area = arena_alloc(&graph->arena, sizeof *area);
+        area->region = region;
+        area->module = modules_get(graph->modules, region.module);
+        map_put(&graph->areas, key, area);
+    }
+    return graph->last_area = area;
+}
+
+static enum exit first_exit(const struct block *block)
+{
+    if (block->class == CLASS_COND_JUMP && block->flow == FLOW_DIRECT)
+        return EXIT_CONDITIONAL;
+    if (block->effect == EFFECT_RETURN)
+        return EXIT_RETURN;
+    if (block->flow != FLOW_INDIRECT)
+        return EXIT_SLOW;
+    return block->class == CLASS_CALL   ? EXIT_INDIRECT_CALL
+           : block->class == CLASS_JUMP ? EXIT_INDIRECT_JUMP
+                                        : EXIT_SLOW;
+}
+
+static struct node *new_node(struct graph *graph, struct area *area, uint64_t ip,
+                             const struct code_block *code)
+{
+    if (graph->node_count % SLAB_NODES == 0) {
+        struct node *slab = aligned_alloc(_Alignof(struct node), SLAB_NODES * sizeof *slab);
+        if (!slab)
+            abort();
+        vec_push(&graph->slabs, slab);
+    }
+    struct node *node = &(*vec_last(&graph->slabs))[graph->node_count++ % SLAB_NODES];
+    struct place *place = arena_alloc(&graph->arena, sizeof *place);
+    *place = (struct place){ip, code, area};
+    *node = (struct node){.tally = tracker_tally(graph->tracker, code->function), .place = place};
+    for (uint64_t at = ip; node->count < code->block.count && region_holds(&area->region, at);)
+        at += code->sizes[node->count++];
+    node->quick_count = node->count;
+    node->exit = (uint8_t)(node_is_whole(node) ? first_exit(&code->block) : EXIT_SLOW);
+    node->takes_jumps = node_is_entry(node) && code->block.role != ROLE_LAZY_BINDER;
+    return node;
+}
+
+/* The PT decoder changes threads there, so its fast ways must never lead to one. */
+static bool switches_tasks(const struct node *node)
+{
+    return node->tally->role == ROLE_TASK_SWITCH && node_is_entry(node);
+}
+
+struct node *graph_find_uncached(struct graph *graph, uint64_t ip, enum isa isa)
+{
+    struct area *area = graph_area(graph, ip);
+    if (!area)
+        return NULL;
+    uint64_t key = ip ^ (uint64_t)isa << 58;
+    struct node *node = map_get(&area->nodes, key);
+    if (!node) {
+        const struct code_block *code = blocks_get(
+            graph->blocks, area->module, ip - area->region.start + area->region.offset, isa);
+        if (!code)
+            return NULL;
+        map_put(&area->nodes, key, node = new_node(graph, area, ip, code));
+    }
+    if (!switches_tasks(node))
+        *graph_cache_slot(graph, ip) = (struct cached_address){ip + graph_salt(graph, isa), node};
+    return node;
+}
+
+bool node_link(struct node *from, bool taken, struct node *to)
+{
+    if (from->next[taken])
+        return from->next[taken] == to;
+    const struct block *block = node_block(from);
+    if (to->place->area != from->place->area ||
+        to->place->ip != (taken ? block_target(block, from->place->ip) : node_end(from)) ||
+        node_block(to)->isa != (taken ? block->target_isa : block->isa))
+        return false;
+    if (switches_tasks(to))
+        return true;
+    from->next[taken] = to;
+    if (from->exit == EXIT_CONDITIONAL && to->tally == from->tally)
+        from->quick[taken] = to;
+    return true;
+}

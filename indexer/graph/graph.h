@@ -1,0 +1,137 @@
+/* One worker's graph of blocks at their addresses. It is only a cache: what a worker writes never
+ * depends on which nodes and links exist. */
+#ifndef INDEXER_GRAPH_GRAPH_H
+#define INDEXER_GRAPH_GRAPH_H
+
+#include "indexer/graph/blocks.h"
+#include "indexer/image/spaces.h"
+#include "store/base/map.h"
+#include "store/codec.h"
+
+enum { ADDRESS_CACHE_BITS = 14 };
+
+/* Links stay inside an area, so they hold in every address space that maps it. */
+struct area {
+    struct region region;
+    const struct module *module;
+    struct map nodes; /* by address and ISA */
+};
+
+struct place {
+    uint64_t ip;
+    const struct code_block *code;
+    struct area *area;
+};
+
+/* How the fused PT loop leaves a node. */
+enum exit {
+    EXIT_SLOW,
+    EXIT_JUMP, /* to next[taken]; this and EXIT_CALL only once the way is known to be no loop */
+    EXIT_CALL,
+    EXIT_CONDITIONAL, /* from here on, the exit needs trace */
+    EXIT_RETURN,
+    EXIT_INDIRECT_JUMP,
+    EXIT_INDIRECT_CALL,
+};
+
+/* One cache line. */
+struct node {
+    /* By the next outcome: where it leads if the stack stays as it is. The way there can include
+     * direct jumps, and takes `quick_count` instructions. */
+    struct node *quick[2];
+    struct node *next[2]; /* at the next address, and at the direct target */
+    struct tally *tally;
+    const struct place *place;
+    uint32_t number; /* as a target, counted over all sections */
+    uint16_t quick_count;
+    uint8_t count; /* fewer than the block's where the area ends inside it */
+    uint8_t exit;
+    bool takes_jumps; /* a function's entry, where a jump makes an ordinary tail call */
+} __attribute__((aligned(64)));
+
+struct cached_address {
+    uint64_t key;
+    struct node *node;
+};
+
+struct graph {
+    struct blocks *blocks;
+    const struct modules *modules;
+    const struct spaces *spaces;
+    struct tracker *tracker;
+    struct space_view view;
+    uint64_t salt; /* random for each view, so that a switch of process clears nothing */
+    struct map areas;
+    struct area *last_area; /* valid in this view, or NULL */
+    struct arena arena;
+    vec(struct node *) slabs;
+    size_t node_count;
+    struct cached_address addresses[1 << ADDRESS_CACHE_BITS];
+};
+
+/* Forgets all nodes. */
+void graph_reset(struct graph *graph);
+
+/* True if lookups may now give other results. */
+bool graph_set_view(struct graph *graph, int32_t space, uint64_t tsc);
+
+/* NULL if nothing is mapped there. */
+struct area *graph_area(struct graph *graph, uint64_t address);
+
+/* NULL if there is no code there. */
+struct node *graph_find_uncached(struct graph *graph, uint64_t ip, enum isa isa);
+
+static inline uint64_t graph_salt(const struct graph *graph, enum isa isa)
+{
+    return graph->salt + isa * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static inline struct cached_address *graph_cache_slot(struct graph *graph, uint64_t ip)
+{
+    return &graph->addresses[(uint32_t)ip * 0x9e3779b1U >> (32 - ADDRESS_CACHE_BITS)];
+}
+
+static inline struct node *graph_find(struct graph *graph, uint64_t ip, enum isa isa)
+{
+    const struct cached_address *slot = graph_cache_slot(graph, ip);
+    return slot->key == ip + graph_salt(graph, isa) ? slot->node
+                                                    : graph_find_uncached(graph, ip, isa);
+}
+
+static inline const struct block *node_block(const struct node *node)
+{
+    return &node->place->code->block;
+}
+
+static inline bool node_is_entry(const struct node *node)
+{
+    return node_block(node)->offset == node->place->code->function->offset;
+}
+
+static inline bool node_is_whole(const struct node *node)
+{
+    return node->count == node_block(node)->count;
+}
+
+/* The address after the node's first `count` instructions. */
+static inline uint64_t node_address(const struct node *node, unsigned count)
+{
+    const struct code_block *code = node->place->code;
+    if (count == code->block.count)
+        return node->place->ip + code->block.size;
+    uint64_t address = node->place->ip;
+    for (unsigned i = 0; i < count; i++)
+        address += code->sizes[i];
+    return address;
+}
+
+static inline uint64_t node_end(const struct node *node)
+{
+    return node_address(node, node->count);
+}
+
+/* Links `to` as the successor at the next address, or if `taken` at the direct target. False if
+ * it is not that node. */
+bool node_link(struct node *from, bool taken, struct node *to);
+
+#endif

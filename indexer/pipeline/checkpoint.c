@@ -1,0 +1,167 @@
+/* A checkpoint is one transaction: the rows so far, and in a table of its own the state of the
+ * stitcher and the merge. It changes nothing that the finished store depends on. */
+#include "indexer/pipeline/code_pages.h"
+#include "indexer/pipeline/job.h"
+
+enum { PART_BYTES = 64 << 20 };
+
+enum partial_state { PARTIAL_UNREADABLE, PARTIAL_EMPTY, PARTIAL_OF_OTHER_JOB, PARTIAL_OF_THIS_JOB };
+
+static void write_rows(struct job *job, bool final)
+{
+    const struct job_order *order = job->order;
+    struct writer *writer = &job->writer;
+    stitcher_write(&job->stitcher, final);
+    write_code_pages(writer, job->blocks, order->recording->modules, !order->options->no_code,
+                     order->jobs);
+    write_meta_text(writer, "input_hash", input_hash_text(&job->hash, final));
+    write_meta_number(writer, "job_key", job_key(order->options, order->recording));
+    write_meta_number(writer, "input_stamp", final ? UNKNOWN : input_stamp(order->recording));
+}
+
+bool checkpoint_write(struct job *job, struct error *error)
+{
+    struct writer *writer = &job->writer;
+    write_rows(job, false);
+    struct buffer state = {0}, packed = {0};
+    merge_save(&job->merge, &state);
+    stitcher_save(&job->stitcher, &state);
+    writer_run(writer, "CREATE TABLE IF NOT EXISTS checkpoint(part BLOB)", "");
+    writer_run(writer, "DELETE FROM checkpoint", "");
+    for (size_t at = 0; at < state.count; at += PART_BYTES, packed.count = 0) {
+        pack(&job->stitcher.compressor,
+             &(struct buffer){state.data + at, MIN_OF(state.count - at, PART_BYTES), 0}, &packed);
+        writer_run(writer, "INSERT INTO checkpoint VALUES(?)", "b", &packed);
+    }
+    vec_free(&state);
+    vec_free(&packed);
+    if (!output_commit(writer, true, error))
+        return false;
+    job->worth_keeping = true;
+    return true;
+}
+
+void checkpoint_finish(struct job *job)
+{
+    write_rows(job, true);
+    write_meta_number(&job->writer, "finished", true);
+    writer_run(&job->writer, "DROP TABLE IF EXISTS checkpoint", "");
+}
+
+static bool read_state(struct job *job, struct buffer *state, struct error *error)
+{
+    struct database *database = &job->writer.database;
+    sqlite3_stmt *row =
+        database_query(database, error, "SELECT part FROM checkpoint ORDER BY rowid", "");
+    struct buffer part = {0};
+    int found;
+    while ((found = database_step(database, row, error)) == 1) {
+        struct bytes blob = column_bytes(row, 0);
+        if (!unpack(&job->stitcher.compressor, &blob, &part))
+            break;
+        buffer_append(state, part.data, part.count);
+    }
+    sqlite3_reset(row);
+    vec_free(&part);
+    return !found || (found == 1 && fail(error, "its checkpoint is damaged"));
+}
+
+static bool restore(struct job *job, struct error *error)
+{
+    struct buffer state = {0};
+    bool ok = read_state(job, &state, error) &&
+              restore_code_pages(&job->writer, job->blocks, job->order->recording->modules,
+                                 &job->stitcher.summary, error);
+    if (ok) {
+        struct bytes in = bytes_of(state.data, state.count);
+        merge_restore(&job->merge, &in);
+        stitcher_restore(&job->stitcher, &in);
+        ok = (!in.overrun && !bytes_left(&in) &&
+              job->merge.collected <= job->order->plan.pieces.count) ||
+             fail(error, "its checkpoint is damaged");
+    }
+    vec_free(&state);
+    return ok;
+}
+
+static bool read_finished_totals(struct job *job, struct error *error)
+{
+    struct database *database = &job->writer.database;
+    sqlite3_stmt *row = database_query(
+        database, error,
+        "SELECT sum(instructions), count(*), (SELECT count(*) FROM errors) FROM threads", "");
+    if (database_step(database, row, error) != 1)
+        return false;
+    job->progress = (struct index_progress){.instructions = column_u64(row, 0),
+                                            .threads = column_u64(row, 1),
+                                            .errors = column_u64(row, 2)};
+    sqlite3_reset(row);
+    return true;
+}
+
+/* Describes in `error` why it is not this job's. */
+static enum partial_state examine(struct job *job, struct error *error)
+{
+    const struct job_order *order = job->order;
+    struct database *database = &job->writer.database;
+    sqlite3_stmt *row = database_query(database, error,
+                                       "SELECT max(iif(key = 'job_key', value, NULL)),"
+                                       " max(iif(key = 'input_hash', value, NULL)),"
+                                       " max(iif(key = 'input_stamp', value, NULL)),"
+                                       " max(iif(key = 'finished', value, NULL)) FROM meta",
+                                       "");
+    if (database_step(database, row, error) != 1)
+        return sqlite3_errcode(database->connection) == SQLITE_ERROR ? PARTIAL_EMPTY
+                                                                     : PARTIAL_UNREADABLE;
+    const char *hash = column_text(row, 1);
+    enum partial_state state = PARTIAL_OF_OTHER_JOB;
+    if (column_u64(row, 0) == UNKNOWN)
+        state = PARTIAL_EMPTY;
+    else if (*hash ? strcmp(hash, input_hash_text(&job->hash, true)) != 0
+                   : column_u64(row, 2) != input_stamp(order->recording))
+        error_set(error, false, "the input has changed");
+    else if (column_u64(row, 0) != job_key(order->options, order->recording))
+        error_set(error, false, "the options, the binaries or tracedb itself have changed");
+    else
+        state = PARTIAL_OF_THIS_JOB;
+    job->finished = state == PARTIAL_OF_THIS_JOB && column_u64(row, 3) == 1;
+    sqlite3_reset(row);
+    return state;
+}
+
+static bool start_afresh(struct job *job, struct error *error)
+{
+    output_disconnect(&job->writer);
+    output_clear(job->order->output);
+    job->worth_keeping = false;
+    if (!output_connect(job->order->output, &job->writer, error))
+        return false;
+    write_schema(&job->writer);
+    write_provenance(&job->writer, job->order);
+    return output_commit(&job->writer, false, error);
+}
+
+bool checkpoint_open(struct job *job, struct error *error)
+{
+    const struct output *output = job->order->output;
+    job->worth_keeping = true;
+    enum partial_state state =
+        output_connect(output, &job->writer, error) ? examine(job, error) : PARTIAL_UNREADABLE;
+    if (state == PARTIAL_UNREADABLE) {
+        /* A power cut before the first checkpoint can leave anything. Other causes can pass. */
+        int cause = sqlite3_errcode(job->writer.database.connection);
+        job->worth_keeping = !output_is_empty(output);
+        if (cause != SQLITE_NOTADB && cause != SQLITE_CORRUPT)
+            return false;
+        state = PARTIAL_EMPTY;
+    }
+    if (state == PARTIAL_EMPTY || (state == PARTIAL_OF_OTHER_JOB && output->replaces))
+        return start_afresh(job, error);
+    if (state == PARTIAL_OF_THIS_JOB &&
+        (job->finished ? read_finished_totals(job, error) : restore(job, error)))
+        return true;
+    struct error cause = *error;
+    return fail(error, "cannot go on with the unfinished %s: %s; %s to start again",
+                output->partial, cause.message,
+                state == PARTIAL_OF_OTHER_JOB ? "use --force" : "delete it");
+}

@@ -1,0 +1,104 @@
+#include "indexer/pipeline/job.h"
+
+#include <time.h>
+
+/* A slow disk or a large state makes checkpoints rarer, so that they never take over. */
+#define CHECKPOINT_SECONDS 2.0
+#define WORK_PER_CHECKPOINT 10
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* For tests, which need a checkpoint after every piece. */
+static double checkpoint_seconds(void)
+{
+    const char *setting = getenv("TRACEDB_CHECKPOINT_SECONDS");
+    return setting ? strtod(setting, NULL) : CHECKPOINT_SECONDS;
+}
+
+static bool report_progress(struct job *job)
+{
+    const struct totals *totals = &job->stitcher.totals;
+    job->progress.bytes = totals->bytes;
+    job->progress.total_bytes = job->order->plan.bytes;
+    job->progress.instructions = totals->instructions;
+    job->progress.threads = job->stitcher.threads.count;
+    job->progress.errors = totals->errors;
+    return job->observer->progress(job->observer->context, &job->progress);
+}
+
+static bool decode_pieces(struct job *job, struct workers *workers, struct error *error)
+{
+    const struct plan *plan = &job->order->plan;
+    double interval = checkpoint_seconds(), due = seconds_now() + interval;
+    while (job->merge.collected < plan->pieces.count) {
+        bool crashed = plan->pieces.data[job->merge.collected].crashes;
+        if (!merge_next_piece(&job->merge, workers, error))
+            return false;
+        bool go_on = report_progress(job);
+        double now = seconds_now();
+        bool more = job->merge.collected < plan->pieces.count;
+        if (job->writer.failed || (more && (now >= due || crashed || !go_on))) {
+            if (!checkpoint_write(job, error))
+                return false;
+            double took = seconds_now() - now;
+            due = now + took + (interval > 0 ? MAX_OF(interval, took * WORK_PER_CHECKPOINT) : 0);
+        }
+        if (more && !go_on)
+            return fail(error, "stopped at a checkpoint; the same command goes on from there");
+    }
+    return true;
+}
+
+static bool decode(struct job *job, struct error *error)
+{
+    const struct job_order *order = job->order;
+    job->progress.resumed_bytes = job->stitcher.totals.bytes;
+    if (job->merge.collected) {
+        char *text = text_format(
+            "going on from the checkpoint in %s, at %.0f%%", order->output->partial,
+            100.0 * (double)job->progress.resumed_bytes / (double)MAX_OF(order->plan.bytes, 1));
+        job->observer->notice(job->observer->context, text);
+        free(text);
+    }
+    struct workers *workers = workers_start(order->recording, job->blocks, &order->plan,
+                                            job->merge.collected, order->jobs);
+    bool ok = merge_reopen(&job->merge, workers, error) && decode_pieces(job, workers, error);
+    workers_stop(workers);
+    if (ok && order->plan.bytes && !job->stitcher.totals.decoded_bytes &&
+        !order->plan.pieces.data->crashes)
+        return fail(error, "%s holds no trace that can be decoded: it has no sync point",
+                    order->options->input);
+    if (ok)
+        checkpoint_finish(job);
+    return ok;
+}
+
+bool job_run(const struct job_order *order, const struct index_observer *observer,
+             struct index_progress *result, struct error *error)
+{
+    struct job job = {.order = order,
+                      .observer = observer,
+                      .writer.clock = order->recording->clock,
+                      .blocks = blocks_create()};
+    job.stitcher = (struct stitcher){
+        .recording = order->recording, .writer = &job.writer, .summary.writer = &job.writer};
+    job.merge = (struct merge){.plan = &order->plan, .stitcher = &job.stitcher};
+    input_hash_start(&job.hash, order->recording);
+
+    bool ok = checkpoint_open(&job, error) && (job.finished || decode(&job, error)) &&
+              output_publish(order->output, &job.writer, error);
+    *result = job.progress;
+    input_hash_stop(&job.hash);
+    output_disconnect(&job.writer);
+    if (ok || !job.worth_keeping)
+        output_remove(order->output);
+    merge_release(&job.merge);
+    stitcher_release(&job.stitcher);
+    blocks_destroy(job.blocks);
+    return ok;
+}

@@ -1,0 +1,47 @@
+/* One run of the pipeline, from the start or from a checkpoint, to the store or to a checkpoint. */
+#ifndef INDEXER_PIPELINE_JOB_H
+#define INDEXER_PIPELINE_JOB_H
+
+#include "indexer/indexer.h"
+#include "indexer/pipeline/identity.h"
+#include "indexer/pipeline/merge.h"
+#include "indexer/pipeline/output.h"
+
+/* What every attempt at a job is given. */
+struct job_order {
+    const struct index_options *options;
+    const struct recording *recording;
+    const struct output *output;
+    struct plan plan;
+    unsigned jobs;
+};
+
+struct job {
+    const struct job_order *order;
+    const struct index_observer *observer;
+    struct input_hash hash;
+    struct writer writer;
+    struct blocks *blocks;
+    struct stitcher stitcher;
+    struct merge merge;
+    struct index_progress progress;
+    bool finished;      /* all rows are written */
+    bool worth_keeping; /* the partial file holds work, of this job or another */
+};
+
+bool job_run(const struct job_order *order, const struct index_observer *observer,
+             struct index_progress *result, struct error *error);
+
+/* checkpoint.c */
+
+/* Connects to the partial file, and restores its checkpoint or starts it afresh. */
+bool checkpoint_open(struct job *job, struct error *error);
+bool checkpoint_write(struct job *job, struct error *error);
+
+/* Writes the last rows, and drops the checkpoint. */
+void checkpoint_finish(struct job *job);
+
+/* provenance.c: the rows that describe the recording. */
+void write_provenance(struct writer *writer, const struct job_order *order);
+
+#endif

@@ -1,0 +1,126 @@
+#include "indexer/pipeline/merge.h"
+
+static void close_piece(struct open_piece *open)
+{
+    harvest_release(&open->harvest);
+    free(open);
+}
+
+void merge_release(struct merge *merge)
+{
+    vec_each (open, &merge->heap)
+        close_piece(*open);
+    vec_free(&merge->heap);
+}
+
+static bool is_earlier(const struct open_piece *a, const struct open_piece *b)
+{
+    return a->tsc != b->tsc ? a->tsc < b->tsc : a->piece < b->piece;
+}
+
+static void heap_add(struct merge *merge, struct open_piece *open)
+{
+    size_t at = merge->heap.count;
+    vec_push(&merge->heap, open);
+    struct open_piece **heap = merge->heap.data;
+    for (; at && is_earlier(open, heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = open;
+}
+
+static struct open_piece *heap_take(struct merge *merge)
+{
+    struct open_piece **heap = merge->heap.data, *first = heap[0];
+    size_t count = --merge->heap.count, at = 0;
+    for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
+        child += child + 1 < count && is_earlier(heap[child + 1], heap[child]);
+        if (!is_earlier(heap[child], heap[count]))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = heap[count];
+    return first;
+}
+
+static void queue_next_section(struct merge *merge, struct open_piece *open)
+{
+    if (open->section >= open->harvest.sections.count) {
+        close_piece(open);
+        return;
+    }
+    uint64_t tsc = open->harvest.sections.data[open->section].first_tsc;
+    if (tsc != UNKNOWN)
+        open->tsc = MAX_OF(open->tsc, MIN_OF(tsc, merge->plan->pieces.data[open->piece].next_tsc));
+    heap_add(merge, open);
+}
+
+static void count_piece(struct totals *totals, const struct piece *piece,
+                        const struct harvest *harvest)
+{
+    uint64_t bytes = piece->end - piece->start;
+    uint64_t decoded = bytes - MIN_OF(bytes, harvest->skipped_bytes);
+    totals->bytes += bytes;
+    totals->decoded_bytes += decoded;
+    totals->fast_path_bytes += harvest->on_fast_path ? decoded : 0;
+    totals->time_corrections += harvest->time_corrections;
+}
+
+bool merge_next_piece(struct merge *merge, struct workers *workers, struct error *error)
+{
+    const struct planned_piece *pieces = merge->plan->pieces.data;
+    struct open_piece *open = alloc_zeroed(1, sizeof *open);
+    open->piece = merge->collected++;
+    open->tsc = pieces[open->piece].piece.tsc;
+    if (!workers_collect(workers, &open->harvest, error)) {
+        close_piece(open);
+        return false;
+    }
+    count_piece(&merge->stitcher->totals, &pieces[open->piece].piece, &open->harvest);
+    queue_next_section(merge, open);
+
+    bool last = merge->collected == merge->plan->pieces.count;
+    while (merge->heap.count &&
+           (last || merge->heap.data[0]->tsc <= pieces[merge->collected].piece.tsc)) {
+        open = heap_take(merge);
+        stitch_section(merge->stitcher, pieces[open->piece].piece.buffer, &open->harvest,
+                       &open->harvest.sections.data[open->section++]);
+        queue_next_section(merge, open);
+    }
+    return true;
+}
+
+void merge_save(const struct merge *merge, struct buffer *out)
+{
+    buffer_varint(out, merge->collected);
+    buffer_varint(out, merge->heap.count);
+    vec_each (open, &merge->heap) {
+        buffer_varint(out, (*open)->piece);
+        buffer_varint(out, (*open)->section);
+        buffer_varint(out, (*open)->tsc);
+    }
+}
+
+void merge_restore(struct merge *merge, struct bytes *in)
+{
+    merge->collected = bytes_varint(in);
+    for (uint64_t count = bytes_varint(in); count && !in->overrun; count--) {
+        struct open_piece *open = alloc_zeroed(1, sizeof *open);
+        open->piece = bytes_varint(in);
+        open->section = bytes_varint(in);
+        open->tsc = bytes_varint(in);
+        heap_add(merge, open);
+    }
+}
+
+bool merge_reopen(struct merge *merge, struct workers *workers, struct error *error)
+{
+    vec_each (item, &merge->heap) {
+        struct open_piece *open = *item;
+        if (!workers_decode(workers, open->piece, &open->harvest, error))
+            return false;
+        /* It has crashed the decoder since, and what is left of it is a gap. */
+        if (open->section >= open->harvest.sections.count)
+            open->section = open->harvest.sections.count - 1;
+    }
+    return true;
+}

@@ -1,0 +1,38 @@
+/* The files of a store in the making. Work goes to STORE.partial, which is locked, and which others
+ * can read meanwhile. The finished store is a compact copy of it that gets its name last. */
+#ifndef INDEXER_PIPELINE_OUTPUT_H
+#define INDEXER_PIPELINE_OUTPUT_H
+
+#include "store/writer.h"
+
+struct output {
+    const char *path;
+    char *partial;
+    bool replaces;
+    int lock;
+};
+
+/* Fails if the store exists and may not be replaced. It touches nothing. */
+bool output_check(const char *path, const char *input, bool force, struct error *error);
+
+/* Creates the partial file if there is none. Fails if another run is writing it. */
+bool output_lock(struct output *output, const char *path, bool force, struct error *error);
+
+bool output_is_empty(const struct output *output);
+
+/* Call with no connection open. */
+void output_unlock(struct output *output);
+void output_clear(const struct output *output);
+void output_remove(const struct output *output);
+
+/* Opens the partial file, and begins a transaction. Disconnect also after a failure. */
+bool output_connect(const struct output *output, struct writer *writer, struct error *error);
+void output_disconnect(struct writer *writer);
+
+/* Commits, and begins the next transaction. `durably` waits for the disk. */
+bool output_commit(struct writer *writer, bool durably, struct error *error);
+
+/* Commits, and makes the store. The partial file is then no longer needed. */
+bool output_publish(const struct output *output, struct writer *writer, struct error *error);
+
+#endif

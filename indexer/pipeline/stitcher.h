@@ -1,0 +1,44 @@
+/* Joins the workers' sections into threads and chunks, in order, and writes their rows. It alone
+ * gives out IDs, so they do not depend on which worker finishes first. */
+#ifndef INDEXER_PIPELINE_STITCHER_H
+#define INDEXER_PIPELINE_STITCHER_H
+
+#include "indexer/calls/stacks.h"
+#include "indexer/decode/harvest.h"
+
+/* The instructions whose times came at about this step, for each power of two. */
+struct time_steps {
+    uint64_t ticks, instructions;
+};
+
+struct totals {
+    uint64_t instructions, chunks, errors, time_corrections;
+    uint64_t bytes, decoded_bytes, fast_path_bytes;
+    struct time_steps time_steps[64];
+};
+
+struct stitcher {
+    const struct recording *recording;
+    struct writer *writer;
+    struct summary summary;
+    struct totals totals;
+    vec(struct stitched_thread *) threads;
+    struct map threads_by_key, last_by_tid;
+    size_t open_bytes; /* in the chunks that are being filled */
+    struct compressor compressor;
+    struct buffer payload, packed_ops;
+};
+
+void stitcher_release(struct stitcher *stitcher);
+
+void stitch_section(struct stitcher *stitcher, const struct trace_buffer *buffer,
+                    const struct harvest *harvest, const struct section *section);
+
+/* Brings the rows up to date, as far as the closed chunks go; `final` ends every thread first. */
+void stitcher_write(struct stitcher *stitcher, bool final);
+
+void stitcher_save(const struct stitcher *stitcher, struct buffer *out);
+/* The summary's functions must be filled first. */
+void stitcher_restore(struct stitcher *stitcher, struct bytes *in);
+
+#endif

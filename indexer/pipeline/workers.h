@@ -1,0 +1,29 @@
+/* Decodes pieces on several threads, a little ahead of the one thread that collects them. */
+#ifndef INDEXER_PIPELINE_WORKERS_H
+#define INDEXER_PIPELINE_WORKERS_H
+
+#include "indexer/decode/harvest.h"
+#include "indexer/graph/blocks.h"
+#include "indexer/pipeline/plan.h"
+
+/* A piece whose decoder has crashed this often is recorded as a gap instead. */
+enum { CRASHES_BEFORE_GIVING_UP = 2 };
+
+struct workers;
+
+/* Decodes the plan's pieces from `first` on. With one job, all happens in workers_collect(). */
+struct workers *workers_start(const struct recording *recording, struct blocks *blocks,
+                              const struct plan *plan, size_t first, unsigned jobs);
+void workers_stop(struct workers *workers);
+
+/* Waits for the next piece in order. The caller releases the harvest, also after a failure. */
+bool workers_collect(struct workers *workers, struct harvest *harvest, struct error *error);
+
+/* Decodes any one piece on the calling thread. */
+bool workers_decode(struct workers *workers, size_t piece, struct harvest *harvest,
+                    struct error *error);
+
+/* The piece that the calling thread is decoding, or SIZE_MAX. Safe in a signal handler. */
+size_t piece_in_progress(void);
+
+#endif
