@@ -32,7 +32,7 @@ uint32_t summary_add_function(struct summary *summary, struct function *function
         &summary->functions,
         (struct known_function){function, arena_alloc(&summary->arena, sizeof(struct ranking))});
     function->id = (uint32_t)summary->functions.count;
-    char *name = function_name(function);
+    char *name = function_display_name(function);
     write_function(summary->writer, &(struct function_row){function->id, function->module->id, name,
                                                            function->offset, function->role});
     free(name);
@@ -132,7 +132,7 @@ void summary_note_stub_target(struct summary *summary, uint32_t stub, uint32_t t
     map_put(&summary->stub_targets, key, summary);
     const struct function *function = summary_function(summary, target);
     char *alias = stub_target_name(summary_function(summary, stub));
-    char *name = function_name(function);
+    char *name = function_display_name(function);
     if (alias && !role_forwards(function->role) && strcmp(alias, name) != 0)
         write_alias(summary->writer, alias, target);
     free(alias);

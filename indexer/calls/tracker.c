@@ -24,7 +24,7 @@ char *stub_target_name(const struct function *function)
 {
     if (function->role != ROLE_STUB)
         return NULL;
-    char *name = function_name(function), *suffix = strrchr(name, '@');
+    char *name = function_display_name(function), *suffix = strrchr(name, '@');
     if (suffix && !strcmp(suffix, "@plt")) {
         *suffix = '\0';
         return name;

@@ -365,7 +365,7 @@ static char *shown_name(const char *symbol, const char *suffix)
     return whole;
 }
 
-char *function_name(const struct function *function)
+char *function_display_name(const struct function *function)
 {
     const struct named_function *named = (const struct named_function *)function;
     if (named->symbol && named->symbol[0])
@@ -385,7 +385,7 @@ void function_each_alias(const struct function *function,
             continue;
         map_put(&symbols, text_key(alias->name), (void *)alias);
         if (!names.count) {
-            char *own = function_name(function);
+            char *own = function_display_name(function);
             map_put(&names, text_key(own), own);
         }
         char *name = shown_name(alias->name, suffix_of(alias));

@@ -115,7 +115,7 @@ uint64_t module_landing_pad(const struct module *module, uint64_t return_offset)
 
 /* The demangled name, or one like "libfoo.so+0x1234"; a PLT stub is "name@plt". The caller frees.
  */
-char *function_name(const struct function *function);
+char *function_display_name(const struct function *function);
 
 /* Calls `each` with the other names of the function's entry, demangled. */
 void function_each_alias(const struct function *function,

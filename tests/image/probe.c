@@ -34,7 +34,7 @@ static void print_functions(const struct module *module, struct segment segment,
     for (uint64_t offset = segment.offset, end; offset < segment.offset + segment.size;
          offset = end) {
         const struct function *function = module_function_at(module, offset, isa, &end);
-        char *name = function_name(function);
+        char *name = function_display_name(function);
         printf("%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%d\t%s", offset + bias, end + bias,
                address_of(module, function->offset), function->role, name);
         function_each_alias(function, print_alias, stdout);

@@ -159,7 +159,7 @@ static void assert_function(const struct module *module, uint64_t offset, const 
                             uint64_t expected_end)
 {
     uint64_t end;
-    char *name = function_name(module_function_at(module, offset, ISA_X86_64, &end));
+    char *name = function_display_name(module_function_at(module, offset, ISA_X86_64, &end));
     assert_string_equal(name, expected);
     assert_int_equal(end, expected_end);
     free(name);
@@ -261,7 +261,8 @@ static void *ask(void *context)
     for (size_t n = 0; n < QUESTIONS; n++) {
         size_t i = n * asker->stride % QUESTIONS;
         uint64_t offset = code->offset + code->size * i / QUESTIONS, end;
-        char *name = function_name(module_function_at(asker->module, offset, ISA_X86_64, &end));
+        char *name =
+            function_display_name(module_function_at(asker->module, offset, ISA_X86_64, &end));
         const struct source_location *at;
         module_locations(asker->module, offset, (uint8_t[]){1}, 1, &at);
         asker->answers[i] = text_format("%s %llu %s:%u", name, (unsigned long long)end,
