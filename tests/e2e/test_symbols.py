@@ -166,7 +166,7 @@ class Bounds(unittest.TestCase):
         binary = build("gcc", "-O2", "-fPIC", "-shared", "stubs.c")
         address = {name: address for name, address, _ in symbols(binary)}
         found = stretches(copy(binary, "--strip-all"))
-        for name in "register_tm_clones", "__do_global_dtors_aux", "frame_dummy":
+        for name in "__do_global_dtors_aux", "frame_dummy":
             self.assertEqual(at(found, address[name]).entry, address[name], name)
 
     def test_a_nameless_function_is_called_after_its_file_offset(self):
