@@ -1,0 +1,207 @@
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "cli/destination.h"
+#include "query/export/folded.h"
+#include "query/export/lcov.h"
+#include "query/export/timeline.h"
+#include "query/text.h"
+
+enum export_format { EXPORT_CHROME, EXPORT_PERFETTO, EXPORT_FOLDED, EXPORT_LCOV };
+
+enum {
+    DEFAULT_MAX_EVENTS = 1000000,
+    DEFAULT_DEPTH = 250, /* some viewers keep a slice's depth in a byte */
+    CHROME_EVENT_BYTES = 160,
+    PERFETTO_EVENT_BYTES = 80,
+};
+
+static bool check_options(const struct invocation *invocation, enum export_format format,
+                          struct error *error)
+{
+    enum { TIMELINES = 1 << EXPORT_CHROME | 1 << EXPORT_PERFETTO };
+    static const struct {
+        const char *name;
+        int formats;
+    } uses[] = {{"axis", TIMELINES},
+                {"max-events", TIMELINES},
+                {"min-duration", TIMELINES},
+                {"min-instructions", TIMELINES},
+                {"depth", TIMELINES | 1 << EXPORT_FOLDED},
+                {"weight", 1 << EXPORT_FOLDED},
+                {"source", 1 << EXPORT_LCOV}};
+    if (!option_given(invocation, "format"))
+        return fail_usage(error, "--format is missing: give chrome, perfetto, folded or lcov");
+    for (size_t i = 0; i < COUNT_OF(uses); i++)
+        if (option_given(invocation, uses[i].name) && !(uses[i].formats >> format & 1))
+            return fail_usage(error, "--%s does not apply to --format %s", uses[i].name,
+                              option_text(invocation, "format"));
+    return (option_number(invocation, "depth", 1) && option_number(invocation, "max-events", 1)) ||
+           fail_usage(error, "--depth and --max-events must be at least 1");
+}
+
+/* A thread that runs in the range without a time, or NULL. */
+static const struct thread_row *untimed_thread(const struct invocation *invocation)
+{
+    vec_each (span, &invocation->range)
+        if (span->first < span->end && !thread_has_ns(invocation->store, span->thread))
+            return span->thread;
+    return NULL;
+}
+
+static bool check_timed(const struct invocation *invocation, const char *instead,
+                        struct error *error)
+{
+    const struct thread_row *thread = untimed_thread(invocation);
+    return !thread ||
+           fail(error, "thread %s has no times in seconds; use %s", thread->label, instead);
+}
+
+static void report_budget(const struct timeline *timeline)
+{
+    uint64_t calls = timeline->calls_over_budget, switches = timeline->switches_over_budget;
+    struct buffer what = {0};
+    append_format(&what, "%s call%s", count_text(calls).text, plural(calls));
+    if (switches)
+        append_format(&what, " and %s switched-out period%s", count_text(switches).text,
+                      plural(switches));
+    if (timeline->axis == AXIS_TIME)
+        append_format(&what, " shorter than %s", duration_text(timeline->threshold).text);
+    else
+        append_format(&what, " of fewer than %s instructions",
+                      count_text((timeline->threshold - 1) / NS_PER_INSTRUCTION + 1).text);
+    output_notice(NULL,
+                  "left out %s, to stay within %s events; narrow the range with --from and --to, "
+                  "or get them all with --max-events %" PRIu64,
+                  buffer_string(&what), count_text(timeline->max_events).text,
+                  timeline->events + calls + switches);
+    vec_free(&what);
+}
+
+static void report_plan(const struct timeline *timeline, enum export_format format)
+{
+    uint64_t each = format == EXPORT_CHROME ? CHROME_EVENT_BYTES : PERFETTO_EVENT_BYTES;
+    output_notice(NULL, "writing %s event%s, roughly %s; %s", count_text(timeline->events).text,
+                  plural(timeline->events), size_text(timeline->events * each).text,
+                  axis_note(timeline->axis));
+    if (timeline->too_deep)
+        output_notice(
+            NULL, "left out %s call%s deeper than %" PRIu64 "; --depth N raises the limit",
+            count_text(timeline->too_deep).text, plural(timeline->too_deep), timeline->max_depth);
+    if (timeline->too_short)
+        output_notice(NULL, "left out %s call%s below --min-duration or --min-instructions",
+                      count_text(timeline->too_short).text, plural(timeline->too_short));
+    if (timeline->threshold)
+        report_budget(timeline);
+    if (timeline->gaps_in_a_mark > 1)
+        output_notice(NULL,
+                      "each gap mark stands for up to %s gaps, from its place to the next mark",
+                      count_text(timeline->gaps_in_a_mark).text);
+}
+
+static bool write_timeline(struct invocation *invocation, enum export_format format,
+                           struct sink *sink, struct error *error)
+{
+    enum axis usual = untimed_thread(invocation) ? AXIS_INSTRUCTIONS : AXIS_TIME;
+    struct timeline timeline = {
+        invocation->store,
+        &invocation->range,
+        option_number(invocation, "axis", usual),
+        .max_events = option_number(invocation, "max-events", DEFAULT_MAX_EVENTS),
+        .max_depth = option_number(invocation, "depth", DEFAULT_DEPTH),
+        .min_duration = option_number(invocation, "min-duration", 0),
+        .min_instructions = option_number(invocation, "min-instructions", 0),
+    };
+    if (timeline.axis == AXIS_TIME && !check_timed(invocation, "--axis instructions", error))
+        return false;
+    if (timeline.axis == AXIS_INSTRUCTIONS && timeline.min_duration)
+        return fail_usage(error, "the axis is in instructions, so use --min-instructions");
+    if (format == EXPORT_PERFETTO && isatty(fileno(sink->file)))
+        return fail_usage(error, "the perfetto format is binary; write it to a file");
+    if (!timeline_plan(&timeline, error))
+        return false;
+    report_plan(&timeline, format);
+    return (format == EXPORT_CHROME ? export_chrome : export_perfetto)(&timeline, sink, error);
+}
+
+static bool write_folded(struct invocation *invocation, struct sink *sink, struct error *error)
+{
+    struct folded folded = {option_number(invocation, "weight", AXIS_INSTRUCTIONS) == AXIS_TIME,
+                            .max_depth = option_number(invocation, "depth", DEFAULT_DEPTH)};
+    if ((folded.by_time && !check_timed(invocation, "--weight instructions", error)) ||
+        !export_folded(invocation->store, &invocation->range, &folded, sink, error))
+        return false;
+    if (folded.cut_by_depth)
+        output_notice(NULL,
+                      "calls deeper than %" PRIu64
+                      " count as their callers; --depth N raises the limit",
+                      folded.max_depth);
+    if (folded.dropped_stacks)
+        output_notice(NULL,
+                      "there are too many distinct stacks, so %s light ones count as their "
+                      "callers; narrow the range with --from and --to to get them",
+                      count_text(folded.dropped_stacks).text);
+    return true;
+}
+
+static bool write_lcov(struct invocation *invocation, struct sink *sink, struct error *error)
+{
+    /* The store's paths are whole, and "--source ." should find them. */
+    const char *source = option_text(invocation, "source");
+    char *whole = source && *source != '/' ? realpath(source, NULL) : NULL;
+    struct lcov lcov = {.folder = whole ? whole : source};
+    bool ok = export_lcov(invocation->store, &invocation->range, &lcov, sink, error);
+    free(whole);
+    if (ok && lcov.absent_files)
+        output_notice(NULL,
+                      "%s of the %s source files are not on this machine: give genhtml "
+                      "--ignore-errors source, or export one folder with --source",
+                      count_text(lcov.absent_files).text, count_text(lcov.files).text);
+    return ok;
+}
+
+static bool run(struct invocation *invocation, struct error *error)
+{
+    enum export_format format = option_number(invocation, "format", EXPORT_CHROME);
+    if (!check_options(invocation, format, error) ||
+        !declare_gaps(invocation, &invocation->range, error))
+        return false;
+    struct destination destination;
+    struct sink *sink = &destination.sink;
+    bool ok = destination_open(&destination, invocation, error) &&
+              (format == EXPORT_FOLDED ? write_folded(invocation, sink, error)
+               : format == EXPORT_LCOV ? write_lcov(invocation, sink, error)
+                                       : write_timeline(invocation, format, sink, error));
+    return destination_close(&destination, ok, error);
+}
+
+const struct command export_command = {
+    .name = "export",
+    .operands = "STORE",
+    .summary = "write a timeline, folded stacks or coverage for another tool",
+    .description =
+        "`chrome` (trace-event JSON) and `perfetto` (protobuf, smaller) hold the call stack over "
+        "time, with a track for each thread; gaps and switched-out time are marked, and split the "
+        "calls. Past --max-events, the shortest calls are left out.\n"
+        "`folded` is for flame-graph tools. `lcov` holds line, function and branch counts of the "
+        "code that ran, for genhtml.",
+    .examples = "tracedb export app.tracedb --format perfetto -o app.pftrace\n"
+                "tracedb export app.tracedb --format lcov --source src -o app.info",
+    .traits = READS_STORE | TAKES_RANGE,
+    .options =
+        (const struct option_spec[]){
+            {"format", OPTION_CHOICE, "chrome|perfetto|folded|lcov", "what to write", 0},
+            {"output", OPTION_TEXT, "FILE", "where to write it; - is standard output", 'o'},
+            {"axis", OPTION_CHOICE, "time|instructions",
+             "of a timeline (default: time, if the trace has it)", 0},
+            {"max-events", OPTION_COUNT, "N", "of a timeline (default: 1,000,000)", 0},
+            {"min-duration", OPTION_DURATION, "TIME", "leave out shorter calls, such as 10us", 0},
+            {"min-instructions", OPTION_COUNT, "N", "leave out calls with fewer instructions", 0},
+            {"depth", OPTION_COUNT, "N", "keep only the outermost N levels (default: 250)", 0},
+            {"weight", OPTION_CHOICE, "time|instructions",
+             "of folded stacks; time is in nanoseconds (default: instructions)", 0},
+            {"source", OPTION_TEXT, "DIR", "for lcov: only the source files under DIR", 0},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,178 @@
+/* Perfetto's protobuf: a packet where each mark begins and ends, with names sent once. */
+#include "query/export/labels.h"
+#include "query/export/timeline.h"
+
+/* Field numbers and values of the messages that tests/e2e/perfetto.proto lists. */
+enum {
+    TRACE_PACKET = 1,
+
+    PACKET_TIMESTAMP = 8,
+    PACKET_SEQUENCE = 10,
+    PACKET_EVENT = 11,
+    PACKET_INTERNED = 12,
+    PACKET_FLAGS = 13,
+    PACKET_TRACK = 60,
+    FLAG_CLEARS_STATE = 1,
+    FLAG_NEEDS_STATE = 2,
+
+    TRACK_UUID = 1,
+    TRACK_THREAD = 4,
+    TRACK_DESCRIPTION = 14,
+    THREAD_PID = 1,
+    THREAD_TID = 2,
+    THREAD_NAME = 5,
+
+    EVENT_CATEGORY_ID = 3,
+    EVENT_ANNOTATION = 4,
+    EVENT_TYPE = 9,
+    EVENT_NAME_ID = 10,
+    EVENT_TRACK = 11,
+    TYPE_BEGIN = 1,
+    TYPE_END = 2,
+    TYPE_INSTANT = 3,
+
+    ANNOTATION_NAME_ID = 1,
+    ANNOTATION_TRUTH = 2,
+    ANNOTATION_NUMBER = 3,
+    ANNOTATION_TEXT = 6,
+
+    INTERNED_CATEGORY = 1,
+    INTERNED_NAME = 2,
+    INTERNED_ANNOTATION_NAME = 3,
+    ENTRY_ID = 1,
+    ENTRY_TEXT = 2,
+};
+
+struct perfetto {
+    const struct timeline *timeline;
+    struct sink *sink;
+    struct labels labels;
+    uint32_t thread;
+    vec(uint64_t) open;  /* the ends of the slices that have begun */
+    struct map interned; /* IDs, by field and text */
+    struct buffer packet, news, outer, inner;
+};
+
+static void put_number(struct buffer *out, unsigned field, uint64_t value)
+{
+    buffer_varint(out, field << 3);
+    buffer_varint(out, value);
+}
+
+static void put_bytes(struct buffer *out, unsigned field, const void *data, size_t size)
+{
+    buffer_varint(out, field << 3 | 2);
+    buffer_varint(out, size);
+    buffer_append(out, data, size);
+}
+
+static void put_text(struct buffer *out, unsigned field, const char *text)
+{
+    put_bytes(out, field, text, strlen(text));
+}
+
+/* Empties `message`. */
+static void put_message(struct buffer *out, unsigned field, struct buffer *message)
+{
+    put_bytes(out, field, message->data, message->count);
+    message->count = 0;
+}
+
+/* The text's ID; a new one goes out with the next packet. */
+static uint64_t intern(struct perfetto *perfetto, unsigned field, const char *text)
+{
+    uint64_t key = text_key(text) + field, *id = map_get(&perfetto->interned, key);
+    if (!id) {
+        id = alloc_zeroed(1, sizeof *id);
+        map_put(&perfetto->interned, key, id);
+        *id = perfetto->interned.count;
+        put_number(&perfetto->inner, ENTRY_ID, *id);
+        put_text(&perfetto->inner, ENTRY_TEXT, text);
+        put_message(&perfetto->news, field, &perfetto->inner);
+    }
+    return *id;
+}
+
+/* Sends `outer` as the packet's content. */
+static void send(struct perfetto *perfetto, unsigned field, unsigned flags)
+{
+    put_number(&perfetto->packet, PACKET_SEQUENCE, 1);
+    put_number(&perfetto->packet, PACKET_FLAGS, flags);
+    if (perfetto->news.count)
+        put_message(&perfetto->packet, PACKET_INTERNED, &perfetto->news);
+    put_message(&perfetto->packet, field, &perfetto->outer);
+    put_message(&perfetto->sink->text, TRACE_PACKET, &perfetto->packet);
+}
+
+static void send_event(struct perfetto *perfetto, unsigned type, uint64_t ns)
+{
+    put_number(&perfetto->outer, EVENT_TYPE, type);
+    put_number(&perfetto->outer, EVENT_TRACK, perfetto->thread);
+    put_number(&perfetto->packet, PACKET_TIMESTAMP, ns);
+    send(perfetto, PACKET_EVENT, FLAG_NEEDS_STATE);
+}
+
+static void close_slices(struct perfetto *perfetto, size_t depth)
+{
+    while (perfetto->open.count > depth)
+        send_event(perfetto, TYPE_END, perfetto->open.data[--perfetto->open.count]);
+}
+
+static void start_track(struct perfetto *perfetto, uint32_t thread)
+{
+    struct track track =
+        label_track(&perfetto->labels, store_thread(perfetto->timeline->store, thread));
+    put_number(&perfetto->inner, THREAD_PID, track.pid);
+    put_number(&perfetto->inner, THREAD_TID, track.tid);
+    put_text(&perfetto->inner, THREAD_NAME, track.name);
+    put_number(&perfetto->outer, TRACK_UUID, thread);
+    put_message(&perfetto->outer, TRACK_THREAD, &perfetto->inner);
+    put_text(&perfetto->outer, TRACK_DESCRIPTION, axis_note(perfetto->timeline->axis));
+    send(perfetto, PACKET_TRACK, perfetto->thread ? 0 : FLAG_CLEARS_STATE);
+    perfetto->thread = thread;
+}
+
+static bool write_mark(void *context, const struct timeline_mark *mark, struct error *error)
+{
+    struct perfetto *perfetto = context;
+    struct labels *labels = &perfetto->labels;
+    struct buffer *event = &perfetto->outer, *annotation = &perfetto->inner;
+    close_slices(perfetto, mark->depth);
+    if (mark->thread != perfetto->thread)
+        start_track(perfetto, mark->thread);
+    if (!label_mark(labels, mark, error))
+        return false;
+    put_number(event, EVENT_NAME_ID, intern(perfetto, INTERNED_NAME, labels->name));
+    put_number(event, EVENT_CATEGORY_ID, intern(perfetto, INTERNED_CATEGORY, labels->category));
+    vec_each (argument, &labels->arguments) {
+        put_number(annotation, ANNOTATION_NAME_ID,
+                   intern(perfetto, INTERNED_ANNOTATION_NAME, argument_names[argument->key]));
+        if (argument->type == VALUE_TEXT)
+            put_text(annotation, ANNOTATION_TEXT, argument->text);
+        else
+            put_number(annotation,
+                       argument->type == VALUE_NUMBER ? ANNOTATION_NUMBER : ANNOTATION_TRUTH,
+                       argument->number);
+        put_message(event, EVENT_ANNOTATION, annotation);
+    }
+    bool lasts = mark->kind == MARK_OF_CALL || mark->end > mark->begin;
+    send_event(perfetto, lasts ? TYPE_BEGIN : TYPE_INSTANT, mark->begin);
+    if (lasts)
+        vec_push(&perfetto->open, mark->end);
+    return sink_drain(perfetto->sink, error);
+}
+
+bool export_perfetto(const struct timeline *timeline, struct sink *sink, struct error *error)
+{
+    struct perfetto perfetto = {timeline, sink, .labels.names.store = timeline->store};
+    bool ok = timeline_marks(timeline, (struct mark_visitor){&perfetto, write_mark}, error);
+    close_slices(&perfetto, 0);
+    labels_release(&perfetto.labels);
+    map_free_all(&perfetto.interned);
+    vec_free(&perfetto.open);
+    vec_free(&perfetto.packet);
+    vec_free(&perfetto.news);
+    vec_free(&perfetto.outer);
+    vec_free(&perfetto.inner);
+    return ok;
+}
