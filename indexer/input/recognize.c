@@ -43,7 +43,7 @@ static input_reader *description_reader(const char *text)
         text += 3;
     while (isspace((unsigned char)*text))
         text++;
-    if (*text == '{' || ((*text == '/' || *text == '[') && strstr(text, "\"type\"")))
+    if (*text == '{' || strcasestr(text, "\"intel-pt\""))
         return lldb_open;
     return strcasestr(text, "snapshot") && strchr(text, '[') ? snapshot_open : NULL;
 }

@@ -1,7 +1,7 @@
 # Each fuzz_*.c is a libFuzzer target. Without TRACEDB_FUZZ they are only compiled, so that the
 # compiler and the linters keep them current.
 file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz_*.c)
-add_library(fuzz_support STATIC support.c)
+add_library(fuzz_support STATIC support.c pt_machine.c)
 target_link_libraries(fuzz_support PUBLIC indexer query)
 
 foreach(source ${fuzz_targets})
@@ -14,3 +14,12 @@ foreach(source ${fuzz_targets})
   endif()
   target_link_libraries(${name} PRIVATE fuzz_support)
 endforeach()
+
+if(TRACEDB_FUZZ)
+  target_sources(fuzz_pt PRIVATE ${PROJECT_SOURCE_DIR}/query/library.c)
+  get_target_property(commands tracedb SOURCES)
+  target_sources(fuzz_store PRIVATE ${commands})
+  target_compile_definitions(fuzz_store PRIVATE main=tracedb_main TRACEDB_INDEXER=1)
+  target_link_options(fuzz_store PRIVATE
+                      LINKER:--wrap=XXH3_64bits_withSeed,--wrap=XXH32,--wrap=frame_checksum)
+endif()

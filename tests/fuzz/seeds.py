@@ -2,8 +2,11 @@
 
 usage: seeds.py BUILD FOLDER, which gets a folder for each target
 """
+import contextlib
 import os
+import random
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -22,7 +25,7 @@ def run(*command, **options):
 
 
 def record(work, compiler, forms):
-    """The program, and a recording of it in each form."""
+    """A folder with a recording in each form."""
     program = work / compiler / "tiny"
     program.parent.mkdir()
     run(compiler, "-O0", "-g", "-static", "-nostdlib", "-Wl,-z,noseparate-code", "-o", program,
@@ -30,7 +33,7 @@ def record(work, compiler, forms):
     folders = [program.parent / f"{compiler}-{number}" for number in range(len(forms))]
     for folder, options in zip(folders, forms):
         run(sys.executable, "-B", HERE.parent / "ptrec/ptrec", *options, "-o", folder, program)
-    return program, folders
+    return folders
 
 
 def pack(description):
@@ -42,18 +45,34 @@ def pack(description):
                     for path in files)
 
 
+def write_store(build, recording, path):
+    """With the checksums of fuzz_store.c, and small pages to keep it short."""
+    run(build / "tracedb", "index", recording, "-o", path, stderr=subprocess.DEVNULL)
+    with contextlib.closing(sqlite3.connect(path)) as store:
+        store.create_function("unchecked", 1, lambda calls: calls[:-4] + bytes(4))
+        store.executescript("""
+            UPDATE chunks SET checksum = 0; UPDATE frames SET checksum = 0;
+            UPDATE function_names SET checksum = 0;
+            UPDATE slowest_calls SET calls = unchecked(calls);
+            PRAGMA page_size = 512; VACUUM""")
+
+
 def main(build, seeds, work):
     for target in HERE.glob("fuzz_*.c"):
         (seeds / target.stem.removeprefix("fuzz_")).mkdir(parents=True, exist_ok=True)
     for test in "test_perf_trace", "test_perf_sideband":
         run(build / "tests" / test, env=os.environ | {"TRACEDB_FUZZ_SEEDS": str(seeds / "perf")},
             stderr=subprocess.DEVNULL)
-    program, pt_folders = record(work, "gcc", PT_FORMS)
-    _, etm_folders = record(work, "aarch64-linux-gnu-gcc", ETM_FORMS)
+    for number in range(64):
+        (seeds / "pt" / str(number)).write_bytes(random.Random(number).randbytes(32 * number))
+    pt_folders = record(work, "gcc", PT_FORMS)
+    etm_folders = record(work, "aarch64-linux-gnu-gcc", ETM_FORMS)
     for folder in pt_folders + etm_folders:
         shutil.copy(folder / "perf.data", seeds / "perf" / folder.name)
         for description in [*folder.glob("bundle/trace.json"), *folder.glob("*/snapshot.ini")]:
             (seeds / "descriptions" / folder.name).write_bytes(pack(description))
+    for folder in pt_folders[0], pt_folders[-1], etm_folders[0]:
+        write_store(build, folder / "perf.data", seeds / "store" / folder.name)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,12 @@
 static char *folder;
 static vec(char *) paths;
 
+void fuzz_fail(const char *message)
+{
+    fprintf(stderr, "failed: %s\n", message);
+    abort();
+}
+
 static void remove_folder(void)
 {
     fuzz_clear();

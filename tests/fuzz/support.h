@@ -12,9 +12,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* A broken promise is a finding, like a crash. */
-#define check(condition)   \
-    ((condition) ? (void)0 \
-                 : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition), abort()))
+_Noreturn void fuzz_fail(const char *message);
+#define check(condition) ((condition) ? (void)0 : fuzz_fail(#condition))
 
 /* A path in the folder. It lasts until fuzz_clear(), which also removes the file. */
 const char *fuzz_path(const char *name);

@@ -110,7 +110,6 @@ static bool read_number(struct json_object *value, uint64_t *number)
     if (json_object_is_type(value, json_type_string))
         return parse_number(json_object_get_string(value), number);
     if (json_object_is_type(value, json_type_double)) {
-        /* Past 2^53, whatever wrote a number this way has rounded it. */
         double real = json_object_get_double(value);
         *number = real >= 0 && real < 0x1p53 ? (uint64_t)real : 0;
         return (double)*number == real;
@@ -124,6 +123,11 @@ static bool read_number(struct json_object *value, uint64_t *number)
 uint64_t item_number(const struct item *item, uint64_t limit)
 {
     uint64_t number = 0;
+    /* jq and JavaScript, among others, write large numbers this way. */
+    if (json_object_is_type(item->value, json_type_double) && limit == UINT64_MAX &&
+        json_object_get_double(item->value) >= 0x1p53)
+        item_fail(item, "a floating-point number this large has lost digits; write it whole, or "
+                        "as a string");
     if (!read_number(item->value, &number) || number > limit) {
         char expected[64];
         snprintf(expected, sizeof expected, "a whole number from 0 to %" PRIu64, limit);

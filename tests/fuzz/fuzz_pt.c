@@ -1,0 +1,125 @@
+/* The Intel PT fast path against libipt's decoder, and both against what ran. An input is a count
+ * of bytes to damage in the trace, their places and values, and then a machine's choices. */
+#include "indexer/indexer.h"
+#include "query/tracedb.h"
+#include "tests/fuzz/pt_machine.h"
+#include "tests/fuzz/support.h"
+
+enum { MAX_DAMAGE = 8, MAX_LISTED = 100000 };
+
+/* A line for each instruction and event. */
+struct listing {
+    vec(char *) lines;
+    vec(uint64_t) addresses;
+    bool has_gap;
+};
+
+static void list_position(tracedb_cursor *cursor, struct listing *listing)
+{
+    const tracedb_event *event;
+    for (size_t i = 0; tracedb_get_event(cursor, i, &event) == TRACEDB_OK; i++) {
+        vec_push(&listing->lines,
+                 text_format("%s at %lx, value %lx, time %lu %s", event->name, event->ip,
+                             event->value, event->tsc, event->gap ? event->message : ""));
+        listing->has_gap |= event->gap;
+    }
+    const tracedb_instruction *instruction;
+    tracedb_status status = tracedb_get_instruction(cursor, &instruction);
+    check(status != TRACEDB_ERROR);
+    if (status == TRACEDB_END)
+        return;
+    vec_push(&listing->lines, text_format("%lx", instruction->ip));
+    vec_push(&listing->addresses, instruction->ip);
+}
+
+static struct listing decode(struct index_options options, const char *name)
+{
+    options.output = fuzz_path(name);
+    struct error error;
+    struct index_progress result;
+    if (!index_recording(&options, &(struct index_observer){0}, &result, &error))
+        fuzz_fail(error.message);
+
+    struct listing listing = {0};
+    tracedb_store *store = tracedb_open(options.output);
+    check(store && tracedb_thread_count(store) <= 1);
+    tracedb_cursor *cursor = tracedb_cursor_open(store);
+    tracedb_status status = tracedb_thread_count(store) ? tracedb_seek(cursor, 1, 0) : TRACEDB_END;
+    for (; status == TRACEDB_OK && listing.lines.count < MAX_LISTED;
+         status = tracedb_next(cursor, TRACEDB_INSTRUCTION))
+        list_position(cursor, &listing);
+    if (status == TRACEDB_ERROR)
+        fuzz_fail(tracedb_error());
+    if (tracedb_thread_count(store))
+        list_position(cursor, &listing);
+    tracedb_cursor_close(cursor);
+    tracedb_close(store);
+    return listing;
+}
+
+static void free_listing(struct listing *listing)
+{
+    vec_each (line, &listing->lines)
+        free(*line);
+    vec_free(&listing->lines);
+    vec_free(&listing->addresses);
+}
+
+static const char *line_of(const struct listing *listing, size_t index)
+{
+    return index < listing->lines.count ? listing->lines.data[index] : "(the end)";
+}
+
+static void check_same(const struct listing *fast, const struct listing *reference)
+{
+    for (size_t i = 0; i < MAX_OF(fast->lines.count, reference->lines.count); i++)
+        if (strcmp(line_of(fast, i), line_of(reference, i)) != 0)
+            fuzz_fail(text_format("line %zu: the fast path has \"%s\", and libipt \"%s\"", i,
+                                  line_of(fast, i), line_of(reference, i)));
+}
+
+static void check_true(const struct listing *listing, const struct pt_run *run)
+{
+    check(!listing->has_gap && listing->addresses.count == run->addresses.count);
+    check(!memcmp(listing->addresses.data, run->addresses.data,
+                  run->addresses.count * sizeof(uint64_t)));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct bytes input = bytes_of(data, size);
+    unsigned count = bytes_u8(&input);
+    struct bytes damage = bytes_slice(&input, count & 1 ? 3 * (1 + count / 2 % MAX_DAMAGE) : 0);
+    bool intact = !bytes_left(&damage);
+    struct pt_run run = pt_machine_run(input);
+    while (bytes_left(&damage)) {
+        size_t place = bytes_u16(&damage) % run.trace.count;
+        run.trace.data[place] = bytes_u8(&damage);
+    }
+
+    char *code = text_format("%s:0:%zu:%d", fuzz_file("code", run.code.data, run.code.count),
+                             run.code.count, CODE_ADDRESS);
+    struct index_options options = {
+        .input = fuzz_file("trace", run.trace.data, run.trace.count),
+        .kind = INPUT_RAW_PT,
+        .jobs = 1,
+        .bin_files = (const char *[]){code, NULL},
+        .mtc_period = MTC_PERIOD,
+        .tsc_ctc_ratio = TSC_CTC_RATIO,
+        .nominal_ratio = NOMINAL_RATIO,
+    };
+    struct listing fast = decode(options, "fast");
+    options.libipt_only = true;
+    struct listing reference = decode(options, "reference");
+    /* Damage can leave a trace that no CPU writes, and that has no one right reading. */
+    if (intact) {
+        check_same(&fast, &reference);
+        check_true(&fast, &run);
+    }
+    free_listing(&fast);
+    free_listing(&reference);
+    free(code);
+    pt_run_free(&run);
+    fuzz_clear();
+    return 0;
+}
