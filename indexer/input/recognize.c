@@ -83,57 +83,55 @@ static bool choose_reader(const struct source *source, input_reader **reader, st
     return ok && *reader;
 }
 
-static int is_json(const struct dirent *entry)
+/* The files that can stand for a folder, in order of preference; any other JSON file comes last. */
+static const char *const main_files[] = {"snapshot.ini", "trace.json", "data", "perf.data"};
+
+enum { OTHER_JSON = COUNT_OF(main_files), UNRELATED };
+
+static size_t preference(const char *name)
 {
-    const char *dot = strrchr(entry->d_name, '.');
-    return dot && entry->d_name[0] != '.' && !strcasecmp(dot, ".json");
+    for (size_t i = 0; i < COUNT_OF(main_files); i++)
+        if (!strcasecmp(name, main_files[i]))
+            return i;
+    const char *dot = strrchr(name, '.');
+    return dot && name[0] != '.' && !strcasecmp(dot, ".json") ? OTHER_JSON : UNRELATED;
 }
 
-/* The name of a folder's only JSON file, which the caller frees. */
-static char *only_json_file(const char *folder, struct error *error)
+static int is_related(const struct dirent *entry)
 {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_json, alphasort);
-    if (count < 0) {
-        error_set(error, false, "%s: %s", folder, strerror(errno));
-        return NULL;
-    }
-    char *name = count == 1 ? text_copy(entries[0]->d_name) : NULL;
-    if (count > 1)
-        error_set(error, false,
-                  "%s: holds several JSON files, such as %s and %s; name the one "
-                  "that describes the trace",
-                  folder, entries[0]->d_name, entries[1]->d_name);
-    else if (!count)
-        error_set(error, false,
-                  "%s: not a recording; the folder has no snapshot.ini (Arm), "
-                  "trace.json (LLDB), data (perf --kcore) or perf.data",
-                  folder);
-    for (int i = 0; i < count; i++)
-        free(entries[i]);
-    free(entries);
-    return name;
+    /* perf.data is a folder after --kcore, but a folder called data is something else. */
+    return preference(entry->d_name) != UNRELATED &&
+           (entry->d_type != DT_DIR || !strcmp(entry->d_name, "perf.data"));
 }
 
-static char *path_inside(const char *folder, const char *name)
+static int compare_entries(const struct dirent **a, const struct dirent **b)
 {
-    return text_format("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
+    size_t first = preference((*a)->d_name), second = preference((*b)->d_name);
+    return first != second ? ORDER_OF(first, second) : strcmp((*a)->d_name, (*b)->d_name);
 }
 
 /* The path of the file that describes a folder's recording; the caller frees. */
 static char *find_in_folder(const char *folder, struct error *error)
 {
-    static const char *const names[] = {"snapshot.ini", "trace.json", "data", "perf.data"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        char *path = path_inside(folder, names[i]);
-        struct stat status;
-        if (!stat(path, &status) && S_ISREG(status.st_mode))
-            return path;
-        free(path);
-    }
-    char *name = only_json_file(folder, error);
-    char *path = name ? path_inside(folder, name) : NULL;
-    free(name);
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_related, compare_entries);
+    char *path = NULL;
+    if (count < 0)
+        error_set(error, false, "%s: %s", folder, strerror(errno));
+    else if (!count)
+        error_set(error, false,
+                  "%s: not a recording; the folder has no snapshot.ini (Arm), "
+                  "trace.json (LLDB), data (perf --kcore) or perf.data",
+                  folder);
+    else if (count > 1 && preference(entries[0]->d_name) == preference(entries[1]->d_name))
+        error_set(error, false, "%s: holds both %s and %s; name the file that describes the trace",
+                  folder, entries[0]->d_name, entries[1]->d_name);
+    else
+        path = text_format("%s%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
+                           entries[0]->d_name, entries[0]->d_type == DT_DIR ? "/data" : "");
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
+    free(entries);
     return path;
 }
 

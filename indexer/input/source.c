@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -57,11 +58,19 @@ static bool write_all(int descriptor, const uint8_t *data, size_t size)
     return true;
 }
 
+static void ignore_signal(int signal)
+{
+    (void)signal;
+}
+
 static bool copy_stream(int from, struct source *to, const char *folder, struct error *error)
 {
     uint8_t *buffer = alloc_resize(NULL, SPOOL_BYTES, 1);
     bool ok = true;
-    /* Ctrl-C also reaches the recorder, which then still has the end of the trace to write. */
+    /* Ctrl-C is how people end a recording, and the stream cannot be had again. So the first one
+     * is left to the recorder, which then closes the pipe. */
+    struct sigaction once = {.sa_handler = ignore_signal, .sa_flags = (int)SA_RESETHAND}, before;
+    sigaction(SIGINT, &once, &before);
     for (ssize_t size; ok && (size = read(from, buffer, SPOOL_BYTES)) != 0;) {
         if (size < 0)
             ok = errno == EINTR || fail(error, "%s: %s", to->path, strerror(errno));
@@ -71,6 +80,7 @@ static bool copy_stream(int from, struct source *to, const char *folder, struct 
             ok = fail(error, "cannot keep a copy of %s in %s: %s", to->path, folder,
                       strerror(errno));
     }
+    sigaction(SIGINT, &before, NULL);
     free(buffer);
     return ok;
 }

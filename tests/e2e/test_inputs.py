@@ -6,12 +6,13 @@ import json
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import unittest
 from pathlib import Path
 
-from support import (TESTS, compile_program, corpus, index, instructions, record, rows, scratch,
-                     tracedb, truth)
+from support import (TESTS, TRACEDB, compile_program, corpus, index, instructions, record, rows,
+                     scratch, tracedb, truth)
 
 CPU = "--cpu", "6/143/8"
 
@@ -95,6 +96,16 @@ class Recognition(Input):
                 tracedb("index", name, "-o", store, stdin=cat.stdout)
             self.assertEqual(addresses(store), true_addresses())
             self.assertEqual(list(store.parent.iterdir()), [store])
+
+    def test_ctrl_c_ends_only_the_recorder_of_a_pipe(self):
+        data, store = (tiny()[1] / "perf.data").read_bytes(), scratch() / "store"
+        with subprocess.Popen([TRACEDB, "index", "-", "-o", store], stdin=subprocess.PIPE,
+                              stderr=subprocess.DEVNULL) as indexer:
+            # More than a pipe holds, so the indexer is reading by the time that this returns.
+            indexer.stdin.write(data + bytes(1 << 21))
+            indexer.send_signal(signal.SIGINT)
+        self.assertEqual(indexer.returncode, 0)
+        self.assertEqual(addresses(store), true_addresses())
 
     def test_a_cut_file_gives_the_start_of_the_trace_and_a_gap(self):
         data = (tiny()[1] / "perf.data").read_bytes()
@@ -180,7 +191,8 @@ class Descriptions(Input):
             "signed zero time": text.replace(str(zero), str(zero - 2**64)),
             "early keys": json.dumps(early).replace("iptTrace", "traceFile")}
         self.assertEqual(addresses(index(self.folder)), true_addresses())
-        expected = rows("insns", index(self.path))
+        self.path = self.path.rename(self.folder / "Saved.JSON")
+        expected = rows("insns", index(self.folder))
         for name, variant in variants.items():
             with self.subTest(name):
                 self.path.write_bytes(variant.encode())

@@ -151,14 +151,14 @@ static void emit_time(struct machine *machine)
 static void synchronise(struct machine *machine, bool enabled)
 {
     flush(machine);
-    EMIT(machine, ppt_psb, 0);
+    emit(machine, (struct pt_packet){.type = ppt_psb});
     machine->last_ip = machine->depth = 0;
     emit_time(machine);
     EMIT(machine, ppt_mode, .mode = {pt_mol_exec, .bits.exec.csl = 1});
     EMIT(machine, ppt_mode, .mode = {pt_mol_tsx, .bits.tsx.intx = machine->in_transaction});
     if (enabled)
         emit_ip(machine, ppt_fup, here(machine));
-    EMIT(machine, ppt_psbend, 0);
+    emit(machine, (struct pt_packet){.type = ppt_psbend});
 }
 
 static void disable(struct machine *machine)
@@ -216,7 +216,7 @@ static void disturb(struct machine *machine)
         change_transaction(machine);
         break;
     case 4:
-        EMIT(machine, ppt_pad, 0);
+        emit(machine, (struct pt_packet){.type = ppt_pad});
         break;
     case 5:
         machine->tsc += MTC_TICKS - machine->tsc % MTC_TICKS;

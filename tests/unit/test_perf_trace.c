@@ -208,6 +208,15 @@ static void a_cpu_whose_trace_never_arrived_has_a_gap(void **state)
     assert_holds(recording->buffers.data[1].stretches.data[0].loss, "500 bytes");
 }
 
+static void a_loss_without_a_place_is_still_told(void **state)
+{
+    (void)state;
+    put_text(cpu0, 0, "trace");
+    put_aux((struct stamp){50, -1, 7, 7}, 0, 2, TRUNCATED);
+    assert_int_equal(open_built(FORM_FILE)->warnings.count, 1);
+    assert_holds(built.recording->warnings.data[0], "1 of the kernel's reports of lost trace");
+}
+
 static void buffers_can_belong_to_threads(void **state)
 {
     (void)state;
@@ -360,6 +369,7 @@ int main(void)
         PERF_TEST(a_damaged_record_ends_the_reading),
         PERF_TEST(each_loss_ends_a_stretch),
         PERF_TEST(a_cpu_whose_trace_never_arrived_has_a_gap),
+        PERF_TEST(a_loss_without_a_place_is_still_told),
         PERF_TEST(buffers_can_belong_to_threads),
         PERF_TEST(overlapping_snapshots_are_joined),
         PERF_TEST(snapshots_without_time_take_the_longest_overlap),

@@ -245,6 +245,20 @@ static void add_unread_buffers(struct perf_data *perf, const struct marks *marks
     }
 }
 
+/* Snapshots have no fixed offsets, and a record may fail to name its buffer. */
+static void warn_of_unplaced_losses(const struct perf_data *perf, const struct marks *marks)
+{
+    size_t count = 0;
+    vec_each (mark, marks)
+        count += mark->flags & (AUX_TRUNCATED | AUX_PARTIAL) &&
+                 (mark->owner < 0 || info(perf, INFO_SNAPSHOT));
+    if (count)
+        recording_warn(perf->recording,
+                       "%zu of the kernel's reports of lost trace cannot be "
+                       "placed, so the trace has gaps that are not listed",
+                       count);
+}
+
 static bool add_buffers(struct perf_data *perf, struct error *error)
 {
     vec_sort(&perf->chunks, compare_chunks);
@@ -266,6 +280,7 @@ static bool add_buffers(struct perf_data *perf, struct error *error)
     }
     if (!info(perf, INFO_SNAPSHOT))
         add_unread_buffers(perf, &marks, chunks[0].cpu >= 0, &owners, &names);
+    warn_of_unplaced_losses(perf, &marks);
     map_free(&owners);
     map_free(&names);
     vec_free(&marks);
