@@ -34,8 +34,10 @@ static struct paths cache_folders(const struct modules *set)
         add_path(&folders, "%s", *cache);
     vec_each (cache, &set->caches)
         add_path(&folders, "%s", *cache);
-    if (set->search->symfs)
+    if (set->search->symfs) {
         add_path(&folders, "%s/.debug", set->search->symfs);
+        add_path(&folders, "%s", set->search->symfs); /* an unpacked perf archive */
+    }
     const char *home = getenv("HOME");
     if (home)
         add_path(&folders, "%s/.debug", home);
