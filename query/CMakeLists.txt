@@ -1,3 +1,7 @@
+foreach(file page.html page.css common.js summary.js threads.js flame.js functions.js)
+  embed_file(report/page/${file})
+endforeach()
+
 find_library(LIBRARY_Zydis Zydis REQUIRED)
 # Only Capstone's header is needed to build: disassemble.c loads the library when it meets Arm code.
 find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)

@@ -1,0 +1,32 @@
+#include "query/report/report.h"
+#include "cli/destination.h"
+
+static bool run(struct invocation *invocation, struct error *error)
+{
+    if (!declare_gaps(invocation, &invocation->range, error))
+        return false;
+    struct destination destination;
+    bool ok = destination_open(&destination, invocation, error) &&
+              report_write(invocation->store, &invocation->range, option_range(invocation),
+                           &destination.sink, error);
+    return destination_close(&destination, ok, error);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .operands = "STORE",
+    .summary = "write one offline HTML page about the trace",
+    .description =
+        "Write a page to attach to a bug: a summary and what the trace lacks, the threads over "
+        "time, a flame graph, the top functions with their latencies and slowest calls, and the "
+        "notes. It loads nothing from the network, and each item offers the command that digs "
+        "deeper.",
+    .examples = "tracedb report app.tracedb -o report.html",
+    .traits = READS_STORE | TAKES_RANGE,
+    .options =
+        (const struct option_spec[]){
+            {"output", OPTION_TEXT, "FILE", "where to write it; - is standard output", 'o'},
+            {0},
+        },
+    .run = run,
+};
