@@ -223,6 +223,10 @@ static void return_(const struct transfer *transfer)
         enter_restorer(transfer, depth);
     } else if (return_to_caller(transfer)) {
         return;
+    } else if (depth > 1 && open->frame.return_address == transfer->to->ip) {
+        /* The call ended its function, which runs on into the next, as ld.so's _start does. */
+        stacks_pop_to(transfer->stacks, depth - 1);
+        tail_call(transfer);
     } else if (top_frame(transfer)->frame.shape.forwards) { /* a resolver can leave by `ret` */
         tail_call(transfer);
     } else if (!resume_switched_stack(transfer)) {
