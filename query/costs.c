@@ -94,10 +94,9 @@ static void see_resume(void *context)
     struct accounts *accounts = context;
     advance(accounts);
     struct call_stack stack = scan_stack(&accounts->scan);
-    uint64_t first = accounts->scan.span.first;
     for (const struct frame *frame = stack.frames; stack.depth--; frame++)
         push(accounts, frame->function)->costs.entries +=
-            frame->entered && frame->entry_index == first && accounts->now.index == first;
+            frame->entered && frame->entry_index == accounts->now.index;
 }
 
 static bool add_replayed(struct accounts *accounts, const struct span *span, struct error *error)

@@ -50,8 +50,8 @@ const struct command stack_command = {
     .summary = "show the call stack at a position",
     .description =
         "Show the call stack at an instruction, innermost frame first. A frame is a call, a tail "
-        "call over its caller, an interrupt, an inlined function, or a root, whose entry the trace "
-        "does not show.",
+        "call over its caller, an interrupt, an inlined function, or the root: the outermost that "
+        "the trace shows.",
     .examples = "tracedb stack app.tracedb 4711:250000\n"
                 "tracedb stack app.tracedb end",
     .traits = READS_STORE | PRINTS_ROWS,

@@ -12,8 +12,8 @@ import sqlite3
 import subprocess
 import unittest
 
-from sample import Sample, gap_sample, sample
-from support import ROOT, TRACEDB, compile_program, record, rows, scratch, tracedb
+from sample import gap_sample, sample
+from support import ROOT, TRACEDB, compile_program, index, record, rows, scratch, tracedb
 
 QUERIES = [("info",), ("threads",), ("insns", "-n", 50), ("stack", "end"), ("calls", "mark"),
            ("functions",), ("find", "mark"), ("errors",), ("events",),
@@ -150,7 +150,7 @@ class Output(unittest.TestCase):
         program = compile_program("gap.c")
         for old, new in names.items():
             subprocess.run(["objcopy", "--redefine-sym", old + b"=" + new, program], check=True)
-        store = Sample(program).store
+        store = index(record(program) / "perf.data")
         self.assertLessEqual({name.replace(b"\xe9", "\ufffd".encode()).decode()
                               for name in names.values()},
                              {row["function"] for row in rows("functions", store)})

@@ -206,7 +206,7 @@ class Stacks(QueryTest):
                           ("outer", "inline", source_line("the call of inner")),
                           ("work", "call", source_line("the call of outer")),
                           ("main", "call", source_line("the call of work"))])
-        self.assertEqual((frames[-1]["kind"], frames[-1]["entry_index"]), ("root", None))
+        self.assertEqual(frames[-1]["kind"], "root")
 
     def test_a_time_gives_every_thread(self):
         start = max(row["first_ns"] for row in rows("threads", self.store))

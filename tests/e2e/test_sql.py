@@ -51,8 +51,10 @@ class Tables(SampleTest):
                          [(len(self.addresses), sum(ip % 1000003 for ip in self.addresses))])
 
     def test_every_entry_is_a_call(self):
+        """The second thread starts in the middle of a function, which is a call but no entry."""
         self.assertEqual(
-            values("SELECT function_id, count(*) FROM calls WHERE kind != 'root' GROUP BY 1"),
+            values("SELECT function_id, count(*) FROM calls WHERE insn_index > 0 OR "
+                   f"thread_id = {self.id} GROUP BY 1"),
             values("SELECT id, entries FROM functions WHERE entries ORDER BY 1"))
 
     def test_constraints_change_no_answer(self):
