@@ -83,8 +83,13 @@ static bool run_chunk(struct scan *scan, const struct chunk_row *chunk, struct e
     const struct span *span = &scan->span;
     const struct replay_observer *observer = scan->observer;
     uint64_t chunk_end = chunk->first_index + chunk->instructions;
+    uint64_t tsc = replay_tsc(scan->replay);
     if (!replay_load(scan->replay, chunk, error))
         return false;
+    if (replay_tsc(scan->replay) != tsc && replay_tsc(scan->replay) != UNKNOWN)
+        pass_time(scan, chunk->first_index, replay_tsc(scan->replay));
+    if (scan->stopped)
+        return true;
 
     if (scan->phase == SCAN_BEFORE) {
         struct replay_observer events = {scan, .event = pass_event};
