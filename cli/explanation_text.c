@@ -154,16 +154,27 @@ static bool append_target(struct buffer *out, struct store *store, const struct 
     return true;
 }
 
+static const char *ordinal_suffix(uint64_t number)
+{
+    static const char *const suffixes[] = {"th", "st", "nd", "rd"};
+    return suffixes[number % 10 < COUNT_OF(suffixes) && number % 100 / 10 != 1 ? number % 10 : 0];
+}
+
 const char *divergence_text(struct store *store, const struct divergence *divergence,
                             struct arena *arena, struct error *error)
 {
     struct buffer text = {0};
     uint64_t most = divergence->typical_most;
-    append_text(&text, "it led to ");
+    append_text(&text, !divergence->taken                              ? "it fell through to "
+                       : divergence->branch.block->class == CLASS_CALL ? "it called "
+                                                                       : "it jumped to ");
     bool ok = append_target(&text, store, &divergence->branch, &divergence->went, error);
     if (most)
-        append_format(&text, " once more than the %s time%s of any typical call; they went on to ",
-                      count_text(most).text, plural(most));
+        append_format(
+            &text,
+            " for the %s%s time; typical calls do so at most %s time%s, and otherwise go to ",
+            count_text(most + 1).text, ordinal_suffix(most + 1), count_text(most).text,
+            plural(most));
     else
         append_text(&text, ", where typical calls go to ");
     ok = ok && append_target(&text, store, &divergence->branch, &divergence->usually, error);

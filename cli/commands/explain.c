@@ -245,6 +245,8 @@ static bool print_findings(struct report *report, struct error *error)
     struct output *output = report->invocation->output;
     OUTPUT_COLUMNS(output, columns);
     vec_each (finding, &report->explanation.findings) {
+        if (finding->cause == CAUSE_REST && fabs(finding->extra) < report->explanation.extra / 100)
+            continue;
         struct described described;
         const char *callers =
             callers_text(report->invocation->store, finding, &report->arena, error);

@@ -151,7 +151,7 @@ static void print_heading(const struct report *report)
         return;
     }
     bool coarse = report->request.measure == MEASURE_TIME &&
-                  distribution_percentile(&all->of[MEASURE_TIME], 50) <= report->resolution_ns;
+                  distribution_percentile(&all->of[MEASURE_TIME], 50) < report->resolution_ns / 2;
     output_line(report->output, "The trace's time resolution is %s.%s",
                 duration_text(report->resolution_ns).text,
                 coarse ? " Most calls are shorter: try --measure instructions." : "");

@@ -9,9 +9,9 @@ struct profiler {
     enum side side;
     vec(struct profile_node *) open;
 
-    /* Time that passes goes to the last instruction, in the activity that these imply. */
     struct profile_node *last_node;
     uint64_t last_index, ns;
+    /* These tell what time is being spent on. */
     bool has_run, in_system_call, interrupted, disabled, switched_out, in_gap;
     uint64_t paused_ns[ACTIVITY_COUNT]; /* since the last instruction */
     bool has_paused;
@@ -64,19 +64,37 @@ static void see_close(void *context, const struct slice *slice)
     }
 }
 
+/* An interrupt is charged to the instruction that it held up, which for a page fault is the cause.
+ * All else goes to the instruction before the pause. */
+static void charge_pause(struct profiler *profiler, struct profile_node *next, uint64_t next_index)
+{
+    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
+        bool held_up = activity == ACTIVITY_INTERRUPT || (activity == ACTIVITY_SWITCHED_OUT &&
+                                                          profiler->paused_ns[ACTIVITY_INTERRUPT]);
+        struct profile_node *node = held_up ? next : profiler->last_node;
+        struct pause pause = {held_up ? next_index : profiler->last_index,
+                              profiler->paused_ns[activity]};
+        node->of[profiler->side].ns[activity] += pause.ns;
+        if (profiler->side == SIDE_SLOW && pause.ns > node->longest_pause[activity].ns)
+            node->longest_pause[activity] = pause;
+    }
+    memset(profiler->paused_ns, 0, sizeof profiler->paused_ns);
+    profiler->has_paused = false;
+}
+
 static void see_execute(void *context, const struct placed_block *at, uint64_t index,
                         unsigned count)
 {
     struct profiler *profiler = context;
-    profiler->last_node = *vec_last(&profiler->open);
-    profiler->last_node->of[profiler->side].instructions += count;
+    struct profile_node *node = *vec_last(&profiler->open);
+    if (profiler->has_paused)
+        charge_pause(profiler, node, index);
+    node->of[profiler->side].instructions += count;
+    profiler->last_node = node;
     profiler->last_index = index + count - 1;
     profiler->has_run = true;
     profiler->in_system_call = at->block->class == CLASS_FAR_CALL && count == at->block->count;
     profiler->interrupted = profiler->disabled = profiler->switched_out = profiler->in_gap = false;
-    if (profiler->has_paused)
-        memset(profiler->paused_ns, 0, sizeof profiler->paused_ns);
-    profiler->has_paused = false;
 }
 
 static enum activity activity_of(const struct profiler *profiler)
@@ -101,16 +119,9 @@ static void see_time(void *context, uint64_t index, uint64_t ns)
     ns = MIN_OF(ns, profiler->call->ns + profiler->call->duration_ns);
     if (ns <= profiler->ns)
         return;
-    enum activity activity = activity_of(profiler);
-    struct profile_node *node = profiler->last_node;
-    node->of[profiler->side].ns[activity] += ns - profiler->ns;
-    profiler->paused_ns[activity] += ns - profiler->ns;
+    profiler->paused_ns[activity_of(profiler)] += ns - profiler->ns;
     profiler->has_paused = true;
     profiler->ns = ns;
-    if (profiler->side == SIDE_SLOW &&
-        profiler->paused_ns[activity] > node->longest_pause[activity].ns)
-        node->longest_pause[activity] =
-            (struct pause){profiler->last_index, profiler->paused_ns[activity]};
 }
 
 static void see_event(void *context, const struct event *event)
@@ -147,6 +158,7 @@ bool profile_add(struct profile *profile, struct scan *scan, const struct call *
     struct slice_observer observer = {&profiler, see_open, see_close,
                                       see_event, see_time, see_execute};
     bool ok = slices_of_call(scan, call, &observer, error);
+    charge_pause(&profiler, profiler.last_node, profiler.last_index);
     vec_free(&profiler.open);
     return ok;
 }

@@ -21,7 +21,7 @@ struct spending {
     uint64_t calls, instructions, ns[ACTIVITY_COUNT];
 };
 
-/* Time that passed between instruction `index` and the next. */
+/* Time that passed between two instructions, and the one that it is charged to. */
 struct pause {
     uint64_t index, ns;
 };

@@ -112,10 +112,10 @@ class Explain(unittest.TestCase):
         self.check_delay("syscall", "kernel", r"\w*getppid")
 
     def test_an_interrupt_in_the_untraced_kernel(self):
-        self.check_delay("interrupt", "interrupt", "(load|load spin)")
+        self.check_delay("interrupt", "interrupt", "load")
 
     def test_being_switched_out(self):
-        self.check_delay("preempt", "switched_out", "(load|load spin)")
+        self.check_delay("preempt", "switched_out", "load")
 
     def test_a_traced_kernel_shows_where_it_was_slow(self):
         folder, machine = scratch(), Machine(kernel=True)

@@ -108,7 +108,8 @@ class TimeOrder(unittest.TestCase):
         self.assertRegex(table, r"\[depth 50\d\d\] mark")
 
     def test_the_third_push_back_is_the_longest(self):
-        store = index(record(compile_program("push_back.cpp", "-O0", "-g")) / "perf.data")
+        program = compile_program("push_back.cpp", "-O0", "-g")
+        store = index(record(program, options=["--cyc"]) / "perf.data")
         lines = rows("tree", store, "main")
         pushes = [line for line in lines if "::push_back(" in line["function"]]
         self.assertEqual([line["depth"] for line in pushes], [1, 1, 1])
@@ -180,7 +181,7 @@ class Merged(unittest.TestCase):
                          (len(calls), calls[0].instructions))
 
     def test_a_tree_with_too_many_paths_keeps_the_costly_ones(self):
-        store = index(record(compile_program("many_paths.c", "-O1", "-fno-inline")) / "perf.data")
+        store = index(record(compile_program("many_paths.c", "-O0")) / "perf.data")
         done = tracedb("tree", store, "main", "--merge", "--min-instructions", 100000, "--json")
         self.assertIn("cheap ones count only in their callers' totals", done.stderr)
         nodes = by_path(map(json.loads, done.stdout.splitlines()))
