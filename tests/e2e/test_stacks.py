@@ -50,9 +50,12 @@ class Trace:
         """Where the function's first instruction ran."""
         return positions(self.addresses, self.names[function].address)
 
+    def is_in(self, function, position):
+        address, size = self.names[function]
+        return 0 <= self.addresses[position] - address < size
+
     def calls(self, function):
-        """Its calls, asked for by the name that the store gives to its last entry or its label."""
-        if self.stripped:
+        if self.stripped:  # ask by the name that the store made up
             address, size = self.names[function]
             inside = next(at for at, ip in enumerate(self.addresses) if 0 <= ip - address < size)
             function = next(frame["function"] for frame in rows("stack", self.store, inside))
@@ -78,7 +81,8 @@ def pattern(expected):
     parts = []
     for word in f"mark {expected} ...".split():
         name, kind = re.fullmatch(r"(.*?)(?::(tail|interrupt|any))?", word).groups("call")
-        kind = r"\w+" if kind == "any" else kind
+        # On Arm, start-up code enters main by a jump.
+        kind = r"\w+" if kind == "any" or name == "main" else kind
         parts.append(r"(?:\(library\):\w+ )*" if word == "..." else f"{re.escape(name)}:{kind} ")
     return "".join(parts)
 
@@ -111,11 +115,12 @@ class Stacks(unittest.TestCase):
                               f"should be: mark {abridged(expected.split())}")
         self.check_calls(trace, "mark", len(marks))
 
-    def check_calls(self, trace, function, count, kind="call"):
+    def check_calls(self, trace, function, count, kind="call", starts=None):
         """Each run of the function's first instruction is a complete call, and nothing else is."""
         calls = trace.calls(function)
         self.assertEqual(len(calls), count, function)
-        self.assertEqual([call["index"] for call in calls], trace.entries(function), function)
+        for call, start in zip(calls, starts or trace.entries(function), strict=True):
+            self.assertEqual(call["index"], start, function)
         self.assertEqual({(call["kind"], call["complete"]) for call in calls}, {(kind, True)})
         return calls
 
@@ -153,8 +158,12 @@ class Stacks(unittest.TestCase):
         def every_call_is_seen(trace):
             self.check_calls(trace, "handler", 40, "interrupt")
             rounds = len(trace.entries("direct"))
-            for function, count in (("direct", rounds), ("leaf", 2 * rounds)):
-                self.check_calls(trace, function, count)
+            for function, caller, count in (("direct", "storm", rounds),
+                                            ("leaf", "direct", 2 * rounds)):
+                # A signal can come between the call and the callee's first instruction.
+                self.check_calls(trace, function, count, starts=[
+                    next(at for at in range(entry, 0, -1) if trace.is_in(caller, at - 1))
+                    for entry in trace.entries(function)])
 
         self.check("signal_storm.c", ["storm main", "main"], every_call_is_seen)
 
@@ -226,17 +235,15 @@ class Stacks(unittest.TestCase):
         left, right, scheduler = "left_step left:any", "right_step right:any", "resume main"
 
         def other_stacks_are_left_out(trace):
+            """It ran itself, two marks, and the switch that suspended it."""
             call = trace.calls("left_step")[0]
-            own = [trace.names[name] for name in ("left_step", "mark")]
-            at_least = sum(0 <= ip - own[0].address < own[0].size
-                           for ip in trace.addresses[call["index"]:call["end_index"]])
-            switch = trace.names["switch_stacks"]
+            own = sum(trace.is_in("left_step", at)
+                      for at in range(call["index"], call["end_index"] + 1))
+            marks = 2 * trace.calls("mark")[0]["instructions"]
             first = trace.entries("switch_stacks")[0]
-            length = next(n for n, ip in enumerate(trace.addresses[first:])
-                          if not 0 <= ip - switch.address < switch.size)
-            marks = sum(mark["instructions"] for mark in trace.calls("mark")[:2])
-            self.assertTrue(call["complete"])
-            self.assertIn(call["instructions"] - at_least - marks, range(2 * length + 1))
+            switch = next(n for n in itertools.count()
+                          if not trace.is_in("switch_stacks", first + n))
+            self.assertEqual((call["complete"], call["instructions"]), (True, own + marks + switch))
 
         self.check("coroutine.c", [left, scheduler, right, scheduler, left, left, scheduler,
                                    right, right, scheduler, "main"], other_stacks_are_left_out,
@@ -250,7 +257,7 @@ class Stacks(unittest.TestCase):
 
     def test_trace_starts_mid_function(self):
         self.check("late_start.c",
-                   ["inner:any outer:any main:any", "outer:any main:any", "inner main:any"],
+                   ["inner:any outer:any main", "outer:any main", "inner main"],
                    lambda trace: self.check_completeness(trace, {"inner": [False, True],
                                                                  "outer": [False]}),
                    record_options=["--start", "trace_starts"])
@@ -262,8 +269,8 @@ class Stacks(unittest.TestCase):
             self.assertIn(trace.addresses.index(trace.names["gap_ends"].address),
                           [error["index"] for error in rows("errors", trace.store)])
 
-        self.check("gap.c", ["before_inner before outer main", "after:any outer:any main:any",
-                             "outer:any main:any", "after main:any"], cut_calls_are_incomplete,
+        self.check("gap.c", ["before_inner before outer main", "after:any outer:any main",
+                             "outer:any main", "after main"], cut_calls_are_incomplete,
                    record_options=["--gap", "gap_starts", "gap_ends", *options])
 
     def test_lost_trace(self):

@@ -16,8 +16,7 @@ def core_file(codes: list[Code]) -> bytes:
 
 
 def install(machine: Machine, folder: Path, kernel: Code, modules: dict[str, Code]) -> None:
-    """The recording must be written to `folder`/data. Labels that start with `at_` are places in
-    a function, and stay out of kallsyms."""
+    """The recording must be written to `folder`/data."""
     symbols = [(kernel.address, "T _text"), (kernel.address, "T _stext"),
                (kernel.address + PAGE, "T _etext")]
     for suffix, code in {"": kernel, **{f"\t[{n}]": code for n, code in modules.items()}}.items():

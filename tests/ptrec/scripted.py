@@ -24,7 +24,7 @@ class Instruction(NamedTuple):
 
 class Code:
     """An ELF file with one page of code, which runs at `address`. In the source, `function NAME`
-    starts a function. Indexing gives a label's address."""
+    starts a function. Indexing gives a label's address; those named `at_...` leave no symbol."""
 
     def __init__(self, path: Path, address: int, source: str, shared: bool = False) -> None:
         self.path, self.address = path, address
@@ -35,6 +35,7 @@ class Code:
                         f"-Wl,-Ttext={address - bias:#x},-e,0", "-o", path, "-x", "assembler", "-"],
                        input=prologue + source + "\n", text=True, check=True)
         listing = subprocess.check_output(["objdump", "-dw", path], text=True)
+        subprocess.run(["strip", "--wildcard", "--strip-symbol=at_*", path], check=True)
         self.labels = {name: int(at, 16) + bias
                        for at, name in re.findall(r"^(\w+) <(\w+)>:", listing, re.M)}
         self.bytes, self.instructions = b"", {}
