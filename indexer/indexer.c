@@ -16,16 +16,23 @@ static void append_line(struct buffer *text, char *line)
 static void open_modules(const struct recording *recording, const struct index_observer *observer)
 {
     struct buffer list = {0};
-    size_t missing = 0;
+    size_t missing = 0, listed = 0, additions = 0;
     for (uint32_t id = 1; id <= modules_count(recording->modules); id++) {
         struct module *module = modules_get(recording->modules, id);
-        if (!module_open(module) && missing++ < MAX_LISTED_BINARIES)
+        if (module_open(module))
+            continue;
+        missing++;
+        if (module->kernel_addition)
+            additions++;
+        else if (listed++ < MAX_LISTED_BINARIES)
             append_line(&list, text_format("  %s: %s\n", module->path,
                                            module->problem ? module->problem : "not found"));
     }
-    if (missing > MAX_LISTED_BINARIES)
+    if (additions)
+        append_line(&list, text_format("  kernel modules and BPF programs: %zu\n", additions));
+    if (listed > MAX_LISTED_BINARIES)
         append_line(&list, text_format("  and %zu more; the store's modules table has them all\n",
-                                       missing - MAX_LISTED_BINARIES));
+                                       listed - MAX_LISTED_BINARIES));
     if (missing && observer->notice) {
         char *text = text_format("%zu %s missing, and whatever ran there will be a gap:\n%.*s"
                                  "Supply the recording machine's files with --symfs DIR, or run "

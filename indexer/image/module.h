@@ -38,7 +38,8 @@ struct module {
     const char *path; /* as the recording names it */
     struct build_id build_id;
     enum module_status status;
-    const char *problem; /* if there is no code: why, as a phrase */
+    const char *problem;  /* if there is no code: why, as a phrase */
+    bool kernel_addition; /* a loadable module or a BPF program: there are many, and few run */
     struct module_contents *contents;
 };
 

@@ -270,7 +270,7 @@ class PublicRecordings(Input):
     def test_lldb_cpu_traces(self):
         folder = fetched("lldb/intelpt-multi-core-trace")
         found = counts(index(folder))
-        self.assertEqual(found["3497497"], 61825)
+        self.assertEqual(found, {"3497496": 19521, "3497497": 61825})
         for name in "trace_missing_threads.json", "trace_with_string_numbers.json":
             self.assertEqual(counts(index(folder / name)), found)
 

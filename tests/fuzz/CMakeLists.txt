@@ -17,6 +17,7 @@ endforeach()
 
 if(TRACEDB_FUZZ)
   target_sources(fuzz_pt PRIVATE ${PROJECT_SOURCE_DIR}/query/library.c)
+  target_link_options(fuzz_pt PRIVATE LINKER:--wrap=supervise_job)
   get_target_property(commands tracedb SOURCES)
   target_sources(fuzz_store PRIVATE ${commands})
   target_compile_definitions(fuzz_store PRIVATE main=tracedb_main TRACEDB_INDEXER=1)

@@ -1,6 +1,6 @@
 /* The Intel PT fast path against libipt's decoder, and both against what ran. An input is a count
  * of bytes to damage in the trace, their places and values, and then a machine's choices. */
-#include "indexer/indexer.h"
+#include "indexer/pipeline/job.h"
 #include "query/tracedb.h"
 #include "tests/fuzz/pt_machine.h"
 #include "tests/fuzz/support.h"
@@ -13,6 +13,14 @@ struct listing {
     vec(uint64_t) addresses;
     bool has_gap;
 };
+
+/* The linker puts this in the supervisor's place: a child process would keep its coverage to
+ * itself, and have its crashes turned into gaps. */
+bool __wrap_supervise_job(struct job_order *order, const struct index_observer *observer,
+                          struct index_progress *result, struct error *error)
+{
+    return job_run(order, observer, result, error);
+}
 
 static void list_position(tracedb_cursor *cursor, struct listing *listing)
 {

@@ -94,6 +94,7 @@ static void map_loaded_module(struct perf_kernel *kernel, const struct perf_chan
 {
     struct module *module = modules_add(kernel->perf->recording->modules, change->name,
                                         build_id_of(kernel, change, change->name));
+    module->kernel_addition = true;
     if (!module_open(module)) {
         map_missing(kernel, change, module);
         return;
@@ -141,7 +142,9 @@ static void apply_poke(struct perf_kernel *kernel, const struct perf_change *cha
 static void map_symbol(const struct perf_kernel *kernel, const struct perf_change *change)
 {
     char *name = text_format("[%s]", change->name);
-    map_missing(kernel, change, modules_add(kernel->perf->recording->modules, name, NULL));
+    struct module *module = modules_add(kernel->perf->recording->modules, name, NULL);
+    module->kernel_addition = true;
+    map_missing(kernel, change, module);
     free(name);
 }
 
