@@ -14,6 +14,12 @@ struct listing {
     bool has_gap;
 };
 
+static bool go_on(void *context, const struct index_progress *progress)
+{
+    (void)context, (void)progress;
+    return true;
+}
+
 /* The linker puts this in the supervisor's place: a child process would keep its coverage to
  * itself, and have its crashes turned into gaps. */
 bool __wrap_supervise_job(struct job_order *order, const struct index_observer *observer,
@@ -45,7 +51,7 @@ static struct listing decode(struct index_options options, const char *name)
     options.output = fuzz_path(name);
     struct error error;
     struct index_progress result;
-    if (!index_recording(&options, &(struct index_observer){0}, &result, &error))
+    if (!index_recording(&options, &(struct index_observer){.progress = go_on}, &result, &error))
         fuzz_fail(error.message);
 
     struct listing listing = {0};
