@@ -21,7 +21,9 @@ MAX_PACKED_FILE_BYTES = 2048
 
 
 def run(*command, **options):
-    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL, **options)
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    if done.returncode:
+        sys.exit(f"{command[0]} failed:\n{done.stderr}")
 
 
 def record(work, compiler, forms):
@@ -47,7 +49,7 @@ def pack(description):
 
 def write_store(build, recording, path):
     """With the checksums of fuzz_store.c, and small pages to keep it short."""
-    run(build / "tracedb", "index", recording, "-o", path, stderr=subprocess.DEVNULL)
+    run(build / "tracedb", "index", recording, "-o", path)
     with contextlib.closing(sqlite3.connect(path)) as store:
         store.create_function("unchecked", 1, lambda calls: calls[:-4] + bytes(4))
         store.executescript("""
@@ -61,8 +63,7 @@ def main(build, seeds, work):
     for target in HERE.glob("fuzz_*.c"):
         (seeds / target.stem.removeprefix("fuzz_")).mkdir(parents=True, exist_ok=True)
     for test in "test_perf_trace", "test_perf_sideband":
-        run(build / "tests" / test, env=os.environ | {"TRACEDB_FUZZ_SEEDS": str(seeds / "perf")},
-            stderr=subprocess.DEVNULL)
+        run(build / "tests" / test, env=os.environ | {"TRACEDB_FUZZ_SEEDS": str(seeds / "perf")})
     for number in range(64):
         (seeds / "pt" / str(number)).write_bytes(random.Random(number).randbytes(32 * number))
     pt_folders = record(work, "gcc", PT_FORMS)
@@ -71,7 +72,9 @@ def main(build, seeds, work):
         shutil.copy(folder / "perf.data", seeds / "perf" / folder.name)
         for description in [*folder.glob("bundle/trace.json"), *folder.glob("*/snapshot.ini")]:
             (seeds / "descriptions" / folder.name).write_bytes(pack(description))
-    for folder in pt_folders[0], pt_folders[-1], etm_folders[0]:
+    cut = pt_folders[2] / "perf.data"  # for a store with a gap
+    os.truncate(cut, cut.read_bytes().index(b"\2\x82" * 8) + 400)
+    for folder in pt_folders[0], pt_folders[2], etm_folders[0]:
         write_store(build, folder / "perf.data", seeds / "store" / folder.name)
 
 
