@@ -102,6 +102,14 @@ static void write_csv(struct buffer *out, const struct cell *cell)
     }
 }
 
+static void write_percentage(struct buffer *out, double share)
+{
+    if (share >= 0 && share < 0.0005) /* most rows of a long ranking, and printf is slow */
+        append_text(out, "0.0%");
+    else
+        append_format(out, "%.1f%%", 100 * share);
+}
+
 static size_t write_table(struct buffer *out, const struct cell *cell)
 {
     size_t start = out->count, width = 0;
@@ -132,7 +140,7 @@ static size_t write_table(struct buffer *out, const struct cell *cell)
         }
         return cell->number ? width : escape_terminal(out, "none");
     case CELL_SHARE:
-        append_format(out, "%.1f%%", 100 * cell->real);
+        write_percentage(out, cell->real);
         break;
     case CELL_POSITION:
         width = escape_terminal(out, cell->text);

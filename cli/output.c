@@ -52,8 +52,12 @@ static void pad(struct output *output, const struct layout *column, size_t width
     size_t spare = column->width - MIN_OF(width, column->width);
     if (column->right)
         *owed += spare;
-    for (; width && *owed; --*owed)
-        vec_push(&output->text, ' ');
+    if (width) {
+        vec_reserve(&output->text, *owed);
+        memset(output->text.data + output->text.count, ' ', *owed);
+        output->text.count += *owed;
+        *owed = 0;
+    }
     *owed += (column->right ? 0 : spare) + COLUMN_GAP;
 }
 

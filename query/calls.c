@@ -10,6 +10,7 @@ struct call_reader {
 
     const struct span *span;
     struct buffer *gathered;
+    struct call_list outer;
 
     const struct call *replayed; /* the sweep's next, if it is not yet handed out */
     struct call_list rows;
@@ -102,6 +103,33 @@ static void keep_call(void *context, const struct frame *frame, const struct cal
         buffer_append(reader->gathered, call, sizeof *call);
 }
 
+static bool is_ordered(const struct call *calls, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (compare_entries(&calls[i - 1], &calls[i]) > 0)
+            return false;
+    return true;
+}
+
+/* Calls come in order of leaving. On one stack they nest, and a single pass from the last puts each
+ * before those inside it. Only a switch of stacks leaves a need to sort. */
+static void order_by_entry(struct call *calls, size_t count, struct call_list *outer)
+{
+    if (is_ordered(calls, count))
+        return;
+    size_t placed = count;
+    for (size_t i = count; i--;) {
+        struct call call = calls[i];
+        while (outer->count && vec_last(outer)->index > call.index)
+            calls[--placed] = outer->data[--outer->count];
+        vec_push(outer, call);
+    }
+    while (outer->count)
+        calls[--placed] = outer->data[--outer->count];
+    if (!is_ordered(calls, count))
+        qsort(calls, count, sizeof *calls, compare_entries);
+}
+
 static bool gather_calls(void *context, const struct span *span, const struct chunk_row *chunk,
                          struct buffer *items, struct error *error)
 {
@@ -115,13 +143,7 @@ static bool gather_calls(void *context, const struct span *span, const struct ch
         !replay_run(reader->replay, UNKNOWN, &observer, error))
         return false;
 
-    /* They came in order of leaving, which differs only where they nest. */
-    struct call *calls = (void *)items->data;
-    size_t count = items->count / sizeof *calls, ordered = 1;
-    while (ordered < count && calls[ordered - 1].index < calls[ordered].index)
-        ordered++;
-    if (ordered < count)
-        qsort(calls, count, sizeof *calls, compare_entries);
+    order_by_entry((void *)items->data, items->count / sizeof(struct call), &reader->outer);
     return true;
 }
 
@@ -174,5 +196,6 @@ void calls_close(struct call_reader *reader)
     replay_destroy(reader->replay);
     vec_free(&reader->functions);
     vec_free(&reader->rows);
+    vec_free(&reader->outer);
     free(reader);
 }

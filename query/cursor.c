@@ -116,7 +116,9 @@ bool cursor_seek(struct cursor *cursor, const struct thread_row *thread, uint64_
     if (!same_thread || !(at_end ? window->end == index : span_has(window, index))) {
         uint64_t distance = index < window->first ? window->first - index : index - window->end;
         bool near = same_thread && distance < MAX_REACH / REACH_GROWTH;
-        cursor->reach = near ? MIN_OF(cursor->reach * REACH_GROWTH, MAX_REACH) : FIRST_REACH;
+        uint64_t reach = near ? cursor->reach * REACH_GROWTH
+                              : FIRST_REACH + 2 * MIN_OF(cursor->expected_steps, MAX_REACH / 16);
+        cursor->reach = MIN_OF(reach, MAX_REACH);
         if (!fill_window(cursor, thread, index, backward, error))
             return false;
     }

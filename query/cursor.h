@@ -9,7 +9,8 @@
 /* Start with {.scan.store = store}, and set with_stacks if it is needed. */
 struct cursor {
     struct scan scan;
-    bool with_stacks; /* for cursor_stack() and STEP_CALL */
+    bool with_stacks;        /* for cursor_stack() and STEP_CALL */
+    uint64_t expected_steps; /* a hint: how far it will go after a seek */
 
     const struct thread_row *thread; /* NULL before the first seek, and after a failure */
     uint64_t index;                  /* thread_end() is a place too: the last events are there */

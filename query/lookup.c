@@ -160,11 +160,14 @@ static int compare_candidates(const void *left, const void *right)
                                           : strcmp(a->name, b->name);
 }
 
-static bool find_candidates(struct store *store, const char *wanted, struct candidates *candidates,
-                            struct error *error)
+/* Among the names that contain `part`. */
+static bool find_candidates(struct store *store, const char *wanted, const char *part,
+                            struct candidates *candidates, struct error *error)
 {
     sqlite3_stmt *rows =
-        database_query(&store->database, error, "SELECT DISTINCT name FROM function_names", "");
+        database_query(&store->database, error,
+                       "SELECT DISTINCT name FROM function_names WHERE instr(name, ?)", "t", part);
+    candidates->list.count = 0;
     struct buffer scratch = {0};
     int step;
     while ((step = database_step(&store->database, rows, error)) > 0) {
@@ -211,16 +214,17 @@ static bool find_loosely(struct store *store, const char *wanted, struct functio
                          struct error *error)
 {
     struct candidates candidates = {0};
-    bool ok = find_candidates(store, wanted, &candidates, error);
-    if (ok) {
-        const struct candidate *best = candidates.list.data;
-        size_t matches = 0;
-        vec_each (candidate, &candidates.list)
-            matches += candidate->remoteness == best->remoteness &&
-                       candidate->remoteness < FIRST_SUGGESTION;
-        ok = matches == 1 ? functions_named(store, best->name, set, error)
-                          : fail_with_candidates(store, wanted, &candidates, matches, error);
-    }
+    const char *colon = strrchr(wanted, ':');
+    bool ok = find_candidates(store, wanted, colon ? colon + 1 : wanted, &candidates, error);
+    const struct candidate *best = candidates.list.data;
+    size_t matches = 0;
+    vec_each (candidate, &candidates.list)
+        matches += candidate->remoteness == best->remoteness && best->remoteness < FIRST_SUGGESTION;
+    if (ok && matches == 1)
+        ok = functions_named(store, best->name, set, error);
+    else
+        ok = ok && (matches || find_candidates(store, wanted, "", &candidates, error)) &&
+             fail_with_candidates(store, wanted, &candidates, matches, error);
     vec_free(&candidates.list);
     arena_free(&candidates.names);
     return ok;

@@ -137,8 +137,11 @@ static bool check_time(const struct store *store, const struct thread_row *only,
                 point->text);
 }
 
+/* A range's two ends are often in one chunk, so a search for a later time goes on from the last. */
 struct time_search {
+    struct store *store;
     struct replay *replay;
+    uint64_t loaded; /* the chunk's ID, or 0 */
     uint64_t tsc, index;
 };
 
@@ -151,25 +154,37 @@ static void see_time(void *context, uint64_t index, uint64_t tsc)
     }
 }
 
-bool thread_index_at(struct store *store, const struct thread_row *thread, uint64_t tsc,
-                     uint64_t *index, struct error *error)
+static bool search_time(struct time_search *search, const struct thread_row *thread, uint64_t tsc,
+                        uint64_t *index, struct error *error)
 {
     struct chunk_row chunk;
-    int found = store_chunk_at_time(store, thread->id, tsc, &chunk, error);
+    int found = store_chunk_at_time(search->store, thread->id, tsc, &chunk, error);
     *index = thread_end(thread);
     if (found <= 0)
         return found == 0;
+    if (!search->replay)
+        search->replay = replay_create(search->store);
+    if ((search->loaded != chunk.id || tsc < search->tsc) &&
+        !replay_load(search->replay, &chunk, error))
+        return false;
+    search->loaded = chunk.id;
+    search->tsc = tsc;
+    search->index = UNKNOWN;
+    see_time(search, replay_index(search->replay), replay_tsc(search->replay));
+    if (search->index == UNKNOWN &&
+        !replay_run(search->replay, UNKNOWN, &(struct replay_observer){search, .time = see_time},
+                    error))
+        return false;
+    *index = span_of(thread, MIN_OF(search->index, replay_index(search->replay)), 0).first;
+    return true;
+}
 
-    struct time_search search = {replay_create(store), tsc, chunk.first_index + chunk.instructions};
-    struct replay_observer observer = {&search, .time = see_time};
-    bool ok = replay_load(search.replay, &chunk, error);
-    if (ok) {
-        see_time(&search, chunk.first_index, replay_tsc(search.replay));
-        ok = search.index == chunk.first_index ||
-             replay_run(search.replay, UNKNOWN, &observer, error);
-    }
+bool thread_index_at(struct store *store, const struct thread_row *thread, uint64_t tsc,
+                     uint64_t *index, struct error *error)
+{
+    struct time_search search = {.store = store};
+    bool ok = search_time(&search, thread, tsc, index, error);
     replay_destroy(search.replay);
-    *index = span_of(thread, search.index, search.index).first;
     return ok;
 }
 
@@ -189,15 +204,17 @@ static bool fail_outside(const struct thread_row *thread, const struct point *po
                 point->text, thread->label, thread->first_index, thread_end(thread) - 1);
 }
 
-static bool add_span(struct store *store, const struct thread_row *thread, const struct point *from,
-                     const struct point *to, struct range *range, struct error *error)
+static bool add_span(struct time_search *search, const struct thread_row *thread,
+                     const struct point *from, const struct point *to, struct range *range,
+                     struct error *error)
 {
+    const struct store *store = search->store;
     uint64_t first = 0, end = UNKNOWN, from_tsc = UNKNOWN, to_tsc = UNKNOWN;
     if (point_is_time(from)) {
         from_tsc = point_tsc(store, from, false);
         if (thread->last_tsc == UNKNOWN || thread->last_tsc < from_tsc)
             return true;
-        if (!thread_index_at(store, thread, from_tsc, &first, error))
+        if (!search_time(search, thread, from_tsc, &first, error))
             return false;
     } else if (from->kind == POINT_END) {
         first = thread_end(thread) - (thread->instructions > 0);
@@ -211,7 +228,7 @@ static bool add_span(struct store *store, const struct thread_row *thread, const
         if (thread->first_tsc >= after)
             return true;
         to_tsc = after - 1;
-        if (!thread_index_at(store, thread, after, &end, error))
+        if (!search_time(search, thread, after, &end, error))
             return false;
     } else if (to->kind == POINT_INDEX) {
         end = to->value + 1;
@@ -244,13 +261,15 @@ bool range_resolve(struct store *store, struct range_text text, struct range *ra
     if (!check_time(store, only, &from, error) || !check_time(store, only, &to, error))
         return false;
 
-    vec_each (thread, &store->threads) {
-        if ((!only || thread == only) && !add_span(store, thread, &from, &to, range, error)) {
-            vec_free(range);
-            return false;
-        }
-    }
-    return true;
+    struct time_search search = {.store = store};
+    bool ok = true;
+    vec_each (thread, &store->threads)
+        if (ok && (!only || thread == only))
+            ok = add_span(&search, thread, &from, &to, range, error);
+    replay_destroy(search.replay);
+    if (!ok)
+        vec_free(range);
+    return ok;
 }
 
 bool position_resolve(struct store *store, const char *position, const char *thread,

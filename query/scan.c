@@ -178,7 +178,6 @@ uint64_t scan_index(const struct scan *scan)
 
 void scan_release(struct scan *scan)
 {
-    if (scan->replay)
-        replay_destroy(scan->replay);
+    replay_destroy(scan->replay);
     scan->replay = NULL;
 }

@@ -39,10 +39,21 @@ static struct character next_character(const char *text)
     return character;
 }
 
+/* Nearly all text is ASCII that no form escapes; this takes a run of it at once. */
+static size_t copy_plain(struct buffer *out, const char **text)
+{
+    const unsigned char *start = (const unsigned char *)*text, *end = start;
+    while (*end >= ' ' && *end < 0x7f && *end != '"' && *end != '\\')
+        end++;
+    buffer_append(out, start, (size_t)(end - start));
+    *text = (const char *)end;
+    return (size_t)(end - start);
+}
+
 size_t escape_terminal(struct buffer *out, const char *text)
 {
     size_t width = 0;
-    while (*text) {
+    while (width += copy_plain(out, &text), *text) {
         struct character character = next_character(text);
         if (character.width < 0) {
             append_format(out, "\\x%02x", (unsigned char)*text++);
@@ -59,7 +70,7 @@ size_t escape_terminal(struct buffer *out, const char *text)
 void escape_json(struct buffer *out, const char *text)
 {
     vec_push(out, '"');
-    while (*text) {
+    while (copy_plain(out, &text), *text) {
         size_t size = next_character(text).size;
         if (!size)
             append_text(out, "\\ufffd");
@@ -83,7 +94,7 @@ void escape_csv(struct buffer *out, const char *text)
         vec_push(out, '"');
     if (first && strchr("=+-@\t\r\n", first))
         vec_push(out, '\'');
-    while (*text) {
+    while (copy_plain(out, &text), *text) {
         struct character character = next_character(text);
         if (character.width < 0 && !strchr("\t\r\n", *text)) {
             append_format(out, "\\x%02x", (unsigned char)*text++);
@@ -155,13 +166,20 @@ struct short_text time_text(uint64_t ns)
 /* Three digits, in the largest of four units that are each 1,000 times the one before. */
 static struct short_text scaled_text(uint64_t value, const char *const units[4])
 {
-    double scaled = (double)value;
-    int unit = 0;
-    for (; scaled >= 999.5 && unit < 3; unit++)
-        scaled /= 1000;
-    int decimals = !unit || scaled >= 99.95 ? 0 : scaled >= 9.995 ? 1 : 2;
+    unsigned dropped = 0;
+    uint64_t digits = value;
+    for (uint64_t power = 10; digits >= 1000 && dropped < 9; power *= 10, dropped++)
+        digits = value / power + (value % power >= power / 2);
+    unsigned unit = (dropped + 2) / 3, decimals = 3 * unit - dropped;
     struct short_text result;
-    snprintf(result.text, sizeof result.text, "%.*f %s", decimals, scaled, units[unit]);
+    int length = snprintf(result.text, sizeof result.text, "%" PRIu64, digits);
+    char *end = result.text + length;
+    if (decimals) {
+        memmove(end - decimals + 1, end - decimals, decimals);
+        *(end++ - decimals) = '.';
+    }
+    *end = ' ';
+    memcpy(end + 1, units[unit], strlen(units[unit]) + 1);
     return result;
 }
 

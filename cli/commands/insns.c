@@ -69,6 +69,7 @@ static bool list_span(struct lister *lister, struct error *error)
 {
     const struct span *span = lister->span;
     bool reverse = lister->reverse, ok = open_notes(lister, error);
+    lister->cursor.expected_steps = MIN_OF(lister->left, span->end - span->first);
     for (uint64_t step = 0; ok && lister->left && step <= span->end - span->first &&
                             !output_failed(lister->listing.invocation->output);
          step++) {

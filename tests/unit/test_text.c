@@ -44,6 +44,8 @@ static void numbers_for_people(void **state)
     assert_string_equal(duration_text(999).text, "999 ns");
     assert_string_equal(duration_text(12100).text, "12.1 µs");
     assert_string_equal(duration_text(999999).text, "1.00 ms");
+    assert_string_equal(duration_text(UINT64_MAX).text, "18446744074 s");
+    assert_string_equal(size_text(123456).text, "123 kB");
     assert_string_equal(count_text(UINT64_MAX).text, "18,446,744,073,709,551,615");
 }
 
