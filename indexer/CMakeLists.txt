@@ -1,8 +1,14 @@
 pkg_check_modules(INDEXER REQUIRED IMPORTED_TARGET GLOBAL libelf libdw libdeflate liblzma json-c inih)
-foreach(name ipt opencsd_c_api opencsd Zydis iberty)
+foreach(name ipt Zydis iberty)
   find_library(LIBRARY_${name} ${name} REQUIRED)
   list(APPEND libraries ${LIBRARY_${name}})
 endforeach()
+# Loading OpenCSD and the C++ runtime as shared libraries would add a third to every quick query.
+foreach(name opencsd_c_api opencsd)
+  find_library(LIBRARY_${name} NAMES lib${name}.a ${name} REQUIRED)
+  list(APPEND libraries ${LIBRARY_${name}})
+endforeach()
+list(APPEND libraries -l:libstdc++.a -static-libgcc)
 
 embed_file(image/roles.txt)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)

@@ -63,7 +63,7 @@ class Install(unittest.TestCase):
         tool("dpkg-deb", "--extract", self.package, root)
         self.check_use(root / "usr")
         depends = tool("dpkg-deb", "--field", self.package, "Depends")
-        for library in "libipt", "libopencsd", "libsqlite3", "libcapstone":
+        for library in "libipt", "libsqlite3", "libcapstone":
             self.assertIn(library, depends)
         self.assertIn("MIT License", (root / "usr/share/doc/tracedb/copyright").read_text())
 
