@@ -110,7 +110,7 @@ static void close_node(void *context, const struct slice *slice)
         cost_add(&node->total, slice->total);
 }
 
-static struct slice_observer begin(struct merged_tree *tree)
+struct slice_observer merged_begin(struct merged_tree *tree)
 {
     if (!tree->max_nodes)
         tree->max_nodes = MERGED_NODES_DEFAULT;
@@ -122,7 +122,7 @@ static struct slice_observer begin(struct merged_tree *tree)
     return (struct slice_observer){tree, .open = open_node, .close = close_node};
 }
 
-static void link_children(struct merged_tree *tree)
+void merged_finish(struct merged_tree *tree)
 {
     map_free(&tree->children);
     struct merged_node **ordered = cheapest_first(tree);
@@ -136,24 +136,24 @@ static void link_children(struct merged_tree *tree)
 bool merged_of_range(struct merged_tree *tree, struct store *store, const struct range *range,
                      struct error *error)
 {
-    struct slice_observer observer = begin(tree);
+    struct slice_observer observer = merged_begin(tree);
     struct scan scan = {.store = store};
     bool ok = true;
     for (size_t i = 0; ok && i < range->count; i++)
         ok = slices_of_span(&scan, &range->data[i], &observer, error);
     scan_release(&scan);
-    link_children(tree);
+    merged_finish(tree);
     return ok;
 }
 
 bool merged_of_call(struct merged_tree *tree, struct store *store, const struct call *call,
                     struct error *error)
 {
-    struct slice_observer observer = begin(tree);
+    struct slice_observer observer = merged_begin(tree);
     struct scan scan = {.store = store};
     bool ok = slices_of_call(&scan, call, &observer, error);
     scan_release(&scan);
-    link_children(tree);
+    merged_finish(tree);
     return ok;
 }
 

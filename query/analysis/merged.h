@@ -40,6 +40,10 @@ bool merged_of_range(struct merged_tree *tree, struct store *store, const struct
 bool merged_of_call(struct merged_tree *tree, struct store *store, const struct call *call,
                     struct error *error);
 
+/* The same in two steps, for whoever has other uses for the slices in between. */
+struct slice_observer merged_begin(struct merged_tree *tree);
+void merged_finish(struct merged_tree *tree);
+
 void merged_release(struct merged_tree *tree);
 
 /* The node after this one, parents first; NULL after the last. Trees can be too deep to recurse. */

@@ -156,7 +156,7 @@ bool profile_add(struct profile *profile, struct scan *scan, const struct call *
                                 .last_index = call->index,
                                 .ns = call->ns};
     struct slice_observer observer = {&profiler, see_open, see_close,
-                                      see_event, see_time, see_execute};
+                                      see_event, see_time, .execute = see_execute};
     bool ok = slices_of_call(scan, call, &observer, error);
     charge_pause(&profiler, profiler.last_node, profiler.last_index);
     vec_free(&profiler.open);

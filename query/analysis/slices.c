@@ -81,6 +81,8 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
 {
     struct slicer *slicer = context;
     catch_up(slicer, 0);
+    if (call && slicer->observer->call)
+        slicer->observer->call(slicer->observer->context, call);
     if (!slicer->open.count || slicer->base + slicer->open.count != scan_stack(slicer->scan).depth)
         return;
     struct frame_row row = {0};

@@ -37,6 +37,8 @@ struct slice_observer {
     void (*time)(void *context, uint64_t index, uint64_t ns);
     /* As in scan.h, for instructions that are in a slice. Leaving it out is much faster. */
     void (*execute)(void *context, const struct placed_block *at, uint64_t index, unsigned count);
+    /* A call that has no row has ended, however many slices it took. */
+    void (*call)(void *context, const struct call *call);
 };
 
 bool slices_of_span(struct scan *scan, const struct span *span,
