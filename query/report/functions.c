@@ -1,4 +1,4 @@
-/* The costliest functions, with the latencies of all of them from one replay. */
+/* The costliest functions, with their latencies and slowest calls. */
 #include "query/analysis/latency.h"
 #include "query/chunks.h"
 #include "query/costs.h"
@@ -10,7 +10,7 @@ enum { TOP_OF_EACH_COST = 40, SLOWEST_SHOWN = 5 };
 struct top_function {
     struct costs costs;
     uint64_t incomplete;
-    struct distribution latencies;
+    struct distribution of[2]; /* by enum measure */
     struct call slowest[SLOWEST_SHOWN];
     size_t slowest_count;
 };
@@ -52,13 +52,17 @@ static bool choose_functions(struct top *top, struct error *error)
             function_set_add(&top->set, list.data[rank].function);
         }
     }
+    uint64_t calls = 0;
+    vec_each (function, &list)
+        calls += function->costs.entries;
+    json_number(top->report, "call_count", calls);
     json_number(top->report, "function_count", list.count);
     json_number(top->report, "top_count", TOP_OF_EACH_COST);
     vec_free(&list);
     return ok;
 }
 
-static void add_call(struct top *top, const struct call *call)
+void top_add_call(struct top *top, const struct call *call)
 {
     struct top_function *function = map_get(&top->functions, call->function);
     if (!function)
@@ -68,8 +72,9 @@ static void add_call(struct top *top, const struct call *call)
         function->incomplete++;
         return;
     }
-    distribution_add(&function->latencies,
-                     (struct tally){timed ? call->duration_ns : call->instructions, 1});
+    distribution_add(&function->of[MEASURE_INSTRUCTIONS], (struct tally){call->instructions, 1});
+    if (timed)
+        distribution_add(&function->of[MEASURE_TIME], (struct tally){call->duration_ns, 1});
     size_t place = function->slowest_count;
     function->slowest_count += place < SLOWEST_SHOWN;
     for (; place && call_is_slower(call, &function->slowest[place - 1]); place--)
@@ -84,46 +89,46 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
     (void)frame;
     struct top *top = context;
     if (call && span_has(top->span, call->index))
-        add_call(top, call);
+        top_add_call(top, call);
 }
 
-/* As elsewhere, a call is in the range if it starts there, so each last chunk runs to its end. */
-static bool measure_calls(struct top *top, struct error *error)
+/* As elsewhere, a call is in the range if it starts there, even if it ends later. */
+static bool add_lasting_calls(struct top *top, struct error *error)
 {
     struct store *store = top->report->store;
     struct replay_observer observer = {top, .leave = see_leave};
     vec_each (span, top->report->range) {
         struct chunk_row last;
-        if (span->first == span->end)
+        if (span->first == span->end || span->end == thread_end(span->thread))
             continue;
         if (!chunk_by_index(store, span->thread, span->end - 1, &last, error))
             return false;
-        struct span wider =
-            span_of(span->thread, span->first, last.first_index + last.instructions);
+        struct span rest = span_of(span->thread, span->end, last.first_index + last.instructions);
         top->span = span;
-        if (!scan_run(&top->scan, &wider, &observer, error))
+        if (!scan_run(&top->scan, &rest, &observer, error))
             return false;
     }
     struct call_list rows = {0};
     bool ok = calls_with_rows(store, top->report->range, &top->set, &rows, error);
     for (size_t i = 0; ok && i < rows.count; i++)
-        add_call(top, &rows.data[i]);
+        top_add_call(top, &rows.data[i]);
     vec_free(&rows);
     return ok;
 }
 
-static void write_latencies(struct report *report, struct distribution *latencies)
+static void write_latencies(struct report *report, const char *key, struct distribution *latencies,
+                            uint64_t resolution)
 {
     static const struct {
         const char *key;
         unsigned percent;
-    } percentiles[] = {{"min", 0}, {"median", 50}, {"p90", 90}, {"p99", 99}, {"max", 100}};
+    } percentiles[] = {{"median", 50}, {"p99", 99}, {"max", 100}};
     distribution_sort(latencies);
-    json_number(report, "measured", latencies->count);
+    json_open(report, key, '{');
     for (size_t i = 0; i < COUNT_OF(percentiles); i++)
         json_number(report, percentiles[i].key,
                     distribution_percentile(latencies, percentiles[i].percent));
-    struct histogram histogram = histogram_of(latencies, report->timed ? report->resolution : 1);
+    struct histogram histogram = histogram_of(latencies, resolution);
     json_open(report, "buckets", '[');
     for (size_t i = 0; i < histogram.buckets; i++) {
         json_open(report, NULL, '[');
@@ -133,13 +138,14 @@ static void write_latencies(struct report *report, struct distribution *latencie
         json_close(report, ']');
     }
     json_close(report, ']');
+    json_close(report, '}');
 }
 
 static bool write_function(struct report *report, uint32_t id, struct top_function *function,
                            struct error *error)
 {
     json_open(report, NULL, '{');
-    if (!json_function(report, "id", id, error))
+    if (!json_function(report, "function", id, error))
         return false;
     json_number(report, "calls", function->costs.entries);
     json_number(report, "self", function->costs.self_instructions);
@@ -147,7 +153,9 @@ static bool write_function(struct report *report, uint32_t id, struct top_functi
     json_number(report, "self_ns", function->costs.self_ns);
     json_number(report, "total_ns", function->costs.total_ns);
     json_number(report, "incomplete", function->incomplete);
-    write_latencies(report, &function->latencies);
+    json_number(report, "measured", function->of[MEASURE_INSTRUCTIONS].count);
+    write_latencies(report, "time", &function->of[MEASURE_TIME], report->resolution);
+    write_latencies(report, "instructions", &function->of[MEASURE_INSTRUCTIONS], 1);
     json_open(report, "slowest", '[');
     for (size_t i = 0; i < function->slowest_count; i++) {
         const struct call *call = &function->slowest[i];
@@ -164,19 +172,37 @@ static bool write_function(struct report *report, uint32_t id, struct top_functi
     return true;
 }
 
-bool report_functions(struct report *report, struct error *error)
+bool top_write(struct top *top, struct error *error)
 {
-    struct top top = {report, .scan.store = report->store};
-    bool ok = choose_functions(&top, error) && measure_calls(&top, error);
-    json_open(report, "top", '[');
-    vec_each (id, &top.set) {
-        struct top_function *function = map_get(&top.functions, *id);
-        ok = ok && write_function(report, *id, function, error);
-        distribution_release(&function->latencies);
-    }
-    json_close(report, ']');
-    map_free_all(&top.functions);
-    vec_free(&top.set);
-    scan_release(&top.scan);
+    bool ok = add_lasting_calls(top, error);
+    json_open(top->report, "top", '[');
+    vec_each (id, &top->set)
+        ok = ok && write_function(top->report, *id, map_get(&top->functions, *id), error);
+    json_close(top->report, ']');
     return ok;
+}
+
+struct top *top_create(struct report *report, struct error *error)
+{
+    struct top *top = alloc_zeroed(1, sizeof *top);
+    *top = (struct top){report, .scan.store = report->store};
+    if (choose_functions(top, error))
+        return top;
+    top_destroy(top);
+    return NULL;
+}
+
+void top_destroy(struct top *top)
+{
+    if (!top)
+        return;
+    map_each (entry, &top->functions) {
+        struct top_function *function = entry->value;
+        distribution_release(&function->of[MEASURE_TIME]);
+        distribution_release(&function->of[MEASURE_INSTRUCTIONS]);
+    }
+    map_free_all(&top->functions);
+    vec_free(&top->set);
+    scan_release(&top->scan);
+    free(top);
 }

@@ -1,4 +1,5 @@
 #include "query/export/sink.h"
+#include "query/lookup.h"
 #include "query/report/parts.h"
 #include "query/text.h"
 
@@ -35,10 +36,20 @@ void json_number(struct report *report, const char *key, uint64_t number)
 void json_text(struct report *report, const char *key, const char *text)
 {
     start_value(report, key);
-    if (text)
-        escape_json(&report->json, text);
-    else
+    if (!text) {
         append_text(&report->json, "null");
+        return;
+    }
+    struct buffer quoted = {0};
+    escape_json(&quoted, text);
+    /* Only "</" and "<!" mean something to an HTML parser in a script element. */
+    for (const char *at = buffer_string(&quoted); *at; at++) {
+        if (*at == '<' && (at[1] == '/' || at[1] == '!'))
+            append_text(&report->json, "\\u003c");
+        else
+            vec_push(&report->json, (uint8_t)*at);
+    }
+    vec_free(&quoted);
 }
 
 void json_name(struct report *report, const char *key, const char *name)
@@ -61,11 +72,22 @@ void json_position(struct report *report, const char *key, const struct thread_r
     vec_free(&text);
 }
 
-bool json_function(struct report *report, const char *key, uint32_t function, struct error *error)
+bool json_function(struct report *report, const char *key, uint32_t id, struct error *error)
 {
-    const struct function_row *row = store_function(report->store, function, error);
-    if (row)
-        map_put(&report->named, function, (void *)row);
-    json_number(report, key, function);
-    return row;
+    struct function_name function;
+    if (!function_name(report->store, id, &function, error))
+        return false;
+    if (!function.name)
+        return store_damaged(report->store, error, "a frame has no function");
+    struct buffer shown = {0};
+    append_exported_name(&shown, function.name);
+    json_open(report, key, '{');
+    json_number(report, "id", id);
+    json_text(report, "name", buffer_string(&shown));
+    json_name(report, "module", path_base(function.module));
+    if (strcmp(buffer_string(&shown), function.name) != 0) /* so no command can take it */
+        json_number(report, "altered", 1);
+    json_close(report, '}');
+    vec_free(&shown);
+    return true;
 }

@@ -26,28 +26,58 @@ static const char functions_script[] = {
 #include "query/report/page/functions.js.inc"
 };
 
-/* Each is [ID, name, module, whether a command can take the name as shown]. */
-static bool write_names(struct report *report, struct error *error)
+struct parts {
+    const struct span *span;
+    struct slice_observer tree;
+    struct lanes *lanes;
+    struct top *top;
+};
+
+static void see_open(void *context, const struct slice *slice)
 {
-    struct buffer shown = {0};
-    const char *module = "";
-    json_open(report, "functions", '[');
-    map_each (entry, &report->named) {
-        const struct function_row *function = entry->value;
-        if (!(module = store_module_path(report->store, function->module, error)))
-            break;
-        shown.count = 0;
-        append_exported_name(&shown, function->name);
-        json_open(report, NULL, '[');
-        json_number(report, NULL, function->id);
-        json_text(report, NULL, buffer_string(&shown));
-        json_name(report, NULL, path_base(module));
-        json_number(report, NULL, strcmp(buffer_string(&shown), function->name) == 0);
-        json_close(report, ']');
-    }
-    json_close(report, ']');
-    vec_free(&shown);
-    return module;
+    struct parts *parts = context;
+    if (slice->index == parts->span->first)
+        lanes_see_time(parts->lanes, slice->index, slice->ns);
+    parts->tree.open(parts->tree.context, slice);
+}
+
+static void see_close(void *context, const struct slice *slice)
+{
+    struct parts *parts = context;
+    parts->tree.close(parts->tree.context, slice);
+}
+
+static void see_time(void *context, uint64_t index, uint64_t ns)
+{
+    lanes_see_time(((struct parts *)context)->lanes, index, ns);
+}
+
+static void see_call(void *context, const struct call *call)
+{
+    struct parts *parts = context;
+    if (span_has(parts->span, call->index))
+        top_add_call(parts->top, call);
+}
+
+static bool write_replayed_parts(struct report *report, struct error *error)
+{
+    struct merged_tree tree = {.max_depth = MAX_FLAME_DEPTH};
+    struct parts parts = {.tree = merged_begin(&tree)};
+    struct slice_observer observer = {&parts, see_open, see_close, .time = see_time,
+                                      .call = see_call};
+    struct scan scan = {.store = report->store};
+    bool ok =
+        (parts.top = top_create(report, error)) && (parts.lanes = lanes_create(report, error));
+    while (ok && (parts.span = lanes_next(parts.lanes)))
+        ok = slices_of_span(&scan, parts.span, &observer, error) &&
+             lanes_end_span(parts.lanes, error);
+    merged_finish(&tree);
+    ok = ok && top_write(parts.top, error) && flame_write(report, &tree, error);
+    scan_release(&scan);
+    lanes_destroy(parts.lanes);
+    top_destroy(parts.top);
+    merged_release(&tree);
+    return ok;
 }
 
 static bool write_data(struct report *report, struct range_text typed, struct error *error)
@@ -71,9 +101,7 @@ static bool write_data(struct report *report, struct range_text typed, struct er
     json_close(report, '}');
     json_number(report, "timed", report->timed);
     json_number(report, "resolution", report->resolution);
-    bool ok = report_summary(report, error) && report_threads(report, error) &&
-              report_flame(report, error) && report_functions(report, error) &&
-              write_names(report, error);
+    bool ok = summary_write(report, error) && write_replayed_parts(report, error);
     json_close(report, '}');
     return ok;
 }
@@ -91,12 +119,7 @@ static void write_page(struct buffer *out, const struct buffer *json)
     const char *rest = append_page(out, page, "{{style}}");
     append_text(out, style);
     rest = append_page(out, rest, "{{data}}");
-    vec_each (byte, json) { /* without a "<", no name can end the script element */
-        if (*byte == '<')
-            append_text(out, "\\u003c");
-        else
-            vec_push(out, *byte);
-    }
+    buffer_append(out, json->data, json->count);
     rest = append_page(out, rest, "{{script}}");
     append_format(out, "%s%s%s%s%s%s", common_script, summary_script, threads_script, flame_script,
                   functions_script, rest);
@@ -110,6 +133,5 @@ bool report_write(struct store *store, const struct range *range, struct range_t
     if (ok)
         write_page(&sink->text, &report.json);
     vec_free(&report.json);
-    map_free(&report.named);
     return ok;
 }

@@ -4,7 +4,7 @@
 
 enum {
     MAX_GAPS_OF_A_KIND = 5,
-    MAX_NOTES = 200,
+    MAX_NOTES = 100,
     MAX_NOTE_BYTES = 2000,
     MAX_MISSING_MODULES = 50,
     MAX_WARNINGS = 50
@@ -119,7 +119,7 @@ static bool write_notes(struct report *report, struct error *error)
     return !step;
 }
 
-bool report_summary(struct report *report, struct error *error)
+bool summary_write(struct report *report, struct error *error)
 {
     write_origin(report);
     return write_missing_modules(report, error) && write_gaps(report, error) &&

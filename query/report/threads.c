@@ -18,11 +18,16 @@ struct axis {
 };
 
 struct lane {
-    const struct axis *axis;
-    struct scan scan;
-    const struct span *span;
+    uint64_t threads, instructions[MAX_BINS], gaps[MAX_BINS];
+};
+
+struct lanes {
+    struct report *report;
+    struct axis axis;
+    struct range spans; /* the busiest first */
+    size_t done;
+    struct lane lane;
     uint64_t index, bin; /* instructions before `index` are counted; those after it go to `bin` */
-    uint64_t instructions[MAX_BINS], gaps[MAX_BINS];
 };
 
 static uint64_t bin_of(const struct axis *axis, uint64_t value)
@@ -30,45 +35,32 @@ static uint64_t bin_of(const struct axis *axis, uint64_t value)
     return MIN_OF((value - MIN_OF(value, axis->origin)) / axis->bin_width, axis->bins - 1);
 }
 
-static void see_time(void *context, uint64_t index, uint64_t tsc)
+const struct span *lanes_next(struct lanes *lanes)
 {
-    struct lane *lane = context;
-    lane->instructions[lane->bin] += index - lane->index;
-    lane->index = index;
-    if (tsc != UNKNOWN)
-        lane->bin = bin_of(lane->axis, store_ns(lane->scan.store, tsc));
+    if (lanes->done == lanes->spans.count) {
+        json_close(lanes->report, ']');
+        return NULL;
+    }
+    lanes->index = lanes->spans.data[lanes->done].first;
+    return &lanes->spans.data[lanes->done];
 }
 
-static void see_resume(void *context)
+void lanes_see_time(struct lanes *lanes, uint64_t index, uint64_t ns)
 {
-    struct lane *lane = context;
-    see_time(lane, scan_index(&lane->scan), replay_tsc(lane->scan.replay));
+    if (!lanes->axis.timed)
+        return;
+    lanes->lane.instructions[lanes->bin] += index - lanes->index;
+    lanes->index = index;
+    lanes->bin = bin_of(&lanes->axis, ns);
 }
 
 static bool count_gap(void *context, const struct error_row *gap)
 {
-    struct lane *lane = context;
-    uint64_t ns = store_ns(lane->scan.store, gap->event.tsc);
-    lane->gaps[bin_of(lane->axis, !lane->axis->timed ? gap->event.index - lane->span->first
-                                  : ns == UNKNOWN    ? 0
-                                                     : ns)]++;
+    struct lanes *lanes = context;
+    uint64_t place = lanes->axis.timed ? store_ns(lanes->report->store, gap->event.tsc)
+                                       : gap->event.index - lanes->spans.data[lanes->done].first;
+    lanes->lane.gaps[place == UNKNOWN ? 0 : bin_of(&lanes->axis, place)]++;
     return true;
-}
-
-static bool fill_lane(struct lane *lane, struct error *error)
-{
-    const struct span *span = lane->span;
-    const struct axis *axis = lane->axis;
-    if (axis->timed) {
-        struct replay_observer observer = {lane, .resume = see_resume, .time = see_time};
-        if (!scan_run(&lane->scan, span, &observer, error))
-            return false;
-        see_time(lane, span->end, UNKNOWN);
-    } else {
-        for (uint64_t bin = 0, at = span->first; at < span->end; at += axis->bin_width)
-            lane->instructions[bin++] += MIN_OF(span->end - at, axis->bin_width);
-    }
-    return span_each_gap(lane->scan.store, span, count_gap, lane, error);
 }
 
 static void write_bins(struct report *report, const char *key, const uint64_t *bins, uint64_t count)
@@ -79,19 +71,36 @@ static void write_bins(struct report *report, const char *key, const uint64_t *b
     json_close(report, ']');
 }
 
-static void write_lane(struct report *report, const struct lane *lane, uint64_t threads)
+static void write_lane(struct lanes *lanes, const struct span *span)
 {
-    const struct span *span = lane->span;
+    struct report *report = lanes->report;
     json_open(report, NULL, '{');
-    json_number(report, "threads", threads);
-    if (threads == 1) {
+    json_number(report, "threads", lanes->lane.threads);
+    if (lanes->lane.threads == 1) {
         json_name(report, "thread", span->thread->label);
         json_name(report, "name", span->thread->name);
         json_number(report, "first", span->first);
     }
-    write_bins(report, "instructions", lane->instructions, lane->axis->bins);
-    write_bins(report, "gaps", lane->gaps, lane->axis->bins);
+    write_bins(report, "instructions", lanes->lane.instructions, lanes->axis.bins);
+    write_bins(report, "gaps", lanes->lane.gaps, lanes->axis.bins);
     json_close(report, '}');
+    lanes->lane = (struct lane){0};
+}
+
+/* The busiest threads get a lane each, and the rest share the last. */
+bool lanes_end_span(struct lanes *lanes, struct error *error)
+{
+    const struct span *span = &lanes->spans.data[lanes->done];
+    const struct axis *axis = &lanes->axis;
+    lanes_see_time(lanes, span->end, 0);
+    for (uint64_t bin = 0, at = span->first; !axis->timed && at < span->end; at += axis->bin_width)
+        lanes->lane.instructions[bin++] += MIN_OF(span->end - at, axis->bin_width);
+    if (!span_each_gap(lanes->report->store, span, count_gap, lanes, error))
+        return false;
+    lanes->lane.threads++;
+    if (++lanes->done < MAX_LANES || lanes->done == lanes->spans.count)
+        write_lane(lanes, span);
+    return true;
 }
 
 static bool widen_to_time(struct scan *scan, const struct span *span, uint64_t *first,
@@ -148,35 +157,28 @@ static int compare_lengths(const void *left, const void *right)
     return order ? order : ORDER_OF(a->thread->id, b->thread->id);
 }
 
-/* The busiest threads get a lane each, and the rest share the last. */
-static bool write_lanes(struct report *report, struct lane *lane, struct error *error)
-{
-    struct range spans = {0};
-    vec_each (span, report->range)
-        vec_push(&spans, *span);
-    vec_sort(&spans, compare_lengths);
-    json_open(report, "lanes", '[');
-    bool ok = true;
-    for (size_t i = 0; ok && i < spans.count; i++) {
-        if (i < MAX_LANES)
-            *lane = (struct lane){lane->axis, .scan = lane->scan};
-        lane->span = &spans.data[i];
-        lane->index = lane->span->first;
-        ok = fill_lane(lane, error);
-        if (i + 1 < MAX_LANES || i + 1 == spans.count)
-            write_lane(report, lane, i < MAX_LANES ? 1 : i + 2 - MAX_LANES);
-    }
-    json_close(report, ']');
-    vec_free(&spans);
-    return ok;
-}
-
-bool report_threads(struct report *report, struct error *error)
+struct lanes *lanes_create(struct report *report, struct error *error)
 {
     struct axis axis;
-    struct lane lane = {&axis, .scan.store = report->store};
+    struct scan scan = {.store = report->store};
+    bool ok = write_axis(report, &scan, &axis, error);
+    scan_release(&scan);
+    if (!ok)
+        return NULL;
+    struct lanes *lanes = alloc_zeroed(1, sizeof *lanes);
+    lanes->report = report;
+    lanes->axis = axis;
+    vec_each (span, report->range)
+        vec_push(&lanes->spans, *span);
+    vec_sort(&lanes->spans, compare_lengths);
     json_number(report, "thread_count", report->range->count);
-    bool ok = write_axis(report, &lane.scan, &axis, error) && write_lanes(report, &lane, error);
-    scan_release(&lane.scan);
-    return ok;
+    json_open(report, "lanes", '[');
+    return lanes;
+}
+
+void lanes_destroy(struct lanes *lanes)
+{
+    if (lanes)
+        vec_free(&lanes->spans);
+    free(lanes);
 }

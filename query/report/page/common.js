@@ -39,15 +39,12 @@ function percent(part, whole) {
   return share && share < 0.05 ? "<0.1%" : share.toFixed(1) + "%";
 }
 
-// Functions and the colours of their modules
-
-const functions = new Map(data.functions.map(
-  ([id, name, module, exact]) => [id, {id, name, module, exact}]));
+// The colours of modules
 
 const hues = new Map();
 
 function paint(target, module) {
-  const palette = [218, 28, 160, 275, 350, 188, 85, 315];
+  const palette = [216, 32, 165, 252, 352, 190, 75, 305];
   if (!hues.has(module)) hues.set(module, palette[hues.size] ?? hues.size * 137 % 360);
   target.style.setProperty("--hue", hues.get(module));
   return target;
@@ -67,8 +64,8 @@ function command(name, ...words) {
   return ["tracedb", name, store, ...words].map(quote).join(" ");
 }
 
-function functionCommands({id, name, exact}) {
-  if (!exact) {
+function functionCommands({id, name, altered}) {
+  if (altered) {
     return [["Where it was entered",
              command("sql", `SELECT * FROM function_entries WHERE function_id = ${id}`)]];
   }

@@ -3,9 +3,13 @@
   const view = byId("flame");
   const root = {depth: 0, children: []};
   const path = [root];
-  for (const [depth, id, calls, instructions, selfInstructions, time, selfTime] of data.flame.nodes) {
-    const node = {depth: depth + 1, parent: path[depth], children: [], function: functions.get(id),
+  const functions = new Map(), modules = new Map();
+  for (const [depth, named, calls, instructions, selfInstructions, time, selfTime] of data.flame.nodes) {
+    if (named.id) functions.set(named.id, named);
+    const node = {depth: depth + 1, parent: path[depth], children: [],
+                  function: functions.get(named.id ?? named),
                   calls, instructions, selfInstructions, time, selfTime};
+    modules.set(node.function.module, (modules.get(node.function.module) ?? 0) + selfInstructions);
     node.parent.children.push(node);
     path[depth + 1] = node;
   }
@@ -96,11 +100,6 @@
   }
 
   // The busiest modules get the first colours.
-  const modules = new Map();
-  for (const [, id, , , own] of data.flame.nodes) {
-    const {module} = functions.get(id);
-    modules.set(module, (modules.get(module) ?? 0) + own);
-  }
   byId("legend").append(...[...modules].sort((a, b) => b[1] - a[1]).slice(0, 8)
     .map(([module]) => element("span.muted.clip", swatch(module), module)));
 
@@ -108,6 +107,8 @@
   byId("flame-note").textContent = [
     data.flame.left_out && `The ${count(data.flame.left_out)} lightest stacks are left out.`,
     cut && `Levels past ${data.flame.max_depth} are left out.`,
+    data.origin.unmatched_returns &&
+      `${counted(data.origin.unmatched_returns, "return")} in the store matched no call.`,
     data.gap_count && "What ran in gaps is missing.",
   ].filter(Boolean).join(" ");
   draw();

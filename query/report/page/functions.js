@@ -1,7 +1,12 @@
 // The table of top functions; a row opens to its histogram, slowest calls and commands.
 {
   const FIRST_ROWS = 15;
-  const latency = value => value === null ? "–" : data.timed ? duration(value) : count(value);
+  // The clock cannot tell apart what is shorter than one of its steps.
+  const step = data.resolution ?? 0;
+  const time = ns => ns < step ? `<${duration(step)}` : duration(ns);
+  const measure = data.timed ? "time" : "instructions";
+  const edgeText = {time: ns => ns ? duration(ns) : "0", instructions: compact};
+  const latency = value => value === null ? "–" : data.timed ? time(value) : count(value);
   const plain = text => element("td", text);
 
   function shareCell(part) {
@@ -12,18 +17,19 @@
   }
 
   // On a log scale, so that a single outlier shows beside a million usual calls.
-  function bars(buckets) {
+  function bars(row, measure) {
+    const {buckets} = row[measure], edge = measure === "time" ? duration : count;
     const most = Math.log1p(Math.max(...buckets.map(([, , calls]) => calls)));
     return element("div.bars", ...buckets.map(([from, to, calls]) => {
       const bar = element("i"), slot = element("div", bar);
       bar.style.height = calls ? `max(2px, ${100 * Math.log1p(calls) / most}%)` : "0";
-      addTip(slot, () => [counted(calls, "call"), `from ${latency(from)}, below ${latency(to)}`]);
+      addTip(slot, () => [counted(calls, "call"), `from ${edge(from)}, below ${edge(to)}`]);
       return slot;
     }));
   }
 
-  const name = ({id}) => {
-    const {name, module} = functions.get(id), cell = element("td.clip", swatch(module), name);
+  const name = ({function: {name, module}}) => {
+    const cell = element("td.clip", swatch(module), name);
     cell.title = `${name}\n${module}`;
     return cell;
   };
@@ -36,10 +42,10 @@
     ["Total instr.", "total", row => shareCell(row.total)],
     ...data.timed ? [["Self time", "self_ns", row => plain(duration(row.self_ns))],
                      ["Total time", "total_ns", row => plain(duration(row.total_ns))]] : [],
-    ["Median", null, row => plain(latency(row.median))],
-    ["p99", null, row => plain(latency(row.p99))],
-    ["Max", null, row => plain(latency(row.max))],
-    ["Latency", null, row => element("td", bars(row.buckets))],
+    ["Median", null, row => plain(latency(row[measure].median))],
+    ["p99", null, row => plain(latency(row[measure].p99))],
+    ["Max", null, row => plain(latency(row[measure].max))],
+    ["Latency", null, row => element("td", bars(row, measure))],
   ];
 
   function slowCall(call) {
@@ -47,20 +53,28 @@
     const commands = [["Why it is slow", command("explain", call.from)],
                       ["Its calls in order", command("tree", ...range)], ...rangeCommands(range).slice(1)];
     return element("div.call", button(".link", () => offer(`Call at ${call.from}`, commands), call.from),
-                   element("span", data.timed && duration(call.ns)),
-                   element("span.muted", counted(call.instructions, "instruction")));
+                   element("span", data.timed && time(call.ns)),
+                   element("span.muted", `${count(call.instructions)} instr.`));
+  }
+
+  function histogram(row, measure, title) {
+    const {buckets} = row[measure], every = Math.ceil(buckets.length / 6);
+    const edges = buckets.map(([from], at) => element("span", at % every ? "" : edgeText[measure](from)));
+    return element("div", element("h3", title), bars(row, measure), element("div.edges", ...edges));
   }
 
   function details(row) {
-    const every = Math.ceil(row.buckets.length / 10);
-    const edges = row.buckets.map(([from], at) => element("span", at % every ? "" : latency(from)));
-    const cell = element("td", element("div.panels",
-      element("div", element("h3", `${counted(row.measured, "complete call")}`,
-                             row.measured && `, by ${data.timed ? "duration" : "instructions"} (log scale)`,
-                             row.incomplete && `; ${count(row.incomplete)} cut by a gap or an end of the trace`),
-              row.measured && bars(row.buckets), element("div.edges", ...edges)),
-      element("div", row.measured && element("h3", "Slowest calls"), ...row.slowest.map(slowCall)),
-      element("div", ...functionCommands(functions.get(row.id)).map(commandLine))));
+    const cut = row.incomplete ? `, without ${count(row.incomplete)} that a gap or an end of the trace cuts` : "";
+    const cell = element(
+      "td",
+      row.measured && element(
+        "div.panels",
+        data.timed && histogram(row, "time", "Calls by duration"),
+        histogram(row, "instructions", "Calls by instructions"),
+        element("div", element("h3", "Slowest calls"), ...row.slowest.map(slowCall))),
+      element("p.muted", counted(row.measured, "complete call"), cut, ".",
+              row.measured && " Bar heights are on a log scale."),
+      ...functionCommands(row.function).map(commandLine));
     cell.colSpan = columns.length;
     return element("tr.details", cell);
   }

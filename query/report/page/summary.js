@@ -1,10 +1,12 @@
 // The heading, the figures, what the trace lacks, and the notes.
 {
   const {origin} = data;
+  const protocols = {intel_pt: "Intel PT", coresight: "Arm CoreSight"};
   document.title = `${data.store} – tracedb report`;
   byId("title").textContent = data.store;
   byId("origin").textContent = [
-    wholeRange.join(" "), origin.protocol, origin.cpu, origin.host, origin.kernel, origin.command,
+    wholeRange.join(" "), protocols[origin.protocol] ?? origin.protocol,
+    origin.cpu, origin.host, origin.kernel, origin.command,
   ].filter(Boolean).join("  ·  ");
   byId("footer").textContent = `Made by tracedb ${data.version}` +
     (origin.input_name ? ` from ${origin.input_name}` : "") +
@@ -15,6 +17,7 @@
   const figure = (label, value, detail, commands, tone = "") =>
     button(".figure", () => offer(label, commands), element("span.muted", label),
            element("b" + tone, value), element("span.muted", detail));
+  const busiest = data.lanes[0];
   const whole = !data.gap_count && origin.finished;
 
   byId("figures").append(
@@ -24,8 +27,11 @@
       ? figure("Duration", "No clock", "costs are in instructions", [showInfo])
       : figure("Duration", duration(data.duration),
                data.resolution === null ? "" : `resolution ${duration(data.resolution)}`, [showInfo]),
-    figure("Threads", count(data.thread_count), "", [["Every thread", command("threads")]]),
-    figure("Functions", count(data.function_count), "",
+    figure("Threads", count(data.thread_count), 
+           data.thread_count > 1 ? `${percent(sum(busiest.instructions), data.instructions)} in the busiest`
+                                 : busiest?.name,
+           [["Every thread", command("threads")]]),
+    figure("Functions", count(data.function_count), counted(data.call_count, "call"),
            [["Every function", command("functions", ...wholeRange)]]),
     figure("Completeness", whole ? "No gaps" : data.gap_count ? counted(data.gap_count, "gap") : "Partial",
            whole ? "all that was traced is decoded" : "no figure counts what is missing",
@@ -76,10 +82,6 @@
           data.missing, data.missing_count);
   addList(counted(data.warning_count, "warning"), "The indexer reported these about the recording.",
           data.warnings, data.warning_count);
-  if (origin.unmatched_returns) {
-    problems.push(entry(element("b", counted(origin.unmatched_returns, "unmatched return")),
-                        "In the whole store, these fit no call, so stacks near them may be wrong."));
-  }
   byId("problems").append(...problems);
   byId("completeness").hidden = !problems.length;
 
