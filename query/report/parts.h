@@ -23,7 +23,7 @@ void json_position(struct report *report, const char *key, const struct thread_r
                    uint64_t index);
 bool json_function(struct report *report, const char *key, uint32_t id, struct error *error);
 
-bool summary_write(struct report *report, struct error *error);
+bool report_summary(struct report *report, struct error *error);
 
 /* The threads over time. Creating them gives NULL on failure. Then, for each span that lanes_next()
  * gives until NULL: report its times, and call lanes_end_span(). */

@@ -101,7 +101,7 @@ static bool write_data(struct report *report, struct range_text typed, struct er
     json_close(report, '}');
     json_number(report, "timed", report->timed);
     json_number(report, "resolution", report->resolution);
-    bool ok = summary_write(report, error) && write_replayed_parts(report, error);
+    bool ok = report_summary(report, error) && write_replayed_parts(report, error);
     json_close(report, '}');
     return ok;
 }

@@ -119,7 +119,7 @@ static bool write_notes(struct report *report, struct error *error)
     return !step;
 }
 
-bool summary_write(struct report *report, struct error *error)
+bool report_summary(struct report *report, struct error *error)
 {
     write_origin(report);
     return write_missing_modules(report, error) && write_gaps(report, error) &&

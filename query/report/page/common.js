@@ -73,7 +73,7 @@ function functionCommands({id, name, altered}) {
     ? command(verb, ...wholeRange, ...options, "--", name)
     : command(verb, name, ...wholeRange, ...options);
   return [["Latency by caller", about("latency", "--by", "caller")],
-          ["Slowest calls", about("calls", "--slowest", "10")],
+          ["Its calls in order", about("calls", "--count", "20")],
           ["Why the slowest is slow", about("explain")]];
 }
 

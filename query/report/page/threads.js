@@ -42,13 +42,14 @@
           commands.length ? commands : [["Every thread", command("threads")]]);
   }
 
+  const headroom = data.gap_count ? 66 : 86; // gaps get a strip of their own
   const selection = shape("rect", {class: "selection", height: 100});
 
   function drawLane(lane) {
     const chart = shape("svg", {viewBox: `0 0 ${bins} 100`, preserveAspectRatio: "none"});
-    const top = instructions => instructions ? 96 - 86 * Math.min(instructions / tallest, 1) : 100;
+    const top = instructions => instructions ? 96 - headroom * Math.min(instructions / tallest, 1) : 100;
     const steps = lane.instructions.map(instructions => `V${top(instructions).toFixed(1)}h1`);
-    const gaps = lane.gaps.map((gaps, bin) => gaps ? `M${bin + 0.5} 0V100` : "");
+    const gaps = lane.gaps.map((gaps, bin) => gaps ? `M${bin + 0.5} 0V24` : "");
     chart.append(shape("path", {class: "activity", d: `M0 100${steps.join("")}V100Z`}),
                  shape("path", {class: "gap", d: gaps.join("")}));
 
