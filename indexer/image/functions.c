@@ -167,13 +167,27 @@ static bool starts_as_retpoline(const struct function *function)
            code[0] == 0xe8 && !memcmp(code + 2, "\0\0\0\xf3\x90\x0f\xae\xe8", 8);
 }
 
+/* GCC's -mharden-sls turns `blr` into a call of `mov x16, xN; br x16`, which it puts at the end
+ * of the calling function, before a barrier or the next such thunk. */
+static bool is_sls_thunk(const struct module *module, uint64_t offset)
+{
+    const uint32_t mov_x16 = 0xaa0003f0, source = 31 << 16, br_x16 = 0xd61f0200;
+    const uint32_t dsb = 0xd5033f9f, sb = 0xd50330ff;
+    uint32_t code[3];
+    return module_read(module, offset, (uint8_t *)code, sizeof code) == sizeof code &&
+           (code[0] & ~source) == mov_x16 && code[1] == br_x16 &&
+           (code[2] == dsb || code[2] == sb || (code[2] & ~source) == mov_x16);
+}
+
 static void describe_function(const struct functions *functions, struct named_function *named)
 {
     struct function *function = &named->function;
     named->aliases = symbols_at(&functions->symbols, function->offset);
     const struct symbol *best = aliases_best(named->aliases);
     if (!best) {
-        function->role = starts_as_retpoline(function) ? ROLE_STUB : ROLE_PLAIN;
+        bool is_thunk =
+            starts_as_retpoline(function) || is_sls_thunk(function->module, function->offset);
+        function->role = is_thunk ? ROLE_STUB : ROLE_PLAIN;
         return;
     }
     named->symbol = best->name;
@@ -350,6 +364,9 @@ struct function *module_function_at(const struct module *module, uint64_t offset
     }
     struct function *function = &functions->recent->function;
     *end = functions->recent_range.end;
+    for (uint64_t back = 0; isa == ISA_A64 && back <= MIN_OF(offset, 4); back += 4)
+        if (is_sls_thunk(functions->module, offset - back))
+            function = &function_with_entry(functions, offset - back)->function;
     pthread_mutex_unlock(&functions->module->contents->lock);
     return function;
 }
