@@ -243,14 +243,15 @@ class ScriptedForms(Form):
         digits = machine.header.build_ids["[vdso]"] = perf_file.build_id(vdso.path)
         cpu.note(records.mmap(cpu.now(), LIBRARY - PAGE, LIBRARY + PAGE, 0, "[vdso]"))
         self.call(cpu, vdso)
-        entry = self.folder / ".debug/[vdso]" / digits
-        link = self.folder / ".debug/.build-id" / digits[:2] / digits[2:]
+        home = scratch()
+        entry = home / ".debug/[vdso]" / digits
+        link = home / ".debug/.build-id" / digits[:2] / digits[2:]
         for folder in entry, link.parent:
             folder.mkdir(parents=True)
         vdso.path.rename(entry / "vdso")
         link.symlink_to(f"../../[vdso]/{digits}")
 
-        store = self.check_machine(machine, env=at_home(self.folder))
+        store = self.check_machine(machine, env=at_home(home))
         self.assertEqual(functions_run(store, PID), ["main", "recorded_clock", "main"])
         without_cache = index(self.folder / "perf.data")  # this machine's vdso is no substitute
         self.assertEqual([row["kind"] for row in rows("errors", without_cache)], ["missing_code"])

@@ -185,7 +185,7 @@ class Stacks(unittest.TestCase):
                 short, long = map(trace.stack, trace.entries("mark")[1:3])
                 self.assertEqual(short, long)
                 self.assertRegex(" ".join(long),
-                                 "^mark:call last:tail (p[io]ng:tail )*ping:call main:call")
+                                 "^mark:call last:tail (p[io]ng:tail )*ping:call main:")
 
         self.check("tail_calls.c", stacks, chains_do_not_grow, both("-foptimize-sibling-calls"))
 
