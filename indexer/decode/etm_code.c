@@ -6,15 +6,6 @@
 
 enum { WORD_BYTES = 4 };
 
-static size_t read_across_mappings(struct walker *walker, uint64_t address, uint8_t *out,
-                                   size_t size)
-{
-    size_t total = 0, got;
-    while (total < size && (got = walker_read(walker, address + total, out + total, size - total)))
-        total += got;
-    return total;
-}
-
 /* OpenCSD before 1.6 runs through branches newer than itself, so it gets older ones that go to the
  * same place. The store keeps the real bytes. */
 static void replace_new_branches(uint8_t *code, size_t size)
@@ -36,7 +27,7 @@ static void replace_new_branches(uint8_t *code, size_t size)
 size_t etm_read_code(struct walker *walker, enum isa isa, uint64_t address, uint8_t *out,
                      size_t size)
 {
-    size_t got = read_across_mappings(walker, address, out, size);
+    size_t got = walker_read(walker, address, out, size);
     if (isa == ISA_A64) {
         replace_new_branches(out, got);
     } else if (got >= 2 && got + 2 <= size) {
@@ -51,7 +42,7 @@ static bool read_instruction(struct walker *walker, enum isa isa, uint64_t addre
                              struct instruction *instruction)
 {
     uint8_t code[WORD_BYTES];
-    size_t size = read_across_mappings(walker, address, code, sizeof code);
+    size_t size = walker_read(walker, address, code, sizeof code);
     return arm_decode(isa, address, code, size, instruction);
 }
 

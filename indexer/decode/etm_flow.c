@@ -220,6 +220,8 @@ static void on_exception(struct etm_flow *flow, const ocsd_generic_trace_elem *e
             arrive(flow, ip, flow->isa);
         walker_interrupt(flow->walker, ip, element->exception_number);
     }
+    if (flow->settings->scope == ETM_USER_THREADS)
+        add_event(flow, EVENT_DISABLED, UNKNOWN, UNKNOWN);
     flow->place = ETM_AFTER_EXCEPTION;
     flow->return_address = ip;
 }
@@ -314,6 +316,9 @@ static void on_trace_on(struct etm_flow *flow, trace_on_reason_t reason)
     /* Before ETMv4 an overflow has no packet of its own. */
     if (reason == TRACE_ON_OVERFLOW && !etm_is_v4(&flow->settings->unit))
         add_overflow(flow);
+    /* Only now is it clear that the handler was not traced. */
+    if (flow->place == ETM_AFTER_EXCEPTION && flow->settings->scope != ETM_USER_THREADS)
+        add_event(flow, EVENT_DISABLED, UNKNOWN, UNKNOWN);
     if (reporting(flow))
         walker_stop(flow->walker);
     flow->turned_on = true;

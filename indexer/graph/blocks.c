@@ -84,6 +84,7 @@ static bool disassemble(const struct module *module, uint64_t offset, enum isa i
     struct function *function = module_function_at(module, offset, isa, &function_end);
     struct block block = {.offset = offset, .isa = (uint8_t)isa, .role = (uint8_t)function->role};
     struct instruction last = {0}, next;
+    uint8_t it_covers = 0;
     do {
         if (have - block.size < MAX_INSTRUCTION_BYTES)
             have += module_read(module, offset + have, code + have, READ_AHEAD);
@@ -91,6 +92,8 @@ static bool disassemble(const struct module *module, uint64_t offset, enum isa i
                                 &next))
             break;
         last = next;
+        if (isa == ISA_THUMB)
+            thumb_follow_it(&it_covers, code + block.size, &last);
         sizes[block.count++] = last.size;
         block.size = (uint16_t)(block.size + last.size);
     } while (!last.ends_block && block.count < MAX_BLOCK_INSTRUCTIONS &&

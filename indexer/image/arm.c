@@ -104,6 +104,13 @@ static void set_direct(struct instruction *instruction, enum instruction_class c
     instruction->ends_block = true;
 }
 
+static void make_conditional(struct instruction *instruction)
+{
+    instruction->conditional = instruction->ends_block;
+    if (instruction->class == CLASS_JUMP)
+        instruction->class = CLASS_COND_JUMP;
+}
+
 static void classify_a64(uint32_t word, struct instruction *instruction)
 {
     if ((word & 0x1c000000) != 0x14000000) /* outside the group of branches and system calls */
@@ -133,9 +140,8 @@ static void classify_a32(uint32_t word, struct instruction *instruction)
     } else {
         set_direct(instruction, link ? CLASS_CALL : CLASS_JUMP, distance);
     }
-    instruction->conditional = instruction->ends_block && condition < CONDITION_ALWAYS;
-    if (instruction->conditional && instruction->class == CLASS_JUMP)
-        instruction->class = CLASS_COND_JUMP;
+    if (condition < CONDITION_ALWAYS)
+        make_conditional(instruction);
 }
 
 static void classify_narrow_thumb(uint32_t half, struct instruction *instruction)
@@ -190,4 +196,14 @@ bool arm_decode(enum isa isa, uint64_t offset, const uint8_t *code, size_t size,
     else
         classify_wide_thumb(first << 16 | second, offset, instruction);
     return true;
+}
+
+void thumb_follow_it(uint8_t *covered, const uint8_t *code, struct instruction *instruction)
+{
+    if (*covered) {
+        --*covered;
+        make_conditional(instruction);
+    } else if (code[1] == 0xbf && code[0] & 0xf && code[0] >> 4 < CONDITION_ALWAYS) {
+        *covered = (uint8_t)(4 - __builtin_ctz(code[0]));
+    }
 }

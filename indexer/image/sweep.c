@@ -6,6 +6,7 @@ struct sweep {
     struct bytes rest;
     enum isa isa;
     uint64_t next; /* the offset of `rest` */
+    uint8_t it_covers;
 
     /* The instruction reached. Bytes that are none count as an instruction that does nothing. */
     const uint8_t *code;
@@ -33,6 +34,8 @@ static bool sweep_step(struct sweep *sweep)
                                     bytes_left(&sweep->rest), instruction))
         *instruction = (struct instruction){.size = alignment - skew};
     sweep->code = bytes_take(&sweep->rest, instruction->size);
+    if (sweep->isa == ISA_THUMB && sweep->code && !skew)
+        thumb_follow_it(&sweep->it_covers, sweep->code, instruction);
     sweep->next += instruction->size;
     sweep->target = UNKNOWN;
     if (instruction->flow == FLOW_DIRECT)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from oracles import ARM, symbols
-from support import TESTS, compile_program, rows, scratch
+from support import TESTS, compile_program, rows, scratch, tracedb
 
 sys.path.append(str(TESTS / "ptrec"))
 from arm_snapshot import write_ini  # noqa: E402
@@ -143,8 +143,10 @@ def straight_runs(ranges):
 
 def stored(store, thread):
     """A thread's instructions, each as a range."""
-    return [(int(row["ip"], 16), int(row["ip"], 16) + row["size"], 1)
-            for row in rows("insns", store, "--thread", thread) if "event" not in row]
+    query = ("select ip, size from instructions where thread_id = "
+             f"(select id from threads where thread = '{thread}')")
+    for found in re.finditer(r"(0x\w+),(\d+)", tracedb("sql", store, query, "--csv").stdout):
+        yield int(found[1], 16), int(found[1], 16) + int(found[2]), 1
 
 
 def paths(store):

@@ -53,7 +53,8 @@ class Snapshots(unittest.TestCase):
                 self.assertEqual(rows("info", store)[0]["instructions"], count)
                 found = tally(store)
                 self.assertEqual({kind: found.get(kind) for kind in expected}, expected)
-                if 0 < count < 10**6 or count and os.environ.get("TRACEDB_THOROUGH"):
+                # The lister takes long over the largest.
+                if count and (count < 10**6 or os.environ.get("TRACEDB_THOROUGH")):
                     self.assert_same_runs(store, listed_ranges(folder))
 
     def test_q_elements(self):

@@ -91,6 +91,7 @@ class Discontinuities(Case):
         store = self.check(trace, lap_addresses() + run(at("after_leaf") + 4, 1)
                            + run("system_call", 2) + run("after_system_call", 1))
         self.assertEqual(events(store, "enabled"), [(0, 0), (3, 0), (8, 0)])
+        self.assertEqual(events(store, "disabled"), [(3, None), (8, None)])
         self.assertEqual(self.complete(store, "leaf") + self.complete(store, "system_call"),
                          [True, True])
 
@@ -155,9 +156,9 @@ class Discontinuities(Case):
         self.check(start() + N + N, run("_start", 3), [(2, "mismatch")])
 
 
-# 0x10000: nop; blx 0x10020; blne 0x10018; b .      0x10018: bx lr
+# 0x10000: add r0, r0, #1; blx 0x10020; blne 0x10018; b .      0x10018: bx lr
 # 0x10020, in Thumb: push {r4, lr}; add.w r0, r0, #1; it eq; popeq {r4, pc}; pop {r4, pc}
-MIXED = (struct.pack("<4I8xI4x", 0xe320f000, 0xfa000005, 0x1b000002, 0xeafffffe, 0xe12fff1e)
+MIXED = (struct.pack("<4I8xI4x", 0xe2800001, 0xfa000005, 0x1b000002, 0xeafffffe, 0xe12fff1e)
          + struct.pack("<6H", 0xb510, 0xf100, 0x0001, 0xbf08, 0xbd10, 0xbd10))
 MIXED_PATH = [BASE + offset for offset in (0, 4, 0x20, 0x22, 0x26, 0x28, 0x2a, 8, 12)]
 V3_SYNC = bytes(5) + b"\x80"

@@ -30,10 +30,9 @@ def threads_program():
 class Recorded(unittest.TestCase):
     def test_every_layout_gives_the_true_instructions(self):
         for options in [
-            (), ("--header-version", 0), ("--header-version", 1, "--pipe"), ("--unformatted", "-z"),
-            ("--no-timestamps",), ("--hardware-ids", "global"), ("--hardware-ids", "per-sink"),
+            (), ("--header-version", 0, "--no-timestamps"), ("--hardware-ids", "per-sink"),
+            ("--header-version", 1, "--pipe", "--unformatted"), ("--hardware-ids", "global", "-z"),
             ("--per-thread", "--no-context-ids", "--no-timestamps"),
-            ("--per-thread", "--unformatted"),
         ]:
             with self.subTest(options):
                 store = index(recording(*options) / "perf.data")

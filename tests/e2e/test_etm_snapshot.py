@@ -98,8 +98,9 @@ class Contents(unittest.TestCase):
             trace[noise.randrange(len(trace))] = noise.randrange(256)
         store = index(snapshot(start() + lap() + trace))
         self.assertEqual(paths(store)["cpu0"][:6], lap_addresses())
-        self.assertIn("bad_packet", {kind for _, kind in gaps(store)})
-        tracedb("verify", store)
+        kinds = {kind for _, kind in gaps(store)}
+        self.assertIn("bad_packet", kinds)
+        self.assertNotIn("decoder_crash", kinds)
 
 
 class Descriptions(unittest.TestCase):

@@ -170,6 +170,22 @@ static void thumb_blx_leads_to_a_whole_word(void **state)
     assert_int_equal(0x102 + 4 + decode(ISA_THUMB, 0x102, 0xf7ffeff8).displacement, 0xf4);
 }
 
+static void it_block_makes_its_branch_conditional(void **state)
+{
+    static const uint16_t code[] = {0xbf04 /* itt eq */, 0x3001 /* addeq r0, #1 */,
+                                    0x4718 /* bxeq r3 */, 0x4718 /* bx r3 */};
+    static const enum instruction_class classes[] = {CLASS_OTHER, CLASS_OTHER, CLASS_COND_JUMP,
+                                                     CLASS_JUMP};
+    uint8_t covered = 0;
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(code); i++) {
+        struct instruction instruction = decode(ISA_THUMB, 0, code[i]);
+        thumb_follow_it(&covered, (const uint8_t *)&code[i], &instruction);
+        assert_int_equal(instruction.class, classes[i]);
+        assert_int_equal(instruction.conditional, classes[i] == CLASS_COND_JUMP);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -177,6 +193,7 @@ int main(void)
         cmocka_unit_test(a32),
         cmocka_unit_test(thumb),
         cmocka_unit_test(thumb_blx_leads_to_a_whole_word),
+        cmocka_unit_test(it_block_makes_its_branch_conditional),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -71,8 +71,7 @@ static bool add_stretch(struct builder *builder, const struct fragment *fragment
     return true;
 }
 
-static bool add_fragment(struct builder *builder, const struct fragment *fragment,
-                         struct error *error)
+static bool add_fragment(struct builder *builder, struct fragment *fragment, struct error *error)
 {
     const struct source *file = &builder->perf->source;
     const struct perf_etm_cpu *writer = perf_etm_cpu(&builder->units, fragment->origin.cpu);
@@ -88,6 +87,7 @@ static bool add_fragment(struct builder *builder, const struct fragment *fragmen
             builder->stray_bytes[id] += census.bytes[id];
         else if (!add_stretch(builder, fragment, source, id, error))
             return false;
+        fragment->origin.ns++; /* without timestamps, sources go in order of appearance */
         writer_served |= source && (source == writer || builder->per_thread);
     }
     if (writer_served || (!fragment->raw && !fragment->stretch.loss))
