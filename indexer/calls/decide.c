@@ -221,6 +221,9 @@ static void return_(const struct transfer *transfer)
     } else if (open->frame.shape.kind == FRAME_INTERRUPT &&
                !resumes_at(open->resume_ip, transfer->to->ip)) {
         enter_restorer(transfer, depth);
+    } else if (depth > 1 && open->frame.return_address == transfer->to->ip) {
+        pop_to_caller(transfer, depth - 1);
+        jump(transfer); /* if the call was its function's last instruction */
     } else if (return_to_caller(transfer)) {
         return;
     } else if (depth > 1 && open->frame.return_address == transfer->to->ip) {
