@@ -6,7 +6,7 @@
 
 #include "query/instruction.h"
 
-enum { CALLERS_AT_EACH_END = 3 };
+enum { CALLERS_AT_EACH_END = 3, LONGEST_WHOLE_NAME = 40 };
 
 struct short_text amount_text(double amount, enum measure measure)
 {
@@ -29,12 +29,21 @@ static const char *kept(struct buffer *text, bool ok, struct arena *arena)
     return copy;
 }
 
+/* A C++ name in full can be longer than the sentence around it. */
+static void append_name(struct buffer *out, const char *before, const char *name)
+{
+    struct buffer bare = {0};
+    bool shorten = strlen(name) > LONGEST_WHOLE_NAME && *bare_name(name, &bare);
+    append_format(out, "%s%s", before, shorten ? buffer_string(&bare) : name);
+    vec_free(&bare);
+}
+
 static bool append_function(struct buffer *out, const char *before, struct store *store,
                             uint32_t id, struct error *error)
 {
     const struct function_row *function = store_function(store, id, error);
     if (function)
-        append_format(out, "%s%s", before, function->name);
+        append_name(out, before, function->name);
     return function;
 }
 
@@ -131,8 +140,8 @@ void append_location(struct buffer *out, const struct source_location *location,
     if (has_line(location))
         append_format(out, "%s:%u ", path_base(location->file), location->line);
     if (location && location->inlined)
-        append_format(out, "in %s, inlined ", location->inlined);
-    append_format(out, "in %s", function);
+        append_name(out, "in ", location->inlined);
+    append_name(out, location && location->inlined ? ", inlined in " : "in ", function);
 }
 
 /* As little as tells a branch's targets apart: another function, or else the line or the offset. */
@@ -144,12 +153,13 @@ static bool append_target(struct buffer *out, struct store *store, const struct 
     if (!function || !place_location(store, target, &location, error))
         return false;
     int64_t offset = (int64_t)(target->block->offset - function->offset);
-    if (!offset && function->id != branch->block->function)
-        append_text(out, function->name);
-    else if (has_line(location))
+    bool is_entry = !offset && function->id != branch->block->function;
+    if (has_line(location) && !is_entry)
         append_format(out, "%s:%u", path_base(location->file), location->line);
     else
-        append_format(out, "%s%c0x%" PRIx64, function->name, offset < 0 ? '-' : '+',
+        append_name(out, "", function->name);
+    if (!has_line(location) && !is_entry)
+        append_format(out, " %c 0x%" PRIx64, offset < 0 ? '-' : '+',
                       offset < 0 ? -(uint64_t)offset : (uint64_t)offset);
     return true;
 }

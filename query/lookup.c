@@ -73,8 +73,7 @@ bool functions_named(struct store *store, const char *name, struct function_set 
     return add_matches(store, "SELECT id FROM function_names WHERE name = ?", name, set, error);
 }
 
-/* "int ns::list<int>::add(int) const" gives "ns::list::add". */
-static const char *bare_name(const char *name, struct buffer *out)
+const char *bare_name(const char *name, struct buffer *out)
 {
     static const char anonymous[] = "(anonymous namespace)::";
     out->count = 0;

@@ -24,6 +24,9 @@ bool functions_named(struct store *store, const char *name, struct function_set 
 void function_set_add(struct function_set *set, uint32_t id);
 bool function_set_has(const struct function_set *set, uint32_t id);
 
+/* "int ns::list<int>::add(int) const" gives "ns::list::add", kept in `out`. */
+const char *bare_name(const char *name, struct buffer *out);
+
 struct function_name {
     const char *name, *module; /* the module's path */
 };

@@ -198,11 +198,12 @@ static void print_comparison(const struct report *report)
     struct output *output = report->invocation->output;
     output_line(output, "%s at %s:%" PRIu64, report->function, report->thread->label, call->index);
     output_line(output, "%s", "");
-    char *basis = explanation->other_calls == 1
-                      ? text_copy("the only other call")
+    struct short_text others = count_text(explanation->other_calls);
+    char *basis = explanation->other_calls == 1 ? text_copy("the only other call")
+                  : explanation->other_calls == explanation->compared
+                      ? text_format("mean of the other %s", others.text)
                       : text_format("mean of %s from the middle of the other %s",
-                                    count_text(explanation->compared).text,
-                                    count_text(explanation->other_calls).text);
+                                    count_text(explanation->compared).text, others.text);
     OUTPUT_COLUMNS(output, columns);
     OUTPUT_ROW(output, cell_text("this call"),
                cell_duration(call_is_timed(call) ? call->duration_ns : UNKNOWN),
@@ -221,12 +222,14 @@ static void print_verdict(const struct report *report)
     const struct explanation *explanation = &report->explanation;
     struct output *output = report->invocation->output;
     output_line(output, "%s", "");
+    bool by_time = explanation->measure == MEASURE_TIME;
+    bool too_coarse = !by_time && !option_given(report->invocation, "measure");
     if (explanation->timed)
-        output_line(output, "The trace's time resolution is %s.",
-                    duration_text(explanation->resolution_ns).text);
+        output_line(output, "The trace's time resolution is %s%s.",
+                    duration_text(explanation->resolution_ns).text,
+                    too_coarse ? ": too coarse here, so instructions are compared" : "");
     else
         output_line(output, "These calls have no time, so they are compared in instructions.");
-    bool by_time = explanation->measure == MEASURE_TIME;
     if (explanation->extra > 0)
         output_line(output, "Where the extra %s%s went:",
                     amount_text(explanation->extra, explanation->measure).text,
@@ -245,7 +248,7 @@ static bool print_findings(struct report *report, struct error *error)
     struct output *output = report->invocation->output;
     OUTPUT_COLUMNS(output, columns);
     vec_each (finding, &report->explanation.findings) {
-        if (finding->cause == CAUSE_REST && fabs(finding->extra) < report->explanation.extra / 100)
+        if (finding->cause == CAUSE_REST && fabs(finding->extra) < report->explanation.extra / 200)
             continue;
         struct described described;
         const char *callers =

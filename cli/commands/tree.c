@@ -90,10 +90,7 @@ static bool print_timeline(struct printer *printer, const struct range *range,
                            const struct tree_request *request, struct error *error)
 {
     OUTPUT_COLUMNS(printer->output, timeline_columns);
-    vec_each (span, range)
-        if (!tree_walk(printer->store, span, request, error))
-            return printer->stopped;
-    return true;
+    return tree_walk(printer->store, range, request, error) || printer->stopped;
 }
 
 static const struct column merged_columns[] = {
@@ -145,7 +142,7 @@ static bool print_merged(struct printer *printer, const struct range *range,
         output_notice(printer->output,
                       "the tree has more than %s paths, so %s cheap ones count only in their "
                       "callers' totals; use --depth or a shorter range to see them",
-                      count_text(tree.max_nodes).text, count_text(tree.dropped_nodes).text);
+                      count_text(MAX_MERGED_NODES).text, count_text(tree.dropped_nodes).text);
     merged_release(&tree);
     return ok;
 }

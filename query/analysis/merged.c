@@ -1,4 +1,5 @@
-/* The nodes are one array that starts with the root, and a parent comes before its children. */
+/* The nodes are one array that starts with the root, and a parent comes before its children.
+ * While the tree grows, first_child is the child that was called last, which saves most lookups. */
 #include "query/analysis/merged.h"
 
 static uint64_t child_key(const struct merged_tree *tree, const struct merged_node *parent,
@@ -33,6 +34,13 @@ static struct merged_node **cheapest_first(struct merged_tree *tree)
     return nodes;
 }
 
+static void forget_children(struct merged_tree *tree)
+{
+    map_free(&tree->children);
+    for (size_t i = 0; i < tree->count; i++)
+        tree->root[i].first_child = NULL;
+}
+
 static void drop_cheaper_half(struct merged_tree *tree)
 {
     /* Not NULL for the nodes that stay; later, where each has moved. */
@@ -45,7 +53,7 @@ static void drop_cheaper_half(struct merged_tree *tree)
         if (*open)
             moved[*open - root] = root;
 
-    map_free(&tree->children);
+    forget_children(tree);
     moved[0] = root;
     size_t kept = 1;
     for (size_t i = 1; i < tree->count; i++) {
@@ -75,11 +83,13 @@ static struct merged_node *node_for(struct merged_tree *tree, uint32_t function)
     struct merged_node *parent = innermost(tree);
     if (!parent || (tree->fold_recursion && parent->function == function))
         return parent;
-    struct merged_node *node = map_get(&tree->children, child_key(tree, parent, function));
+    struct merged_node *node = parent->first_child;
+    if (!node || node->function != function)
+        parent->first_child = node = map_get(&tree->children, child_key(tree, parent, function));
     uint32_t depth = parent == tree->root ? 0 : parent->depth + 1;
     if (node || depth >= tree->max_depth)
         return node;
-    if (tree->count == tree->max_nodes) {
+    if (tree->count == MAX_MERGED_NODES) {
         drop_cheaper_half(tree);
         parent = innermost(tree);
     }
@@ -112,19 +122,17 @@ static void close_node(void *context, const struct slice *slice)
 
 struct slice_observer merged_begin(struct merged_tree *tree)
 {
-    if (!tree->max_nodes)
-        tree->max_nodes = MERGED_NODES_DEFAULT;
     /* Open nodes are never dropped, so they must leave room. */
-    if (!tree->max_depth || tree->max_depth > tree->max_nodes / 4)
-        tree->max_depth = tree->max_nodes / 4;
-    tree->root = alloc_zeroed(tree->max_nodes, sizeof *tree->root);
+    if (!tree->max_depth || tree->max_depth > MAX_MERGED_NODES / 4)
+        tree->max_depth = MAX_MERGED_NODES / 4;
+    tree->root = alloc_zeroed(MAX_MERGED_NODES, sizeof *tree->root);
     tree->count = 1;
     return (struct slice_observer){tree, .open = open_node, .close = close_node};
 }
 
 void merged_finish(struct merged_tree *tree)
 {
-    map_free(&tree->children);
+    forget_children(tree);
     struct merged_node **ordered = cheapest_first(tree);
     for (size_t i = 0; i + 1 < tree->count; i++) {
         ordered[i]->next_sibling = ordered[i]->parent->first_child;

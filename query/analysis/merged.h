@@ -5,9 +5,9 @@
 #include "query/analysis/slices.h"
 
 /* About 100 MB. */
-enum { MERGED_NODES_DEFAULT = 1 << 20 };
+enum { MAX_MERGED_NODES = 1 << 20 };
 
-/* `total` is `self`, plus the children's totals, plus what max_depth and max_nodes left out. */
+/* `total` is `self`, plus the children's totals, plus what was too deep, or dropped. */
 struct merged_node {
     struct merged_node *parent, *first_child, *next_sibling;
     struct cost self, total;
@@ -16,10 +16,9 @@ struct merged_node {
     uint32_t depth; /* 0 for an outermost function */
 };
 
-/* Set the first four members as needed, and zero the rest. */
+/* Set the first three members as needed, and zero the rest. */
 struct merged_tree {
     uint64_t max_depth;  /* if not 0, the number of levels to keep */
-    size_t max_nodes;    /* 0 for the default */
     bool fold_recursion; /* a function that calls itself stays in its node */
     bool by_time;        /* orders siblings; otherwise instructions do */
 

@@ -12,6 +12,7 @@ struct slicer {
     bool failed, running;
     size_t base; /* the frames below depth 0 */
     vec(struct slice) open;
+    uint32_t stubs[64]; /* some functions that are known to be stubs, by their low bits */
     uint64_t index, ns;
     uint64_t gap_ns;   /* when a gap at `index` began, or UNKNOWN */
     uint64_t least_ns; /* of the last open or close: no slice starts before it */
@@ -23,15 +24,23 @@ static void give_up(struct slicer *slicer)
     scan_stop(slicer->scan);
 }
 
+static bool is_stub(struct slicer *slicer, const struct frame *frame)
+{
+    uint32_t *known = &slicer->stubs[frame->function % COUNT_OF(slicer->stubs)];
+    if (!frame->shape.forwards || *known == frame->function)
+        return frame->shape.forwards;
+    int stub = frame_is_stub(slicer->scan->store, frame, slicer->error);
+    if (stub < 0)
+        give_up(slicer);
+    if (stub)
+        *known = frame->function;
+    return stub;
+}
+
 static void open_slices(struct slicer *slicer, struct call_stack stack)
 {
     size_t depth = stack.depth;
-    if (depth > slicer->base + 1) {
-        int stub = frame_is_stub(slicer->scan->store, &stack.frames[depth - 1], slicer->error);
-        if (stub < 0)
-            give_up(slicer);
-        depth -= stub != 0;
-    }
+    depth -= depth > slicer->base + 1 && is_stub(slicer, &stack.frames[depth - 1]);
     while (slicer->base + slicer->open.count < depth) {
         const struct frame *frame = &stack.frames[slicer->base + slicer->open.count];
         bool begins = frame->entered && frame->entry_index == slicer->index;
@@ -45,18 +54,20 @@ static void open_slices(struct slicer *slicer, struct call_stack stack)
     }
 }
 
-/* Accounts for the instructions since the last callback, which ran below the `new_frames`. */
-static void catch_up(struct slicer *slicer, size_t new_frames)
+/* Accounts for the instructions since the last callback, which ran below the `new_frames`.
+ * Returns the depth of that stack. */
+static inline size_t catch_up(struct slicer *slicer, size_t new_frames)
 {
     uint64_t index = scan_index(slicer->scan);
-    if (index == slicer->index || !slicer->running)
-        return;
     struct call_stack stack = scan_stack(slicer->scan);
     stack.depth -= new_frames;
+    if (index == slicer->index || !slicer->running)
+        return stack.depth;
     if (slicer->base + slicer->open.count < stack.depth)
         open_slices(slicer, stack);
     slicer->index = index;
     slicer->gap_ns = UNKNOWN;
+    return stack.depth;
 }
 
 static void close_slice(struct slicer *slicer, bool complete)
@@ -64,7 +75,7 @@ static void close_slice(struct slicer *slicer, bool complete)
     struct slice *slice = &slicer->open.data[--slicer->open.count];
     slicer->least_ns = MAX_OF(slicer->least_ns, MIN_OF(slicer->ns, slicer->gap_ns));
     slice->total = (struct cost){slicer->index - slice->index, slicer->least_ns - slice->ns};
-    slice->complete = complete && slice->begins;
+    slice->complete = complete;
     if (slicer->open.count)
         cost_add(&slice[-1].callees, slice->total);
     if (slicer->observer->close)
@@ -77,19 +88,24 @@ static void see_enter(void *context, const struct frame *frame)
     catch_up(context, 1);
 }
 
+static bool is_complete_row(struct slicer *slicer, uint64_t id)
+{
+    struct frame_row row = {0};
+    if (!store_frame(slicer->scan->store, id, &row, slicer->error))
+        give_up(slicer);
+    return row.call.complete;
+}
+
 static void see_leave(void *context, const struct frame *frame, const struct call *call)
 {
     struct slicer *slicer = context;
-    catch_up(slicer, 0);
+    size_t depth = catch_up(slicer, 0);
     if (call && slicer->observer->call)
         slicer->observer->call(slicer->observer->context, call);
-    if (!slicer->open.count || slicer->base + slicer->open.count != scan_stack(slicer->scan).depth)
+    if (!slicer->open.count || slicer->base + slicer->open.count != depth)
         return;
-    struct frame_row row = {0};
-    if (!call && vec_last(&slicer->open)->begins &&
-        !store_frame(slicer->scan->store, frame->row, &row, slicer->error))
-        give_up(slicer);
-    close_slice(slicer, call ? call->complete : row.call.complete);
+    close_slice(slicer, vec_last(&slicer->open)->begins &&
+                            (call ? call->complete : is_complete_row(slicer, frame->row)));
     slicer->running = slicer->open.count || !slicer->only;
 }
 

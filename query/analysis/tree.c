@@ -3,6 +3,7 @@
 #include "query/analysis/tree.h"
 
 #include "query/analysis/frames.h"
+#include "query/analysis/sieve.h"
 #include "query/chunks.h"
 
 struct held_line {
@@ -267,18 +268,33 @@ static bool walk_chunk(struct tree *tree, const struct chunk_row *chunk, struct 
     return true;
 }
 
-bool tree_walk(struct store *store, const struct span *span, const struct tree_request *request,
-               struct error *error)
+static bool walk_span(struct tree *tree, struct sieve *sieve, struct error *error)
 {
-    struct tree tree = {store, span, request, replay_create(store), .gap_index = UNKNOWN};
+    const struct span *span = tree->span;
     struct ordinals ordinals;
-    bool ok = span_ordinals(store, span, &ordinals, error);
+    bool ok = span_ordinals(tree->store, span, &ordinals, error);
     for (uint64_t ordinal = ordinals.first; ok && ordinal < ordinals.end; ordinal++) {
         struct chunk_row chunk;
-        ok = chunk_by_ordinal(store, span->thread, ordinal, &chunk, error) &&
-             walk_chunk(&tree, &chunk, error);
+        bool dull = false;
+        ok = chunk_by_ordinal(tree->store, span->thread, ordinal, &chunk, error) &&
+             (!tree->started || sieve_is_dull(sieve, &chunk, &dull, error)) &&
+             (dull || walk_chunk(tree, &chunk, error));
     }
-    vec_free(&tree.held);
-    replay_destroy(tree.replay);
+    return ok;
+}
+
+bool tree_walk(struct store *store, const struct range *range, const struct tree_request *request,
+               struct error *error)
+{
+    struct sieve sieve = {.store = store, .least = request->least};
+    struct replay *replay = replay_create(store);
+    bool ok = true;
+    for (size_t i = 0; ok && i < range->count; i++) {
+        struct tree tree = {store, &range->data[i], request, replay, .gap_index = UNKNOWN};
+        ok = walk_span(&tree, &sieve, error);
+        vec_free(&tree.held);
+    }
+    replay_destroy(replay);
+    sieve_release(&sieve);
     return ok;
 }

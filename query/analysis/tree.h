@@ -22,7 +22,7 @@ struct tree_line {
 };
 
 struct tree_request {
-    const struct call *only; /* NULL, or the call that the span is of: its depth is 0 */
+    const struct call *only; /* NULL, or the call that the range is of: its depth is 0 */
     uint64_t max_depth;      /* the number of levels */
     struct cost least;       /* a call must reach both */
     void *context;
@@ -30,7 +30,8 @@ struct tree_request {
     bool (*visit)(void *context, const struct tree_line *line, struct error *error);
 };
 
-bool tree_walk(struct store *store, const struct span *span, const struct tree_request *request,
+/* A thread at a time. */
+bool tree_walk(struct store *store, const struct range *range, const struct tree_request *request,
                struct error *error);
 
 #endif
