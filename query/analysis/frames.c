@@ -9,12 +9,21 @@ static bool is_frame_of(const struct frame *frame, uint64_t index, uint32_t func
     return frame->entry_index == index && frame->function == function;
 }
 
-size_t stack_find_call(struct call_stack stack, const struct call *call)
+bool stack_find_call(struct store *store, struct call_stack stack, const struct call *call,
+                     size_t *depth, struct error *error)
 {
-    size_t depth = 0;
-    while (depth < stack.depth && !is_frame_of(&stack.frames[depth], call->index, call->function))
-        depth++;
-    return depth;
+    for (*depth = 0; *depth < stack.depth; ++*depth) {
+        const struct frame *frame = &stack.frames[*depth];
+        if (!is_frame_of(frame, call->index, call->function) || frame->entered != call->entered)
+            continue;
+        /* Frames that returns revealed all start where their stack does, and only end apart. */
+        struct frame_row row = {.call = *call};
+        if (!frame->entered && frame->row && !store_frame(store, frame->row, &row, error))
+            return false;
+        if (row.call.end_index == call->end_index)
+            break;
+    }
+    return true;
 }
 
 int frame_is_stub(struct store *store, const struct frame *frame, struct error *error)

@@ -19,8 +19,9 @@ static inline struct span call_span_with_gap(const struct store *store, const st
     return span;
 }
 
-/* The depth of the call's frame; stack.depth if it is on another stack. */
-size_t stack_find_call(struct call_stack stack, const struct call *call);
+/* Sets *depth to that of the call's frame; to stack.depth if it is on another stack. */
+bool stack_find_call(struct store *store, struct call_stack stack, const struct call *call,
+                     size_t *depth, struct error *error);
 
 /* Whether the frame is a PLT stub's or a thunk's. The lazy binder, which does real work before it
  * passes its frame on, is not. Returns -1 on failure. */

@@ -125,7 +125,9 @@ static void see_resume(void *context)
     uint64_t ns = store_ns(slicer->scan->store, replay_tsc(slicer->scan->replay));
     slicer->ns = ns == UNKNOWN ? slicer->ns : ns;
     slicer->index = scan_index(slicer->scan);
-    slicer->base = slicer->only ? stack_find_call(stack, slicer->only) : 0;
+    if (slicer->only &&
+        !stack_find_call(slicer->scan->store, stack, slicer->only, &slicer->base, slicer->error))
+        give_up(slicer);
     slicer->running = !slicer->only || slicer->base < stack.depth;
 }
 

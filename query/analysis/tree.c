@@ -20,6 +20,8 @@ struct tree {
     const struct span *span;
     const struct tree_request *request;
     struct replay *replay;
+    struct error *error;
+    bool failed; /* in a callback */
     vec(struct held_line) held;
     bool started;      /* the replay has reached the span */
     bool on_own_stack; /* always, without request->only */
@@ -102,7 +104,8 @@ static void find_base(struct tree *tree)
 {
     struct call_stack stack = replay_stack(tree->replay);
     const struct call *only = tree->request->only;
-    size_t base = only ? stack_find_call(stack, only) : 0;
+    size_t base = 0;
+    tree->failed |= only && !stack_find_call(tree->store, stack, only, &base, tree->error);
     tree->on_own_stack = !only || base < stack.depth;
     if (tree->on_own_stack)
         tree->base = base;
@@ -259,7 +262,7 @@ static bool walk_chunk(struct tree *tree, const struct chunk_row *chunk, struct 
         find_base(tree);
         hold_stack(tree);
     }
-    if (!replay_run(tree->replay, UNKNOWN, &observer, error))
+    if (!replay_run(tree->replay, UNKNOWN, &observer, error) || tree->failed)
         return false;
     tree->intro_due = drop_bare_introduction(tree);
     vec_each (held, &tree->held)
@@ -290,7 +293,7 @@ bool tree_walk(struct store *store, const struct range *range, const struct tree
     struct replay *replay = replay_create(store);
     bool ok = true;
     for (size_t i = 0; ok && i < range->count; i++) {
-        struct tree tree = {store, &range->data[i], request, replay, .gap_index = UNKNOWN};
+        struct tree tree = {store, &range->data[i], request, replay, error, .gap_index = UNKNOWN};
         ok = walk_span(&tree, &sieve, error);
         vec_free(&tree.held);
     }

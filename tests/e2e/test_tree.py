@@ -102,6 +102,15 @@ class TimeOrder(unittest.TestCase):
         cut = rows("tree", trace.store, trace.entries("before")[0])
         self.assertEqual((cut[0]["complete"], cut[-1]["event"]), (False, "overflow"))
 
+    def test_frames_older_than_the_trace_are_told_apart(self):
+        trace = recording("recursion.c", "--start", "mark")
+        outer, inner = [line for line in rows("tree", trace.store, "--min-instructions", 20)
+                        if line["function"] == "descend"][-2:]
+        self.assertEqual(outer["index"], inner["index"])
+        self.assertEqual(rows("tree", trace.store, inner["end_index"])[0], inner | {"depth": 0})
+        (merged, *_) = rows("tree", trace.store, inner["end_index"], "--merge")
+        self.assertEqual(merged["total_instructions"], inner["instructions"])
+
     def test_deep_recursion_keeps_lines_short(self):
         table = tracedb("tree", recording("recursion.c").store).stdout
         self.assertLess(max(map(len, table.splitlines())), 250)
