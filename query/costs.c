@@ -139,8 +139,7 @@ bool range_costs(struct store *store, const struct range *range, struct cost_lis
     bool ok = true, any_whole = false;
     vec_each (span, range) {
         accounts.timed = thread_has_ns(store, span->thread);
-        /* A partial store's index lacks the calls that are still open. */
-        if (store->finished && span_is_whole(span))
+        if (span_is_whole(span))
             any_whole = is_whole[span->thread->id] = true;
         else
             ok = ok && add_replayed(&accounts, span, error);

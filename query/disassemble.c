@@ -126,6 +126,16 @@ static const char *arm_text(struct disassembler *self, const struct traced_instr
     return NULL;
 }
 
+static const char *bytes_as_text(struct disassembler *self,
+                                 const struct traced_instruction *instruction)
+{
+    size_t length = 0;
+    for (unsigned i = 0; i < instruction->size; i++)
+        length += (size_t)snprintf(self->text + length, sizeof self->text - length, "%s 0x%02x",
+                                   i ? "," : ".byte", instruction->code[i]);
+    return self->text;
+}
+
 bool disassemble(struct disassembler **disassembler, const struct traced_instruction *instruction,
                  const char **text, struct error *error)
 {
@@ -134,13 +144,12 @@ bool disassemble(struct disassembler **disassembler, const struct traced_instruc
         return true;
     struct disassembler *self = *disassembler ? *disassembler : create();
     *disassembler = self;
-    if (instruction->execution.at.block->isa <= ISA_X86_16) {
-        *text = x86_text(self, instruction);
-        return true;
-    }
-    if (!self->capstone.library && !load_capstone(&self->capstone, error))
+    bool x86 = instruction->execution.at.block->isa <= ISA_X86_16;
+    if (!x86 && !self->capstone.library && !load_capstone(&self->capstone, error))
         return false;
-    *text = arm_text(self, instruction);
+    *text = x86 ? x86_text(self, instruction) : arm_text(self, instruction);
+    if (!*text)
+        *text = bytes_as_text(self, instruction);
     return true;
 }
 

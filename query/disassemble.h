@@ -5,7 +5,7 @@
 #include "query/instruction.h"
 
 /* *disassembler starts as NULL and is made on first use. *text is valid until the next call; it is
- * NULL without code bytes, or for bytes that the disassembler does not know. */
+ * NULL without code bytes, and ".byte ..." for an instruction that the library does not know. */
 struct disassembler;
 bool disassemble(struct disassembler **disassembler, const struct traced_instruction *instruction,
                  const char **text, struct error *error);

@@ -50,11 +50,12 @@ static bool add_from_page(struct store *store, uint32_t module, uint64_t id, uin
 bool blocks_at_address(struct store *store, uint64_t address, const struct thread_row *thread,
                        struct block_matches *matches, struct error *error)
 {
-    /* Addresses are stored as signed integers, so the comparison is made here. */
-    sqlite3_stmt *rows = database_query(
-        &store->database, error,
-        "SELECT module_id, start, \"end\", \"offset\" FROM mappings ORDER BY pid IS NOT ?", "u",
-        thread ? thread->pid : UNKNOWN);
+    /* Addresses are stored as signed integers, so SQL cannot judge a mapping that changes sign. */
+    sqlite3_stmt *rows =
+        database_query(&store->database, error,
+                       "SELECT module_id, start, \"end\", \"offset\" FROM mappings WHERE "
+                       "(start <= ?1 AND ?1 < \"end\") OR \"end\" < start ORDER BY pid IS NOT ?2",
+                       "iu", (int64_t)address, thread ? thread->pid : UNKNOWN);
     int step;
     while ((step = database_step(&store->database, rows, error)) > 0) {
         uint64_t start = column_u64(rows, 1);

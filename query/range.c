@@ -282,8 +282,8 @@ bool position_resolve(struct store *store, const char *position, const char *thr
         !read_point(store, position, &point, &only, error) ||
         (!only && !point_is_time(&point) && !find_only_thread(store, &point, &only, error)))
         return false;
-    if (point.kind == POINT_INDEX &&
-        (point.value < only->first_index || point.value >= thread_end(only)))
+    if (!point_is_time(&point) &&
+        (point.kind == POINT_END ? 0 : point.value - only->first_index) >= only->instructions)
         return fail_outside(only, &point, error);
     if (!range_resolve(store, (struct range_text){only ? only->label : NULL, position, NULL}, range,
                        error))

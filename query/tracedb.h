@@ -133,7 +133,7 @@ typedef struct tracedb_instruction {
 tracedb_status tracedb_get_instruction(tracedb_cursor *cursor,
                                        const tracedb_instruction **instruction);
 
-/* TRACEDB_END also if there are no code bytes, or none that the disassembler knows. */
+/* Intel syntax for x86. TRACEDB_END also in a store without code. */
 tracedb_status tracedb_get_disassembly(tracedb_cursor *cursor, const char **text);
 
 typedef struct tracedb_event {

@@ -2,7 +2,8 @@
 
 struct summary {
     struct store *store;
-    vec(struct cell) fields;
+    enum format format;
+    vec(struct cell) fields, items;
     struct arena memory;
 };
 
@@ -22,28 +23,37 @@ static void add_meta_number(struct summary *summary, const char *key)
     add(summary, key, cell_number(store_meta_number(summary->store, key)));
 }
 
-/* The query's rows as one list, or its single number. */
-static bool add_query(struct summary *summary, const char *key, const char *sql,
-                      enum cell_kind kind, struct error *error)
+static bool add_count(struct summary *summary, const char *key, const char *sql,
+                      struct error *error)
 {
     struct database *database = &summary->store->database;
-    sqlite3_stmt *rows = database_query(database, error, sql, "");
-    vec(struct cell) items = {0};
-    int step;
-    while ((step = database_step(database, rows, error)) > 0)
-        vec_push(&items, kind == CELL_LIST
-                             ? cell_text(arena_text(&summary->memory, column_text(rows, 0)))
-                             : cell_number(column_u64(rows, 0)));
-    if (kind == CELL_LIST)
+    sqlite3_stmt *row = database_query(database, error, sql, "");
+    if (database_step(database, row, error) != 1)
+        return false;
+    add(summary, key, cell_number(column_u64(row, 0)));
+    sqlite3_reset(row);
+    return true;
+}
+
+static void add_item(struct summary *summary, const char *text)
+{
+    vec_push(&summary->items, cell_text(arena_text(&summary->memory, text)));
+}
+
+/* The items so far. The table gives each a line. */
+static void add_list(struct summary *summary, const char *key)
+{
+    const struct cell *items = summary->items.data;
+    size_t count = summary->items.count;
+    summary->items.count = 0;
+    if (!count)
+        add(summary, key, cell_list(NULL, 0));
+    else if (summary->format != FORMAT_TABLE)
         add(summary, key,
-            cell_list(items.count ? arena_copy(&summary->memory, items.data,
-                                               items.count * sizeof *items.data)
-                                  : NULL,
-                      items.count));
-    else if (items.count)
-        add(summary, key, items.data[0]);
-    vec_free(&items);
-    return !step;
+            cell_list(arena_copy(&summary->memory, items, count * sizeof *items), count));
+    else
+        for (size_t i = 0; i < count; i++)
+            add(summary, i ? "" : key, items[i]);
 }
 
 static bool add_gaps(struct summary *summary, struct error *error)
@@ -75,14 +85,10 @@ static bool add_contents(struct summary *summary, struct error *error)
     add(summary, "finished", cell_bool(store->finished));
     add(summary, "instructions", cell_number(instructions));
     add(summary, "threads", cell_number(store->threads.count));
-    bool ok = add_query(summary, "functions", "SELECT count(*) FROM function_names", CELL_NUMBER,
-                        error) &&
-              add_query(summary, "modules", "SELECT count(*) FROM modules", CELL_NUMBER, error) &&
-              add_query(summary, "notes", "SELECT count(*) FROM notes", CELL_NUMBER, error) &&
-              add_gaps(summary, error) &&
-              add_query(summary, "missing_modules",
-                        "SELECT path FROM modules WHERE status IN ('missing', 'wrong_build_id')",
-                        CELL_LIST, error);
+    bool ok = add_count(summary, "functions", "SELECT count(*) FROM function_names", error) &&
+              add_count(summary, "modules", "SELECT count(*) FROM modules", error) &&
+              add_count(summary, "notes", "SELECT count(*) FROM notes", error) &&
+              add_gaps(summary, error);
     add_meta_number(summary, "unmatched_returns");
     add(summary, "has_code", cell_bool(store_meta_number(store, "has_code") != 0));
     return ok;
@@ -124,36 +130,36 @@ static void add_origin(struct summary *summary)
                    store_meta_number(store, "decoded_bytes")));
 }
 
-/* The store keeps them one a line. */
-static void add_warnings(struct summary *summary, struct invocation *invocation)
+static bool add_problems(struct summary *summary, struct error *error)
 {
-    const char *text = store_meta_text(summary->store, "warnings");
-    char *rest = arena_text(&summary->memory, text ? text : "");
-    size_t lines = 1, count = 0;
-    for (const char *at = rest; *at; at++)
-        lines += *at == '\n';
-    struct cell *items = arena_alloc(&summary->memory, lines * sizeof *items);
-    for (const char *line; (line = strsep(&rest, "\n"));)
-        if (*line)
-            items[count++] = cell_text(line);
-    if (invocation->format != FORMAT_TABLE)
-        add(summary, "warnings", cell_list(items, count));
-    else
-        for (size_t i = 0; i < count; i++)
-            add(summary, i ? "" : "warnings", items[i]);
+    const char *warnings = store_meta_text(summary->store, "warnings");
+    char *rest = arena_text(&summary->memory, warnings ? warnings : "");
+    while (rest && *rest)
+        add_item(summary, strsep(&rest, "\n"));
+    add_list(summary, "warnings");
+
+    struct database *database = &summary->store->database;
+    sqlite3_stmt *rows = database_query(
+        database, error, "SELECT path FROM modules WHERE status IN ('missing', 'wrong_build_id')",
+        "");
+    int step;
+    while ((step = database_step(database, rows, error)) > 0)
+        add_item(summary, column_text(rows, 0));
+    add_list(summary, "missing_modules");
+    return !step;
 }
 
 static bool run(struct invocation *invocation, struct error *error)
 {
-    struct summary summary = {.store = invocation->store};
+    struct summary summary = {.store = invocation->store, .format = invocation->format};
     bool ok = add_contents(&summary, error);
-    if (ok) {
-        add_times(&summary);
-        add_origin(&summary);
-        add_warnings(&summary, invocation);
+    add_times(&summary);
+    add_origin(&summary);
+    ok = ok && add_problems(&summary, error);
+    if (ok)
         output_record(invocation->output, summary.fields.data, summary.fields.count);
-    }
     vec_free(&summary.fields);
+    vec_free(&summary.items);
     arena_free(&summary.memory);
     return ok;
 }
