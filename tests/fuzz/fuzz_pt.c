@@ -5,7 +5,7 @@
 #include "tests/fuzz/pt_machine.h"
 #include "tests/fuzz/support.h"
 
-enum { MAX_DAMAGE = 8, MAX_LISTED = 100000 };
+enum { MAX_DAMAGE = 8, FIRST_PSB_BYTES = 16, MAX_LISTED = 100000 };
 
 /* A line for each instruction and event. */
 struct listing {
@@ -92,11 +92,16 @@ static void check_same(const struct listing *fast, const struct listing *referen
                                   line_of(fast, i), line_of(reference, i)));
 }
 
-static void check_true(const struct listing *listing, const struct pt_run *run)
+static void check_true(const char *decoder, const struct listing *listing, const struct pt_run *run)
 {
-    check(!listing->has_gap && listing->addresses.count == run->addresses.count);
-    check(!memcmp(listing->addresses.data, run->addresses.data,
-                  run->addresses.count * sizeof(uint64_t)));
+    size_t same = 0, count = listing->addresses.count;
+    while (same < MIN_OF(count, run->addresses.count) &&
+           listing->addresses.data[same] == run->addresses.data[same])
+        same++;
+    if (listing->has_gap || same < MAX_OF(count, run->addresses.count))
+        fuzz_fail(text_format(
+            "%s gives %zu instructions%s, of which the first %zu are right; %zu ran", decoder,
+            count, listing->has_gap ? " and a gap" : "", same, run->addresses.count));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -107,7 +112,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     bool intact = !bytes_left(&damage);
     struct pt_run run = pt_machine_run(input);
     while (bytes_left(&damage)) {
-        size_t place = bytes_u16(&damage) % run.trace.count;
+        size_t place = FIRST_PSB_BYTES + bytes_u16(&damage) % (run.trace.count - FIRST_PSB_BYTES);
         run.trace.data[place] = bytes_u8(&damage);
     }
 
@@ -127,8 +132,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct listing reference = decode(options, "reference");
     /* Damage can leave a trace that no CPU writes, and that has no one right reading. */
     if (intact) {
+        check_true("the fast path", &fast, &run);
+        check_true("libipt", &reference, &run);
         check_same(&fast, &reference);
-        check_true(&fast, &run);
     }
     free_listing(&fast);
     free_listing(&reference);

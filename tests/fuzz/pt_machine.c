@@ -200,10 +200,7 @@ static void change_transaction(struct machine *machine)
 /* What can happen between two instructions. */
 static void disturb(struct machine *machine)
 {
-    switch (bytes_u8(&machine->choices) ^ 0xa0) {
-    case 0:
-        synchronise(machine, true);
-        break;
+    switch (choose(machine, 64)) {
     case 1:
         mark_place(machine);
         go_anywhere(machine, false);
@@ -228,6 +225,9 @@ static void disturb(struct machine *machine)
     case 7:
         flush(machine);
         emit_time(machine);
+        break;
+    case 8:
+        synchronise(machine, true);
         break;
     default:
         break;

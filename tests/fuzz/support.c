@@ -12,7 +12,7 @@ static vec(char *) paths;
 
 void fuzz_fail(const char *message)
 {
-    fprintf(stderr, "failed: %s\n", message);
+    fprintf(stderr, "failed: %s\nIts files are in %s\n", message, folder);
     abort();
 }
 
