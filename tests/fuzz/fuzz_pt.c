@@ -1,16 +1,22 @@
 /* The Intel PT fast path against libipt's decoder, and both against what ran. An input is a count
  * of bytes to damage in the trace, their places and values, and then a machine's choices. */
+#include <inttypes.h>
+
 #include "indexer/pipeline/job.h"
 #include "query/tracedb.h"
 #include "tests/fuzz/pt_machine.h"
 #include "tests/fuzz/support.h"
 
-enum { MAX_DAMAGE = 8, FIRST_PSB_BYTES = 16, MAX_LISTED = 100000 };
+enum { MAX_DAMAGE = 8, FIRST_PSB_BYTES = 16, MAX_LISTED = 20000 };
 
-/* A line for each instruction and event. */
+struct listed_event {
+    const char *name; /* a constant */
+    uint64_t index, ip, value, tsc;
+};
+
 struct listing {
-    vec(char *) lines;
     vec(uint64_t) addresses;
+    vec(struct listed_event) events;
     bool has_gap;
 };
 
@@ -32,18 +38,18 @@ static void list_position(tracedb_cursor *cursor, struct listing *listing)
 {
     const tracedb_event *event;
     for (size_t i = 0; tracedb_get_event(cursor, i, &event) == TRACEDB_OK; i++) {
-        vec_push(&listing->lines,
-                 text_format("%s at %lx, value %lx, time %lu %s", event->name, event->ip,
-                             event->value, event->tsc, event->gap ? event->message : ""));
+        /* Its packet belongs to no instruction, and libipt may report it early. */
+        if (!strcmp(event->name, "frequency"))
+            continue;
+        vec_push(&listing->events, (struct listed_event){event->name, listing->addresses.count,
+                                                         event->ip, event->value, event->tsc});
         listing->has_gap |= event->gap;
     }
     const tracedb_instruction *instruction;
     tracedb_status status = tracedb_get_instruction(cursor, &instruction);
     check(status != TRACEDB_ERROR);
-    if (status == TRACEDB_END)
-        return;
-    vec_push(&listing->lines, text_format("%lx", instruction->ip));
-    vec_push(&listing->addresses, instruction->ip);
+    if (status == TRACEDB_OK)
+        vec_push(&listing->addresses, instruction->ip);
 }
 
 static struct listing decode(struct index_options options, const char *name)
@@ -59,7 +65,7 @@ static struct listing decode(struct index_options options, const char *name)
     check(store && tracedb_thread_count(store) <= 1);
     tracedb_cursor *cursor = tracedb_cursor_open(store);
     tracedb_status status = tracedb_thread_count(store) ? tracedb_seek(cursor, 1, 0) : TRACEDB_END;
-    for (; status == TRACEDB_OK && listing.lines.count < MAX_LISTED;
+    for (; status == TRACEDB_OK && listing.addresses.count < MAX_LISTED;
          status = tracedb_next(cursor, TRACEDB_INSTRUCTION))
         list_position(cursor, &listing);
     if (status == TRACEDB_ERROR)
@@ -73,23 +79,31 @@ static struct listing decode(struct index_options options, const char *name)
 
 static void free_listing(struct listing *listing)
 {
-    vec_each (line, &listing->lines)
-        free(*line);
-    vec_free(&listing->lines);
+    vec_free(&listing->events);
     vec_free(&listing->addresses);
 }
 
-static const char *line_of(const struct listing *listing, size_t index)
+/* The caller frees. */
+static char *describe_event(const struct listing *listing, size_t number)
 {
-    return index < listing->lines.count ? listing->lines.data[index] : "(the end)";
+    if (number >= listing->events.count)
+        return text_copy("no more events");
+    const struct listed_event *event = &listing->events.data[number];
+    return text_format("%s before instruction %" PRIu64 " (ip %" PRIx64 ", value %" PRIx64
+                       ", time %" PRIu64 ")",
+                       event->name, event->index, event->ip, event->value, event->tsc);
 }
 
-static void check_same(const struct listing *fast, const struct listing *reference)
+static void check_same_events(const struct listing *fast, const struct listing *reference)
 {
-    for (size_t i = 0; i < MAX_OF(fast->lines.count, reference->lines.count); i++)
-        if (strcmp(line_of(fast, i), line_of(reference, i)) != 0)
-            fuzz_fail(text_format("line %zu: the fast path has \"%s\", and libipt \"%s\"", i,
-                                  line_of(fast, i), line_of(reference, i)));
+    size_t same = 0;
+    while (
+        same < MIN_OF(fast->events.count, reference->events.count) &&
+        !memcmp(&fast->events.data[same], &reference->events.data[same], sizeof *fast->events.data))
+        same++;
+    if (same < MAX_OF(fast->events.count, reference->events.count))
+        fuzz_fail(text_format("the fast path has %s, and libipt %s", describe_event(fast, same),
+                              describe_event(reference, same)));
 }
 
 static void check_true(const char *decoder, const struct listing *listing, const struct pt_run *run)
@@ -134,7 +148,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (intact) {
         check_true("the fast path", &fast, &run);
         check_true("libipt", &reference, &run);
-        check_same(&fast, &reference);
+        check_same_events(&fast, &reference);
     }
     free_listing(&fast);
     free_listing(&reference);
