@@ -62,7 +62,7 @@ class Form(unittest.TestCase):
         assert_same_addresses(perf_addresses(recording, env), expected)
         for decoder in "libipt", "auto":
             store = scratch() / "trace.tracedb"
-            tracedb("index", recording, "-o", store, "--decoder", decoder, env=env)
+            tracedb("index", recording, "-o", store, "--no-lines", "--decoder", decoder, env=env)
             self.check_store(store, expected, errors)
         return store
 

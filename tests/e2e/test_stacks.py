@@ -9,11 +9,13 @@ import concurrent.futures
 import itertools
 import os
 import re
+import shutil
 import subprocess
 import unittest
+from unittest import mock
 
 from oracles import ARM, X86, positions, symbols, true_addresses
-from support import compile_program, index, record, rows, truth
+from support import TESTS, compile_program, index, record, rows, scratch, truth
 
 # Functions stay as they are written.
 FLAGS = ["-fno-inline", "-fno-partial-inlining", "-fno-ipa-icf", "-fno-optimize-sibling-calls",
@@ -29,22 +31,28 @@ class Trace:
         self.cross, self.level, self.stripped = self.variant = variant
         self.program, self.names, self.truth = program, names, truth(folder)
         (self.addresses,) = true_addresses(folder).values()
-        self.store = index(folder / "perf.data", *index_options)
+        self.store = index(folder / "perf.data", "--no-lines", *index_options)
+
+    def symbol_at(self, ip):
+        return next((name for name, (address, size) in self.names.items()
+                     if 0 <= ip - address < size), "")
 
     def source_name(self, function):
         """What the source calls a function; None for a library's."""
         if found := re.fullmatch(rf"{self.program.name}\+(0x\w+)", function or ""):
-            offset = int(found[1], 16) % LOAD_ADDRESS
-            function = next((name for name, (address, size) in self.names.items()
-                             if 0 <= LOAD_ADDRESS + offset - address < size), None)
+            function = self.symbol_at(LOAD_ADDRESS + int(found[1], 16))
             return None if function == "_start" else function or found[0]
         own = function in self.names and function != "_start"
         return function if own or function in LIBRARY_FUNCTIONS or "@plt" in function else None
 
     def stack(self, position):
-        frames = [(self.source_name(frame["function"]), frame["kind"])
-                  for frame in rows("stack", self.store, position) if frame["kind"] != "inline"]
-        return [f"{name or '(library)'}:{kind}" for name, kind in frames]
+        frames = rows("stack", self.store, position)
+        names = [self.source_name(frame["function"]) for frame in frames]
+        for frame, caller in zip(frames, names[1:]):
+            if frame["kind"] == "call" and caller in self.names:
+                owner = self.symbol_at(int(frame["return_address"], 16) - 1)
+                assert owner.removesuffix(".cold").partition(" [clone")[0] == caller, frame
+        return [f"{name or '(library)'}:{frame['kind']}" for name, frame in zip(names, frames)]
 
     def entries(self, function):
         """Where the function's first instruction ran."""
@@ -114,6 +122,7 @@ class Stacks(unittest.TestCase):
                     self.fail(f"mark {number} at {position}: {abridged(frames)}\n"
                               f"should be: mark {abridged(expected.split())}")
         self.check_calls(trace, "mark", len(marks))
+        self.assertEqual(rows("info", trace.store)[0]["unmatched_returns"], 0)
 
     def check_calls(self, trace, function, count, kind="call", starts=None):
         """Each run of the function's first instruction is a complete call, and nothing else is."""
@@ -249,6 +258,21 @@ class Stacks(unittest.TestCase):
                                    right, right, scheduler, "main"], other_stacks_are_left_out,
                    both("-Wl,--export-dynamic-symbol=switch_stacks"),
                    index_options=["--switch-function", "switch_stacks"])
+
+    @unittest.skipUnless(shutil.which("go"), "no Go compiler")
+    def test_goroutines(self):
+        program = scratch() / "goroutines"
+        subprocess.run(["go", "build", "-gcflags=-l -N", "-o", program,
+                        TESTS / "programs/goroutines.go"], check=True)
+        with mock.patch.dict(os.environ, GOMAXPROCS="1", GODEBUG="asyncpreemptoff=1"):
+            store = index(record(program) / "perf.data", "--no-lines")
+        stacks = [" ".join(frame["function"].removeprefix("main.")
+                           for frame in rows("stack", store, f"{call['thread']}:{call['index']}")
+                           if frame["function"].startswith("main."))
+                  for call in rows("calls", store, "main.mark")]
+        self.assertCountEqual(stacks, 2 * ["mark produce producer main.func1", "mark consume main"]
+                              + [f"mark {1000 * 'descend '}main", "mark main"])
+        self.assertEqual(len(rows("calls", store, "main.descend", "--count", 10**6)), 1000)
 
     def check_completeness(self, trace, expected):
         for function, complete in expected.items():
