@@ -208,6 +208,19 @@ static void enter_restorer(const struct transfer *transfer, size_t depth)
     top_frame(transfer)->restores = true;
 }
 
+/* On Arm, the unwinder enters a landing pad by a return. */
+static bool is_known_landing(const struct transfer *transfer)
+{
+    const struct stack *stack = current_stack(transfer);
+    size_t count = stack->frames.count;
+    for (size_t depth = count; depth-- > 1 && count - depth <= FRAMES_SEARCHED_FOR_RETURN;) {
+        const struct open_frame *open = &stack->frames.data[depth];
+        if (open[-1].frame.function == transfer->function && lands_below(transfer, open))
+            return true;
+    }
+    return false;
+}
+
 static void return_(const struct transfer *transfer)
 {
     struct stack *stack = current_stack(transfer);
@@ -233,7 +246,7 @@ static void return_(const struct transfer *transfer)
     } else if (top_frame(transfer)->frame.shape.forwards) { /* a resolver can leave by `ret` */
         tail_call(transfer);
     } else if (!resume_switched_stack(transfer)) {
-        transfer->stacks->summary->unmatched_returns++;
+        transfer->stacks->summary->unmatched_returns += !is_known_landing(transfer);
         /* Most likely it has switched stacks, though no name says so. */
         if (transfer->to->at_entry || !unwind(transfer))
             start_stack(transfer, SUSPENDED_BY_SWITCH, transfer->to->at_entry);
