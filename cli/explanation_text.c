@@ -47,31 +47,39 @@ static bool append_function(struct buffer *out, const char *before, struct store
     return function;
 }
 
+static void append_instructions(struct buffer *out, const char *before, const char *qualifier,
+                                const struct finding *finding)
+{
+    uint64_t count = (uint64_t)llround(fmax(finding->instructions, 0));
+    append_format(out, "%s %s %sinstruction%s", before, count_text(count).text, qualifier,
+                  plural(count));
+}
+
 /* These go on from the function's name. */
 static void append_extra_work(struct buffer *out, const struct finding *finding)
 {
-    struct short_text instructions = amount_text(finding->instructions, MEASURE_INSTRUCTIONS);
     struct short_text calls = count_text(finding->calls);
-    if (finding->cause == CAUSE_ONLY_HERE)
-        append_format(out, " ran only here: %s call%s, %s instructions", calls.text,
-                      plural(finding->calls), instructions.text);
-    else if (finding->cause == CAUSE_MORE_OFTEN)
+    if (finding->cause == CAUSE_ONLY_HERE) {
+        append_format(out, " ran only here: %s call%s", calls.text, plural(finding->calls));
+        append_instructions(out, ",", "", finding);
+    } else if (finding->cause == CAUSE_MORE_OFTEN) {
         append_format(out, " was called %s time%s instead of %s", calls.text,
                       plural(finding->calls), mean_text(finding->typical_calls).text);
-    else if (finding->instructions >= 0.5)
-        append_format(out, "%s ran %s more instructions",
-                      finding->with_callees ? " and its callees" : "", instructions.text);
-    else
+    } else if (finding->instructions >= 0.5) {
+        append_instructions(out, finding->with_callees ? " and its callees ran" : " ran", "more ",
+                            finding);
+    } else {
         append_text(out, " and its callees ran other, slower instructions");
+    }
 }
 
 static void append_handler(struct buffer *out, const struct finding *finding)
 {
-    append_format(out, ", %s, ran %s more instructions",
-                  finding->cause == CAUSE_KERNEL ? "in the kernel" : "a handler",
-                  amount_text(finding->instructions, MEASURE_INSTRUCTIONS).text);
-    if (finding->instructions < 0.5)
-        append_text(out, ", but slower");
+    append_text(out, finding->cause == CAUSE_KERNEL ? ", in the kernel," : ", a handler,");
+    if (finding->instructions >= 0.5)
+        append_instructions(out, " ran", "more ", finding);
+    else
+        append_text(out, " ran slower");
 }
 
 static void append_lost_time(struct buffer *out, const struct finding *finding,
@@ -86,12 +94,13 @@ static void append_lost_time(struct buffer *out, const struct finding *finding,
     };
     struct short_text spent = amount_text(finding->usual + finding->extra, measure);
     append_text(out, finding->with_callees ? " and its callees" : "");
-    if (finding->cause == CAUSE_SLOWER)
-        append_format(out, " took %s for the same %s instructions", spent.text,
-                      amount_text(finding->instructions, MEASURE_INSTRUCTIONS).text);
-    else
+    if (finding->cause == CAUSE_SLOWER) {
+        append_format(out, " took %s", spent.text);
+        append_instructions(out, " for the same", "", finding);
+    } else {
         append_format(out, " spent %s%s %s", spent.text,
                       measure == MEASURE_TIME ? "" : " instructions", ways[finding->cause]);
+    }
     append_format(out, ", instead of %s",
                   finding->usual < 0.5 ? "none" : amount_text(finding->usual, measure).text);
 }

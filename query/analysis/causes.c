@@ -13,7 +13,8 @@ static const double ALONE = 0.8;
 
 struct part {
     double extra, usual, instructions;
-    double own; /* of `extra`, in the node itself */
+    const struct profile_node *source; /* the one that gave most of `extra` */
+    double from_source;
     struct pause pause;
 };
 
@@ -60,12 +61,21 @@ static double call_ratio(const struct ranking *ranking, const struct profile_nod
     return usual > 0 ? fmax(1, (double)node->of[SIDE_SLOW].calls / usual) : 1;
 }
 
-static void add_own(struct part *part, double extra, double usual, double instructions)
+static void consider_source(struct part *part, const struct profile_node *source, double extra)
+{
+    if (extra > part->from_source) {
+        part->source = source;
+        part->from_source = extra;
+    }
+}
+
+static void add_own(struct part *part, const struct profile_node *node, double extra, double usual,
+                    double instructions)
 {
     part->extra += extra;
-    part->own += extra;
     part->usual += usual;
     part->instructions += instructions;
+    consider_source(part, node, extra);
 }
 
 static void split_running(const struct ranking *ranking, const struct profile_node *node,
@@ -81,16 +91,16 @@ static void split_running(const struct ranking *ranking, const struct profile_no
     account->subtree_extra += cost - usual;
     if (account->context != ACTIVITY_RUNNING || is_new(node)) {
         enum cause cause = account->context ? cause_of(account->context) : CAUSE_ONLY_HERE;
-        add_own(&parts[cause], cost - usual, usual, ran - usually_ran);
+        add_own(&parts[cause], node, cost - usual, usual, ran - usually_ran);
         return;
     }
     double same = fmin(ran, usually_ran);
     double repeated = fmin(ran, usually_ran * call_ratio(ranking, node)) - same;
     double pace = ran > 0 ? cost / ran : 0, usual_pace = usually_ran > 0 ? usual / usually_ran : 0;
     double slower = same * (pace - usual_pace);
-    add_own(&parts[CAUSE_SLOWER], slower, same * usual_pace, same);
-    add_own(&parts[CAUSE_MORE_OFTEN], repeated * pace, 0, repeated);
-    add_own(&parts[CAUSE_LONGER], cost - usual - slower - repeated * pace, 0,
+    add_own(&parts[CAUSE_SLOWER], node, slower, same * usual_pace, same);
+    add_own(&parts[CAUSE_MORE_OFTEN], node, repeated * pace, 0, repeated);
+    add_own(&parts[CAUSE_LONGER], node, cost - usual - slower - repeated * pace, 0,
             ran - usually_ran - repeated);
 }
 
@@ -107,7 +117,7 @@ static void split_waiting(const struct ranking *ranking, const struct profile_no
         struct part *part = &account->parts[cause_of(activity)];
         double usual = per_typical_call(ranking, node->of[SIDE_TYPICAL].ns[activity]);
         if (activity != ACTIVITY_RUNNING)
-            add_own(part, (double)node->of[SIDE_SLOW].ns[activity] - usual, usual, 0);
+            add_own(part, node, (double)node->of[SIDE_SLOW].ns[activity] - usual, usual, 0);
         keep_longer_pause(part, node->longest_pause[activity]);
     }
 }
@@ -118,8 +128,11 @@ static void move_share(struct part *to, struct part *from, double share)
     to->usual += share * from->usual;
     to->instructions += share * from->instructions;
     keep_longer_pause(to, from->pause);
-    *from = (struct part){(1 - share) * from->extra, (1 - share) * from->usual,
-                          (1 - share) * from->instructions, .own = (1 - share) * from->own};
+    consider_source(to, from->source, share * from->from_source);
+    from->extra *= 1 - share;
+    from->usual *= 1 - share;
+    from->instructions *= 1 - share;
+    from->from_source = 0;
 }
 
 static uint32_t mostly_in(const struct ranking *ranking, const struct profile_node *node,
@@ -138,9 +151,12 @@ static void report(struct ranking *ranking, const struct profile_node *node, enu
 {
     bool in_handler = node->entered_as && cause == cause_of(node->entered_as);
     bool is_subtree = in_handler || cause == CAUSE_ONLY_HERE || cause == CAUSE_MORE_OFTEN;
+    bool is_alone = !is_subtree && part->source && part->from_source >= ALONE * part->extra;
+    if (is_alone)
+        node = part->source;
     struct finding finding = {
         cause,
-        .with_callees = part->own < ALONE * part->extra,
+        .with_callees = !is_alone,
         .in_handler = in_handler,
         .extra = part->extra,
         .usual = part->usual,
@@ -198,7 +214,10 @@ static void settle(struct ranking *ranking, const struct profile_node *node)
             move_share(&parent->parts[cause], part, share);
         if (is_significant(ranking, node, cause, part))
             report(ranking, node, cause, part);
-        else if (node->number) /* to its caller, a callee's extra work is just more instructions */
+        if (cause <
+            CAUSE_LONGER) /* to its caller, a callee's extra work is just more instructions */
+            part->from_source = 0;
+        if (node->number)
             move_share(&parent->parts[MAX_OF(cause, CAUSE_LONGER)], part, 1);
     }
     if (!node->number)

@@ -146,7 +146,7 @@ bool profile_add(struct profile *profile, struct scan *scan, const struct call *
                  enum side side, struct error *error)
 {
     if (!profile->nodes.count)
-        add_node(profile, 0, call->function);
+        add_node(profile, 0, call->function)->longest_call_index = call->index;
     profile->calls[side]++;
     struct profiler profiler = {profile,
                                 scan->store,

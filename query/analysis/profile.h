@@ -46,7 +46,7 @@ struct profile {
     struct arena arena;
 };
 
-/* All calls are of one function. */
+/* All calls are of one function, and the slow one comes first. */
 bool profile_add(struct profile *profile, struct scan *scan, const struct call *call,
                  enum side side, struct error *error);
 void profile_release(struct profile *profile);
