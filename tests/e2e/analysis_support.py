@@ -79,3 +79,12 @@ class Recording:
 
 
 recording = functools.cache(Recording)
+
+
+@functools.cache
+def store_of_many_chunks():
+    """Of many_paths.c, with a gap between its halves."""
+    built = program("many_paths.c")
+    names = symbols(built)
+    gap = ["--gap", names["between"].address, names["right"].address, "--overflow"]
+    return index(record(built, options=gap) / "perf.data")

@@ -6,7 +6,7 @@ import math
 import os
 import unittest
 
-from analysis_support import ODD_ROUND, ROUNDS, TICKS_PER_NS, recording
+from analysis_support import ODD_ROUND, ROUNDS, TICKS_PER_NS, recording, store_of_many_chunks
 from oracles import ARM
 from support import rows, tracedb, workload_store
 
@@ -118,13 +118,16 @@ class Latency(unittest.TestCase):
         self.assertEqual(list(line), list(row))
         self.assertEqual(json.loads(line["histogram"]), row["histogram"])
 
-    def test_workers_agree_with_one_and_with_the_list_of_calls(self):
-        store = recording("hash_set.c").store
-        arguments = "latency", store, "hash", "--by", "caller", "--slowest", 20, "--json"
+    def test_several_workers_give_the_answer_of_one(self):
+        arguments = "latency", store_of_many_chunks(), "up", "--by", "caller", "--json"
         one_cpu = {min(os.sched_getaffinity(0))}
-        self.assertEqual(tracedb(*arguments).stdout,
-                         tracedb(*arguments,
-                                 preexec_fn=lambda: os.sched_setaffinity(0, one_cpu)).stdout)
+        answer = tracedb(*arguments).stdout
+        self.assertEqual(answer, tracedb(
+            *arguments, preexec_fn=lambda: os.sched_setaffinity(0, one_cpu)).stdout)
+        self.assertEqual(sum(json.loads(line)["count"] for line in answer.splitlines()),
+                         2 * sum(2**level for level in range(0, 19, 2)))
+
+    def test_durations_are_those_of_the_list_of_calls(self):
         store = workload_store("small")
         calls = [call for call in rows("calls", store, "malloc") if call["complete"]]
         self.check(latency(store, "malloc"), [call["duration_ns"] for call in calls], "ns")

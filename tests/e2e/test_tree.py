@@ -4,7 +4,7 @@ import json
 import re
 import unittest
 
-from analysis_support import ODD_ROUND, recording
+from analysis_support import ODD_ROUND, recording, store_of_many_chunks
 from oracles import ARM
 from support import compile_program, index, record, rows, tracedb, truth
 
@@ -57,6 +57,16 @@ class TimeOrder(unittest.TestCase):
         everything = rows("tree", trace.store)
         self.assertEqual(rows("tree", trace.store, "--min-duration", "20us"),
                          [line for line in everything if line["duration_ns"] >= 20000])
+
+    def test_limits_longer_than_a_chunk_lose_no_call_and_no_gap(self):
+        store = store_of_many_chunks()
+        shallow = rows("tree", store, "--depth", 8)
+        for option, least, key in (("--min-instructions", "2000000", "instructions"),
+                                   ("--min-duration", "1000000ns", "duration_ns")):
+            lines = rows("tree", store, option, least)
+            self.assertIn("overflow", [line.get("event") for line in lines])
+            self.assertEqual(lines, [line for line in shallow if "event" in line
+                                     or line[key] >= int(least.rstrip("ns"))])
 
     def test_a_range_starts_with_the_calls_that_it_is_in(self):
         trace = recording("hash_set.c")
@@ -171,7 +181,8 @@ class Merged(unittest.TestCase):
 
     def test_each_instruction_counts_once(self):
         for source, *options in (("busy_threads.c",), ("swapcontext.c",), ("signals.c",),
-                                 ("longjmp.c",), ("gap.c", "--gap", "gap_starts", "gap_ends")):
+                                 ("longjmp.c",), ("recursion.c",),
+                                 ("gap.c", "--gap", "gap_starts", "gap_ends")):
             with self.subTest(source):
                 trace = recording(source, *options)
                 self.check_sums(rows("tree", trace.store, "--merge"), sum(
@@ -190,10 +201,13 @@ class Merged(unittest.TestCase):
                          (len(calls), calls[0].instructions))
 
     def test_a_tree_with_too_many_paths_keeps_the_costly_ones(self):
-        store = index(record(compile_program("many_paths.c", "-O0")) / "perf.data")
-        done = tracedb("tree", store, "main", "--merge", "--min-instructions", 100000, "--json")
+        store = store_of_many_chunks()
+        done = tracedb("tree", store, "--merge", "--min-instructions", 100000, "--json")
         self.assertIn("cheap ones count only in their callers' totals", done.stderr)
         nodes = by_path(map(json.loads, done.stdout.splitlines()))
-        for function in "left", "late":
-            self.assertEqual(nodes["main", function]["total_instructions"],
-                             rows("calls", store, function, "--count", 1)[0]["instructions"])
+        totals = {path[-1]: node["total_instructions"] for path, node in nodes.items()
+                  if path[-2:-1] == ("main",)}
+        self.assertEqual(totals.keys(), {"left", "right"})
+        self.assertEqual(totals["left"], totals["right"])
+        self.assertEqual(totals["left"],
+                         rows("calls", store, "left", "--count", 1)[0]["instructions"])

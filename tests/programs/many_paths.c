@@ -1,4 +1,4 @@
-/* Two million distinct call paths, and one that matters, late in the run. */
+/* Two million distinct call paths, in two halves. */
 #define BRANCH(name, first, second)              \
     void name(int depth)                         \
     {                                            \
@@ -12,15 +12,14 @@ BRANCH(right, up, down);
 BRANCH(up, left, right);
 BRANCH(down, left, right);
 
-void late(void)
+void between(void)
 {
-    for (volatile int i = 0; i < 100000; i++)
-        continue;
 }
 
 int main(void)
 {
-    left(20);
-    late();
+    left(19);
+    between();
+    right(19);
     return 0;
 }
