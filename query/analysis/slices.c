@@ -159,7 +159,8 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
     struct call_stack stack = scan_stack(slicer->scan);
     if (slicer->base + slicer->open.count < stack.depth)
         open_slices(slicer, stack);
-    slicer->observer->execute(slicer->observer->context, at, index, count);
+    if (slicer->open.count)
+        slicer->observer->execute(slicer->observer->context, at, index, count);
 }
 
 static bool walk(struct scan *scan, const struct span *span, const struct call *only,
