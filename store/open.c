@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "store/cache.h"
+#include "store/digests.h"
 
 enum { BUSY_TIMEOUT_MS = 5000 };
 
@@ -43,7 +44,8 @@ static bool check_schema(struct store *store, struct error *error)
         "SELECT name FROM main.sqlite_schema WHERE (type = 'view' OR sql LIKE 'CREATE VIRTUAL%')"
         " AND lower(name) IN ('meta', 'threads', 'modules', 'mappings', 'chunks', 'chunk_data',"
         " 'block_pages', 'detail_pages', 'page_sources', 'errors', 'frames', 'function_names',"
-        " 'function_aliases', 'function_costs', 'function_stretches', 'slowest_calls', 'notes')",
+        " 'function_aliases', 'function_costs', 'function_stretches', 'slowest_calls', 'notes',"
+        " 'digests')",
         "");
     int found = database_step(&store->database, row, error);
     return found == 1 ? store_damaged(store, error, "%s is not a table", column_text(row, 0))
@@ -107,16 +109,29 @@ static bool read_threads(struct store *store, struct error *error)
     return found == 0;
 }
 
-static struct store *read_store(sqlite3 *connection, const char *path, bool owned,
+/* Every listing depends on these small tables, whose rows have no checksums. */
+static bool check_small_tables(struct store *store, struct error *error)
+{
+    bool has_digests =
+        sqlite3_table_column_metadata(store->database.connection, "main", "digests", NULL, NULL,
+                                      NULL, NULL, NULL, NULL) == SQLITE_OK;
+    return !has_digests ||
+           (digest_check(store, "clock", error) && digest_check(store, "threads", error) &&
+            digest_check(store, "modules", error));
+}
+
+/* `begin` is NULL if the connection is someone else's. */
+static struct store *read_store(sqlite3 *connection, const char *path, const char *begin,
                                 struct error *error)
 {
     struct store *store = alloc_zeroed(1, sizeof *store);
     store->database = (struct database){.connection = connection, .path = text_copy(path)};
     store->cache = alloc_zeroed(1, sizeof *store->cache);
-    store->cache->owns_connection = owned;
+    store->cache->owns_connection = begin;
     /* One transaction for the store's life: an indexer may still be writing. */
-    if ((!owned || database_exec(&store->database, "BEGIN", error)) && check_format(store, error) &&
-        check_schema(store, error) && read_meta(store, error) && read_threads(store, error))
+    if ((!begin || database_exec(&store->database, begin, error)) && check_format(store, error) &&
+        check_schema(store, error) && read_meta(store, error) && read_threads(store, error) &&
+        check_small_tables(store, error))
         return store;
     store_close(store);
     return NULL;
@@ -136,24 +151,40 @@ static bool check_file(const char *path, struct error *error)
     return false;
 }
 
-struct store *store_open(const char *path, struct error *error)
+static struct store *open_file(const char *path, bool writable, struct error *error)
 {
     sqlite3 *connection;
     if (!check_file(path, error) ||
-        !(connection = database_connect(path, SQLITE_OPEN_READONLY, error)))
+        !(connection = database_connect(
+              path, writable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY, error)))
         return NULL;
     sqlite3_busy_timeout(connection, BUSY_TIMEOUT_MS);
     sqlite3_db_config(connection, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     sqlite3_db_config(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_exec(connection, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
-    return read_store(connection, path, true, error);
+    return read_store(connection, path, writable ? "BEGIN IMMEDIATE" : "BEGIN", error);
+}
+
+struct store *store_open(const char *path, struct error *error)
+{
+    return open_file(path, false, error);
+}
+
+struct store *store_open_for_notes(const char *path, struct error *error)
+{
+    struct store *store = open_file(path, true, error);
+    if (!store || store->finished)
+        return store;
+    error_set(error, false, "%s is partial; notes can be added once it is finished", path);
+    store_close(store);
+    return NULL;
 }
 
 struct store *store_borrow(sqlite3 *connection, struct error *error)
 {
     const char *path = sqlite3_db_filename(connection, "main");
-    return read_store(connection, path && *path ? path : "the database", false, error);
+    return read_store(connection, path && *path ? path : "the database", NULL, error);
 }
 
 void store_close(struct store *store)

@@ -19,6 +19,9 @@ struct store {
 /* Opens read-only, with SQLite's defensive settings. A partial store is read as of this moment. */
 struct store *store_open(const char *path, struct error *error);
 
+/* The same, but for writing, in a transaction that the caller commits. It must be finished. */
+struct store *store_open_for_notes(const char *path, struct error *error);
+
 /* Reads the store that is the main database of someone else's connection. */
 struct store *store_borrow(sqlite3 *connection, struct error *error);
 

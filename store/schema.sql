@@ -65,6 +65,8 @@ CREATE TABLE notes(
     id INTEGER PRIMARY KEY, thread_id INTEGER NOT NULL, insn_index INTEGER NOT NULL,
     text TEXT NOT NULL);
 
+CREATE TABLE digests(name TEXT PRIMARY KEY, digest INTEGER NOT NULL) WITHOUT ROWID;
+
 CREATE VIEW functions AS
     SELECT id, module_id, name, sum(entries) AS entries,
         sum(self_instructions) AS self_instructions,

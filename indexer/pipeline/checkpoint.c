@@ -2,6 +2,7 @@
  * stitcher and the merge. It changes nothing that the finished store depends on. */
 #include "indexer/pipeline/code_pages.h"
 #include "indexer/pipeline/job.h"
+#include "store/digests.h"
 
 enum { PART_BYTES = 64 << 20 };
 
@@ -44,8 +45,8 @@ bool checkpoint_write(struct job *job, struct error *error)
 void checkpoint_finish(struct job *job)
 {
     write_rows(job, true);
-    write_meta_number(&job->writer, "finished", true);
     writer_run(&job->writer, "DROP TABLE IF EXISTS checkpoint", "");
+    write_finished(&job->writer);
 }
 
 static bool read_state(struct job *job, struct buffer *state, struct error *error)
