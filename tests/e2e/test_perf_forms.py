@@ -33,12 +33,10 @@ def recorded(*options, name="busy_threads.c"):
 
 
 def stored_addresses(store):
-    found = rows("sql", store, "SELECT tid, ip FROM instructions JOIN threads ON id = thread_id "
-                               "ORDER BY thread_id, insn_index")
-    threads = {}
-    for row in found:
-        threads.setdefault(row["tid"], []).append(int(row["ip"], 16))
-    return threads
+    found = rows("sql", store, """
+        SELECT tid, (SELECT group_concat(ip) FROM instructions WHERE thread_id = threads.id) AS ips
+        FROM threads WHERE instructions""")
+    return {row["tid"]: [int(ip, 0) % 2**64 for ip in row["ips"].split(",")] for row in found}
 
 
 def functions_run(store, tid):
@@ -157,7 +155,7 @@ class RecordedForms(Form):
     def test_lldb_bundles(self):
         for options in [], ["--per-thread"]:
             with self.subTest(options=options):
-                binary = compile_program("busy_threads.c", "-O1")
+                binary = compile_program("busy_threads.c", "-O1", "-static-pie")
                 folder = record(binary, options=["--addresses", "--lldb", *options])
                 binary.unlink()
                 self.check_store(index(folder / "bundle"), true_addresses(folder))

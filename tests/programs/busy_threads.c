@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { THREADS = 3, ROUNDS = 6, NUMBERS = 60 };
+enum { THREADS = 3, ROUNDS = 6, NUMBERS = 12 };
 
 static int compare(const void *a, const void *b)
 {
