@@ -64,7 +64,8 @@ function command(name, ...words) {
   return ["tracedb", name, store, ...words].map(quote).join(" ");
 }
 
-function functionCommands({id, name, altered}) {
+// Explaining a call takes others to compare it with.
+function functionCommands({id, name, altered}, calls) {
   if (altered) {
     return [["Where it was entered",
              command("sql", `SELECT * FROM function_entries WHERE function_id = ${id}`)]];
@@ -74,7 +75,7 @@ function functionCommands({id, name, altered}) {
     : command(verb, name, ...wholeRange, ...options);
   return [["Latency by caller", about("latency", "--by", "caller")],
           ["Its calls in order", about("calls", "--count", "20")],
-          ["Why the slowest is slow", about("explain")]];
+          calls > 1 && ["Why the slowest is slow", about("explain")]].filter(Boolean);
 }
 
 const rangeCommands = range => [

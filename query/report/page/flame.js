@@ -71,7 +71,7 @@
     const node = nodeOf.get(event.target);
     if (!node) return;
     zoom(node);
-    if (node.function) offer(node.function.name, functionCommands(node.function));
+    if (node.function) offer(node.function.name, functionCommands(node.function, node.calls));
     else offer("All threads", rangeCommands(wholeRange));
   });
   addTip(view, event => {

@@ -48,10 +48,11 @@
     ["Latency", null, row => element("td", bars(row, measure))],
   ];
 
-  function slowCall(call) {
+  function slowCall(call, _, calls) {
     const range = ["--from", call.from, "--to", call.to];
-    const commands = [["Why it is slow", command("explain", call.from)],
-                      ["Its calls in order", command("tree", ...range)], ...rangeCommands(range).slice(1)];
+    const commands = [calls.length > 1 && ["Why it is slow", command("explain", call.from)],
+                      ["Its calls in order", command("tree", call.from)],
+                      ...rangeCommands(range).slice(1)].filter(Boolean);
     return element("div.call", button(".link", () => offer(`Call at ${call.from}`, commands), call.from),
                    element("span", data.timed && time(call.ns)),
                    element("span.muted", `${count(call.instructions)} instr.`));
@@ -74,7 +75,7 @@
         element("div", element("h3", "Slowest calls"), ...row.slowest.map(slowCall))),
       element("p.muted", counted(row.measured, "complete call"), cut, ".",
               row.measured && " Bar heights are on a log scale."),
-      ...functionCommands(row.function).map(commandLine));
+      ...functionCommands(row.function, row.measured).map(commandLine));
     cell.colSpan = columns.length;
     return element("tr.details", cell);
   }
