@@ -80,10 +80,11 @@ static void tail_call(const struct transfer *transfer)
 static void hand_back_tail_call(const struct transfer *transfer)
 {
     stacks_pop_to(transfer->stacks, MAX_OF(current_stack(transfer)->frames.count - 1, 1));
-    buffer_push_op(&transfer->stacks->ops, &(struct frame){.return_address = UNKNOWN,
-                                                           .function = transfer->function,
-                                                           .shape = {FRAME_TAIL, MAX_TAIL_CHAIN},
-                                                           .entered = true});
+    buffer_push_op(&transfer->stacks->ops,
+                   &(struct frame){.return_address = UNKNOWN,
+                                   .function = transfer->function,
+                                   .shape = {FRAME_TAIL, MAX_TAIL_CHAIN, false},
+                                   .entered = true});
 }
 
 /* Whether a longjmp or an exception is known to land here in the frame below `callee`. */

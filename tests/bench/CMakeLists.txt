@@ -1,8 +1,10 @@
-# Each count_*.c is a program that the benchmark compares tracedb with.
+# Each count_*.c is a program that the benchmark runs beside tracedb.
 file(GLOB peers CONFIGURE_DEPENDS count_*.c)
+add_custom_target(bench)
 foreach(source ${peers})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_compile_options(${name} PRIVATE ${SOURCE_WARNINGS})
   target_link_libraries(${name} PRIVATE indexer)
+  add_dependencies(bench ${name})
 endforeach()

@@ -30,6 +30,8 @@ struct psb_header pt_read_psb_header(struct packet_reader *reader, enum isa isa)
             header.cut_short = packet.kind != PACKET_PSBEND;
             if (header.cut_short && packet.kind != PACKET_END)
                 reader->at = packet.start;
+            if (packet.kind == PACKET_PSB)
+                reader->next_psb = packet.start;
             break;
         }
     }
@@ -84,7 +86,8 @@ bool pt_context_open(struct pt_context *context, const struct piece *piece, stru
         .trace = trace,
         .piece_end = end,
         .trace_end = trace + size,
-        .reader = {.at = psb ? psb : end,
+        .reader = {.at = psb,
+                   .next_psb = psb,
                    .end = end,
                    .overflow_can_cut_cyc = has_erratum_skd007(&piece->buffer->pt),
                    .clock = pt_clock_start(&piece->buffer->pt, piece->stretch->reference_tsc)}};
@@ -94,11 +97,11 @@ bool pt_context_open(struct pt_context *context, const struct piece *piece, stru
         pt_read_psb_header(&ahead, ISA_X86_64);
     uint64_t tsc = pt_clock_now(&ahead.clock);
     pt_schedule_begin(context, tsc);
-    if (!psb && piece->tsc)
+    if (psb == end && piece->tsc)
         tsc = piece->tsc;
     walker_set_time(walker, tsc);
     /* Before a stretch's first sync point lies only what precedes the trace, or a known loss. */
-    if ((piece->start || !psb) && has_data(trace, context->reader.at))
+    if ((piece->start || psb == end) && has_data(trace, context->reader.at))
         report_skipped(context, trace, EVENT_BAD_PACKET, "no sync point");
     else
         walker->harvest->skipped_bytes += (uint64_t)(context->reader.at - trace);
@@ -266,15 +269,11 @@ void pt_report_event(struct pt_context *context, enum event_kind kind, uint64_t 
 void pt_skip_to_psb(struct pt_context *context, const struct packet *damage)
 {
     struct packet_reader *reader = &context->reader;
-    /* A damaged packet can have swallowed the start of the next PSB. */
-    const uint8_t *from = damage->start - MIN_OF(damage->start - context->trace, PSB_BYTES - 1);
-    const uint8_t *psb = packet_find_psb(from, reader->end);
-    reader->at = psb ? psb : reader->end;
-    bool cut_short = damage->value && context->piece->end == context->piece->stretch->size && !psb;
+    reader->at = reader->next_psb;
+    bool cut_short = damage->value && reader->at == context->trace_end;
     if (cut_short && !context->piece->stretch->loss)
         report_skipped(context, damage->start, EVENT_TRUNCATED, "half a packet");
     else if (!cut_short)
-        report_skipped(context, MIN_OF(damage->start, reader->at), EVENT_BAD_PACKET,
-                       "an invalid packet");
+        report_skipped(context, damage->start, EVENT_BAD_PACKET, "an invalid packet");
     context->enabled = false;
 }

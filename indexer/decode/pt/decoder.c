@@ -235,27 +235,13 @@ static uint64_t take_bound_fup(struct pt_context *context)
     return packet.value;
 }
 
-/* MWAIT and PWRE packets share the FUP of the EXSTOP packet that follows them. */
-static uint64_t upcoming_stop_ip(struct packet_reader reader)
-{
-    for (;;) {
-        struct packet packet = packet_next(&reader);
-        if (packet.kind != PACKET_EVENT)
-            return UNKNOWN;
-        if (packet.event == EVENT_EXSTOP)
-            return packet.has_fup && (packet = packet_next(&reader)).kind == PACKET_FUP
-                       ? packet.value
-                       : UNKNOWN;
-    }
-}
-
 static void take_event(struct decoder_state *state, const struct packet *packet)
 {
     struct pt_context *context = &state->path.context;
     const struct walker *walker = context->walker;
     uint64_t ip = packet->has_fup ? take_bound_fup(context) : UNKNOWN;
-    if (packet->event == EVENT_MWAIT)
-        ip = upcoming_stop_ip(context->reader);
+    if (packet->event == EVENT_MWAIT || packet->event == EVENT_POWER_ENTRY)
+        ip = packet_upcoming_stop_ip(context->reader);
     if (walker->node && !state->fup_pending) {
         if (packet->event == EVENT_PTWRITE && walk(state, GOAL_PTWRITE, ip))
             ip = node_address(walker->node, walker->done - 1);

@@ -249,8 +249,8 @@ bool pt_run_fused(struct pt_path *path)
     struct walker *walker = path->context.walker;
     const struct packet_reader *reader = &path->context.reader;
     section_write_time(walker);
-    while (reader->end - reader->at > LONGEST_PACKET) {
-        size_t size = MIN_OF((size_t)(reader->end - reader->at) - LONGEST_PACKET, BATCH_BYTES);
+    while (reader->next_psb - reader->at > LONGEST_PACKET) {
+        size_t size = MIN_OF((size_t)(reader->next_psb - reader->at) - LONGEST_PACKET, BATCH_BYTES);
         encoder_reserve(&walker->encoder, size + MAX_UNSPILLED_OUTCOMES);
         enum stop stop = run_batch(path, walker, reader->at + size);
         if (stop != STOP_AT_END)

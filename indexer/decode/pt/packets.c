@@ -8,20 +8,28 @@ enum { MAX_CYC_BYTES = 10, OPCODE_OVF = 0xf3 };
 static const uint8_t psb[PSB_BYTES] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
                                        2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82};
 
-const uint8_t *packet_find_psb(const uint8_t *at, const uint8_t *end)
-{
-    at = at < end ? memmem(at, (size_t)(end - at), psb, PSB_BYTES) : NULL;
-    /* The packet before it can end in the same two bytes. */
-    while (at && end - at >= PSB_BYTES + 2 && !memcmp(at + PSB_BYTES, psb, 2))
-        at += 2;
-    return at;
-}
-
 static uint64_t payload(const uint8_t *at, size_t size)
 {
     uint64_t value = 0;
     memcpy(&value, at, size);
     return value;
+}
+
+/* Eight aligned bytes of any PSB are one of two words, which is much quicker than memmem(). */
+const uint8_t *packet_find_psb(const uint8_t *start, const uint8_t *end)
+{
+    for (const uint8_t *word = start; end - word >= 8; word += 8) {
+        if (likely((payload(word, 8) & 0x7f7f7f7f7f7f7f7f) != 0x0202020202020202))
+            continue;
+        const uint8_t *from = word - MIN_OF(word - start, 7);
+        const uint8_t *at = memmem(from, (size_t)MIN_OF(end - from, 7 + PSB_BYTES), psb, PSB_BYTES);
+        /* The packet before it can end in the same two bytes. */
+        while (at && end - at >= PSB_BYTES + 2 && !memcmp(at + PSB_BYTES, psb, 2))
+            at += 2;
+        if (at)
+            return at;
+    }
+    return end;
 }
 
 static size_t as(struct packet *packet, enum packet_kind kind, size_t size)
@@ -41,7 +49,7 @@ static size_t as_event(struct packet *packet, enum event_kind event, uint64_t va
 static size_t skip_block_items(const struct packet_reader *reader)
 {
     size_t item_size = reader->at[2] & 0x80 ? 5 : 9, size = 3;
-    while (size < (size_t)(reader->end - reader->at) &&
+    while (size < (size_t)(reader->next_psb - reader->at) &&
            (!reader->at[size] || (reader->at[size] & 7) == 4))
         size += reader->at[size] ? item_size : 1;
     return size;
@@ -53,9 +61,6 @@ static size_t decode_extended(struct packet_reader *reader, struct packet *packe
 {
     const uint8_t *at = reader->at;
     switch (at[1]) {
-    case 0x82:
-        reader->last_ip = 0;
-        return memcmp(at, psb, PSB_BYTES) != 0 ? 0 : as(packet, PACKET_PSB, PSB_BYTES);
     case 0x23:
         return as(packet, PACKET_PSBEND, 2);
     case OPCODE_OVF:
@@ -180,7 +185,7 @@ static size_t decode(struct packet_reader *reader, struct packet *packet)
     if (*at == 0x99)
         return decode_mode(packet, at[1]);
     size_t size = *at == OPCODE_MTC ? 2 : *at == 0x19 ? 8 : 0;
-    if (!size || size > (size_t)(reader->end - at))
+    if (!size || size > (size_t)(reader->next_psb - at))
         return size;
     if (*at == OPCODE_MTC)
         pt_clock_mtc(&reader->clock, at[1]);
@@ -190,17 +195,44 @@ static size_t decode(struct packet_reader *reader, struct packet *packet)
     return size;
 }
 
+static struct packet decode_psb(struct packet_reader *reader)
+{
+    const uint8_t *start = reader->at;
+    bool whole = reader->end - start >= PSB_BYTES && !memcmp(start, psb, PSB_BYTES);
+    if (!whole) /* the trace goes on past a piece that was cut for its size */
+        return (struct packet){.start = start};
+    reader->at += PSB_BYTES;
+    reader->last_ip = 0;
+    reader->next_psb = packet_find_psb(reader->at, reader->end);
+    return (struct packet){.kind = PACKET_PSB, .start = start};
+}
+
 struct packet packet_next(struct packet_reader *reader)
 {
     struct packet packet = {.start = reader->at};
     while (reader->at < reader->end) {
         packet.start = reader->at;
+        if (reader->at == reader->next_psb)
+            return decode_psb(reader);
         size_t size = decode(reader, &packet);
-        if (!size || size > (size_t)(reader->end - reader->at))
+        if (!size || size > (size_t)(reader->next_psb - reader->at))
             return (struct packet){.kind = PACKET_BAD, .value = size, .start = reader->at};
         reader->at += size;
         if (packet.kind != PACKET_END)
             break;
     }
     return packet;
+}
+
+uint64_t packet_upcoming_stop_ip(struct packet_reader reader)
+{
+    for (;;) {
+        struct packet packet = packet_next(&reader);
+        if (packet.kind != PACKET_EVENT)
+            return UNKNOWN;
+        if (packet.event == EVENT_EXSTOP)
+            return packet.has_fup && (packet = packet_next(&reader)).kind == PACKET_FUP
+                       ? packet.value
+                       : UNKNOWN;
+    }
 }

@@ -48,6 +48,7 @@ struct packet {
 /* A copy can look ahead. */
 struct packet_reader {
     const uint8_t *at, *end;
+    const uint8_t *next_psb; /* or `end`; no packet reaches into it, however damaged */
     uint64_t last_ip;
     bool timed;                /* the clock has moved since this was cleared */
     bool overflow_can_cut_cyc; /* erratum SKD007 */
@@ -56,8 +57,11 @@ struct packet_reader {
 
 struct packet packet_next(struct packet_reader *reader);
 
-/* The first PSB that lies whole in [at, end), or NULL. */
-const uint8_t *packet_find_psb(const uint8_t *at, const uint8_t *end);
+/* MWAIT and PWRE packets share the FUP of the EXSTOP packet after them. UNKNOWN without one. */
+uint64_t packet_upcoming_stop_ip(struct packet_reader reader);
+
+/* The first PSB that lies whole in [start, end), or else `end`. */
+const uint8_t *packet_find_psb(const uint8_t *start, const uint8_t *end);
 
 static inline uint64_t short_tnt_outcomes(uint8_t byte)
 {

@@ -25,10 +25,11 @@ static bool find_sync_point(const struct trace_buffer *buffer, const struct stre
             return false;
         memset(window + size, 0, TRACE_PADDING);
         const uint8_t *psb = packet_find_psb(window, window + size);
-        if (!psb || psb >= window + WINDOW_BYTES)
+        if (psb >= window + MIN_OF(size, WINDOW_BYTES))
             continue;
         struct packet_reader reader = {.at = psb + PSB_BYTES,
                                        .end = window + size,
+                                       .next_psb = packet_find_psb(psb + PSB_BYTES, window + size),
                                        .clock =
                                            pt_clock_start(&buffer->pt, stretch->reference_tsc)};
         pt_read_psb_header(&reader, ISA_X86_64);

@@ -8,9 +8,11 @@
 struct reference {
     struct pt_context context;
     struct pt_block_decoder *decoder;
-    uint64_t outcomes; /* left in the second reader's last TNT packet */
-    bool taken;        /* the last branch */
-    bool finished;     /* the second reader is at the piece's end */
+    uint64_t outcomes;    /* left in the second reader's last TNT packet */
+    bool taken;           /* the last branch */
+    bool finished;        /* the second reader is at the piece's end */
+    bool damaged;         /* or at an invalid packet, past which libipt would only be guessing */
+    uint64_t power_entry; /* which libipt reports before it has reached the place; or UNKNOWN */
     uint64_t direct_blocks, milestone;
 };
 
@@ -89,6 +91,7 @@ static void pass_sync_points(struct reference *state)
         struct packet_reader ahead = context->reader;
         enum packet_kind kind = packet_next(&ahead).kind;
         bool at_end = kind == PACKET_END;
+        state->finished = state->damaged = kind == PACKET_BAD;
         if (at_end) {
             ahead.end = context->trace_end;
             kind = packet_next(&ahead).kind;
@@ -134,7 +137,15 @@ static int take_block(struct reference *state, const struct pt_block *block)
         if (state->finished || !walker_execute(walker, 1))
             return 0;
         ip = walker_ip(walker);
+        /* On its way to a PTWRITE's address, libipt ignores end_on_jump and end_on_call. */
+        const struct block *done = node_block(walker->node);
+        if (i + 1 < block->ninsn && walker_at_branch(walker) && done->flow == FLOW_DIRECT) {
+            pass_branch(state, done);
+            ip += (uint64_t)(int64_t)done->displacement;
+        }
     }
+    if (node_address(walker->node, walker->done - 1) != block->end_ip)
+        return -pte_bad_insn; /* libipt has read the code otherwise than we do */
     if (walker->done == node_block(walker->node)->count)
         pass_branch(state, node_block(walker->node));
     return 0;
@@ -188,14 +199,20 @@ static void take_plain_event(struct reference *state, const struct pt_event *eve
         report(state, EVENT_TRACE_STOP, UNKNOWN, UNKNOWN);
         break;
     case ptev_exstop:
+        if (state->power_entry != UNKNOWN)
+            report(state, EVENT_POWER_ENTRY, place, state->power_entry);
+        state->power_entry = UNKNOWN;
         report(state, EVENT_EXSTOP, place, UNKNOWN);
         break;
     case ptev_mwait:
         report(state, EVENT_MWAIT, place, (uint64_t)is->mwait.ext << 32 | is->mwait.hints);
         break;
     case ptev_pwre:
-        report(state, EVENT_POWER_ENTRY, UNKNOWN,
-               (uint64_t)is->pwre.state << 4 | is->pwre.sub_state);
+        if (packet_upcoming_stop_ip(state->context.reader) != UNKNOWN)
+            state->power_entry = (uint64_t)is->pwre.state << 4 | is->pwre.sub_state;
+        else
+            report(state, EVENT_POWER_ENTRY, UNKNOWN,
+                   (uint64_t)is->pwre.state << 4 | is->pwre.sub_state);
         break;
     case ptev_pwrx:
         report(state, EVENT_POWER_EXIT, UNKNOWN, (uint64_t)is->pwrx.last << 4 | is->pwrx.deepest);
@@ -285,7 +302,7 @@ static int decode_from_psb(struct reference *state)
             arrive(state, block.ninsn ? walker_ip(context->walker) : block.ip);
     }
     pass_sync_points(state);
-    return state->finished ? 0 : status;
+    return state->damaged ? -pte_bad_packet : state->finished ? 0 : status;
 }
 
 static void recover(struct reference *state, int status, const uint8_t *synced_at)
@@ -298,6 +315,7 @@ static void recover(struct reference *state, int status, const uint8_t *synced_a
     while (packet.kind >= PACKET_MODE_EXEC);
     state->outcomes = NO_OUTCOMES;
     state->direct_blocks = 0;
+    state->finished = state->damaged = false;
     if (packet.kind == PACKET_BAD) {
         pt_skip_to_psb(context, &packet);
         return;
@@ -308,10 +326,8 @@ static void recover(struct reference *state, int status, const uint8_t *synced_a
         pt_lose_path(context, status == -pte_nomap ? EVENT_MISSING_CODE : EVENT_MISMATCH, UNKNOWN,
                      UNKNOWN, pt_errstr(pt_errcode(status)));
     const uint8_t *from = MAX_OF(context->reader.at, synced_at + PSB_BYTES);
-    const uint8_t *psb = packet_find_psb(from, context->piece_end);
-    psb = psb ? psb : context->piece_end;
-    context->walker->harvest->skipped_bytes += (uint64_t)(psb - MIN_OF(from, psb));
-    context->reader.at = psb;
+    context->reader.at = context->reader.next_psb = packet_find_psb(from, context->piece_end);
+    context->walker->harvest->skipped_bytes += (uint64_t)(context->reader.at - from);
 }
 
 static bool decode(const struct recording *recording, const struct piece *piece,
@@ -320,7 +336,7 @@ static bool decode(const struct recording *recording, const struct piece *piece,
     const struct pt_settings *settings = &piece->buffer->pt;
     if (settings->no_branches) /* libipt's block decoder needs branches to bind events to */
         return pt_plain_decoder.decode(recording, piece, walker, error);
-    struct reference state = {.outcomes = NO_OUTCOMES};
+    struct reference state = {.outcomes = NO_OUTCOMES, .power_entry = UNKNOWN};
     struct pt_context *context = &state.context;
     if (!pt_context_open(context, piece, walker, error))
         return false;

@@ -1,0 +1,196 @@
+"""The benchmark of docs/benchmark.md: benchmark.py [PART]..."""
+import random
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from measure import (BUILD, STORES, TRACEDB, index, medians, megabytes, milliseconds, recording,
+                     run, store, store_path, table, true_instructions)
+from scale import SCALE_CASES
+
+Rows = Iterator[list[str]]
+PERF_EXPORT = Path("/usr/lib/perf-core/scripts/python/export-to-sqlite.py")
+BUSY_FUNCTION = "sqlite3VdbeRecordCompareWithSkip"
+CALLERS = "SELECT caller, count(*) FROM calls WHERE function = 'sqlite3Malloc' GROUP BY caller"
+
+
+def peer_seconds(program: str, data: Path, argument: Path) -> float:
+    counted, = run(BUILD / program, argument, one_core=True).rows()
+    if counted["instructions"] != true_instructions(data):
+        raise SystemExit(f"{program} counts {counted['instructions']} instructions in {data}")
+    return counted["seconds"]
+
+
+def indexing() -> Rows:
+    for name, target in ("sqlite", 5), ("sqlite-cyc", 4), ("python", 4), ("cc1", 3):
+        data = recording(name)
+        ours, peer = medians(lambda: index(data, 1).seconds,
+                             lambda: peer_seconds("count_libipt", data, data))
+        yield [f"`{name}`", f"{true_instructions(data) / 1e6:,.0f} M", f"{ours:.2f} s",
+               f"{peer:.2f} s", f"**{peer / ours:.1f}**", str(target)]
+
+
+def arm() -> Rows:
+    data = recording("etm")
+    ours, peer = medians(lambda: index(data, 1).seconds,
+                         lambda: peer_seconds("count_opencsd", data, data.parent / "snapshot"),
+                         rounds=3)
+    yield ["`etm`", f"{true_instructions(data) / 1e6:,.0f} M", f"{ours:.2f} s", f"{peer:.2f} s",
+           f"**{ours / peer:.2f}**", "1.5"]
+
+
+def serial_share(data: Path) -> float:
+    used, = run(BUILD / "count_serial", data, store_path(data)).rows()
+    return used["serial_seconds"] / used["seconds"]
+
+
+def parallel() -> Rows:
+    for name in "sqlite", "threads":
+        data = recording(name)
+        one, two, serial = medians(lambda: index(data, 1).seconds, lambda: index(data, 2).seconds,
+                                   lambda: serial_share(data), rounds=9)
+        yield [f"`{name}`", milliseconds(one), milliseconds(two), f"**{one / two:.2f}**", "1.7",
+               f"**{serial:.1%}**", "15%"]
+
+
+def size() -> Rows:
+    for name, target in (("sqlite", "6.5%"), ("sqlite-cyc", "20%"), ("python", "20%"),
+                         ("threads", "25%"), ("cc1", "50%"), ("etm", "")):
+        data = recording(name)
+        memory = index(data, 2).megabytes
+        raw, ours = data.stat().st_size, store(data).stat().st_size
+        packed = len(subprocess.check_output(["zstd", "-3", "-c", data]))
+        yield [f"`{name}`", megabytes(raw), megabytes(ours), f"**{ours / raw:.1%}**", target,
+               f"{packed / raw:.1%}", f"{memory:.0f} MB"]
+
+
+def ask(path: Path, command: str, *arguments: object) -> Callable[[], float]:
+    return lambda: run(TRACEDB, command, path, *arguments).seconds
+
+
+def point_queries(data: Path) -> dict[str, Callable[[], float]]:
+    path, middle = store(data), true_instructions(data) // 2
+    return {"stack": ask(path, "stack", middle), "functions": ask(path, "functions"),
+            "calls --slowest 10": ask(path, "calls", BUSY_FUNCTION, "--slowest", 10)}
+
+
+def queries() -> Rows:
+    data = recording("sqlite")
+    small, large = point_queries(data), point_queries(recording("sqlite", 10))
+    perf, = medians(lambda: run("perf", "script", "-f", "-i", data, "--itrace=e").seconds, rounds=3)
+    for name, query in small.items():
+        ours, scaled = medians(query, large[name], rounds=41)
+        yield [f"`{name}`", milliseconds(ours), f"{perf:.1f} s", f"**{perf / ours:,.0f}**", "1,500",
+               milliseconds(scaled), f"**{scaled / ours:.2f}**", "2"]
+
+
+def window() -> Rows:
+    data = recording("sqlite")
+    thread, = run(TRACEDB, "threads", store(data), "--json").rows()
+    for share in 0.1, 0.5, 0.9:
+        ns = thread["first_ns"] + int(share * (thread["last_ns"] - thread["first_ns"]))
+        start, end = (f"{at // 10**9}.{at % 10**9:09}" for at in (ns, ns + 1000))
+        ours, perf = medians(
+            ask(store(data), "insns", "--from", start + "s", "--to", end + "s"),
+            lambda: run("perf", "script", "-f", "-i", data, "--itrace=b", "--ns", "--time",
+                        f"{start},{end}").seconds, rounds=11)
+        yield [f"{share:.0%}", milliseconds(ours), milliseconds(perf), f"**{perf / ours:.1f}**", "2"]
+
+
+def slowest_of(measures: list[Callable[[], float]]) -> str:
+    return f"**{milliseconds(max(medians(*measures, rounds=3)))}**"
+
+
+def worst_cases() -> Rows:
+    dice = random.Random(1)
+    for name in "sqlite", "python", "cc1":
+        data = recording(name)
+        path = store(data)
+        places = [dice.randrange(true_instructions(data)) for _ in range(50)]
+        names = [row["name"] for row in run(
+            TRACEDB, "sql", path, "--json", "SELECT name FROM functions ORDER BY entries DESC").rows()]
+        functions = names[:20] + dice.sample(names, 80)
+        yield [f"`{name}`", slowest_of([ask(path, "stack", at) for at in places]),
+               slowest_of([ask(path, "insns", "--from", at, "--count", 100) for at in places]),
+               slowest_of([ask(path, "calls", each, "--slowest", 10) for each in functions]),
+               slowest_of([ask(path, "functions")]), "30 ms"]
+
+
+def scans() -> Rows:
+    data = recording("sqlite")
+    path, page = store(data), STORES / "report.html"
+    calls = run(TRACEDB, "sql", path, "--json",
+                f"SELECT entries FROM functions WHERE name = '{BUSY_FUNCTION}'").rows()[0]["entries"]
+    scan, latency, report = medians(lambda: run(TRACEDB, "sql", path, CALLERS, one_core=True).seconds,
+                                    ask(path, "latency", BUSY_FUNCTION),
+                                    ask(path, "report", "-o", page))
+    yield ["One function's calls by caller, in SQL, on one core",
+           f"**{true_instructions(data) / scan / 1e6:,.0f} M** instructions a second", "1,000 M"]
+    yield [f"`latency` of {calls:,} calls", f"**{milliseconds(latency)}**", "1 s"]
+    yield ["`report`", f"**{report:.1f} s, {megabytes(page.stat().st_size)}**", "5 s, 5 MB"]
+
+
+def growth() -> Rows:
+    runs = {scale: sorted(index(recording("sqlite", scale), 2) for _ in range(3))[1]
+            for scale in (1, 10)}
+    for scale, done in runs.items():
+        yield [f"`sqlite`, `SCALE={scale}`",
+               f"{true_instructions(recording('sqlite', scale)) / 1e6:,.0f} M",
+               f"{done.seconds:.2f} s", f"{done.megabytes:.0f} MB"]
+    yield ["Their ratio; the targets are 11 and 1.5", "",
+           f"**{runs[10].seconds / runs[1].seconds:.1f}**",
+           f"**{runs[10].megabytes / runs[1].megabytes:.2f}**"]
+    for number, (name, make) in enumerate(SCALE_CASES.items()):
+        folder = STORES / f"case{number}"
+        folder.mkdir()
+        data, instructions = make(folder)
+        done = index(data, 2, instructions)
+        yield [name, f"{instructions / 1e6:,.0f} M", f"{done.seconds:.2f} s",
+               f"{done.megabytes:.0f} MB"]
+
+
+def export() -> Rows:
+    data, database = recording("small"), STORES / "exported.db"
+    perf = run("perf", "script", "-f", "-i", data, "--itrace=be", "-s", PERF_EXPORT, database,
+               "branches", "calls")
+    ours, = medians(lambda: index(data, 1).seconds)
+    yield ["`tracedb index -j 1`", f"{ours:.2f} s", megabytes(store(data).stat().st_size)]
+    yield ["perf's `export-to-sqlite.py`", f"{perf.seconds:.1f} s",
+           megabytes(database.stat().st_size)]
+
+
+PARTS = {
+    indexing: ("Indexing Intel PT on one core",
+               "Workload | Instructions | `index -j 1` | libipt, counting | Times as fast | Target"),
+    arm: ("Indexing ETM on one core",
+          "Workload | Instructions | `index -j 1` | OpenCSD, counting | Times as long | Target"),
+    parallel: ("Two cores",
+               "Workload | `-j 1` | `-j 2` | Times as fast | Target | Serial part | Target"),
+    size: ("Size and memory",
+           "Workload | perf.data | Store | Share | Target | `zstd -3` | Peak memory, `-j 2`"),
+    queries: ("Queries on `sqlite`", "Query | Time | `perf script --itrace=e` | Times as fast | "
+              "Target | At `SCALE=10` | Times as long | Target"),
+    window: ("One microsecond of `sqlite`",
+             "Into the trace | `insns` | `perf script --itrace=b --time` | Times as fast | Target"),
+    worst_cases: ("The slowest of 50 positions and 100 functions", "Workload | `stack` | "
+                  "`insns --count 100` | `calls --slowest 10` | `functions` | Target"),
+    scans: ("Scans of `sqlite`", "Question | Result | Target"),
+    growth: ("Growth, with `-j 2`", "Recording | Instructions | Time | Peak memory"),
+    export: ("Another way into SQLite, on `small`", "Tool | Time | Size"),
+}
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in PARTS}
+    if not set(sys.argv[1:]) <= set(parts):
+        raise SystemExit(f"the parts are {', '.join(parts)}")
+    shutil.rmtree(STORES, ignore_errors=True)
+    STORES.mkdir(parents=True)
+    for name in sys.argv[1:] or parts:
+        table(*PARTS[parts[name]], parts[name]())
+
+
+if __name__ == "__main__":
+    main()
