@@ -17,6 +17,8 @@ struct blocks {
     pthread_mutex_t lock;
     struct map pages;
     struct arena arena;
+    struct block_list unprepared;
+    bool preparing;
 };
 
 struct blocks *blocks_create(void)
@@ -31,6 +33,7 @@ void blocks_destroy(struct blocks *blocks)
     map_each (entry, &blocks->pages)
         map_free(&((struct known_page *)entry->value)->blocks);
     map_free(&blocks->pages);
+    vec_free(&blocks->unprepared);
     arena_free(&blocks->arena);
     pthread_mutex_destroy(&blocks->lock);
     free(blocks);
@@ -135,9 +138,31 @@ const struct code_block *blocks_get(struct blocks *blocks, const struct module *
         *block = made;
         memcpy(block->sizes, sizes, made.block.count);
         map_put(&page->blocks, key, block);
+        if (offset == block->function->offset)
+            vec_push(&blocks->unprepared, block);
     }
     pthread_mutex_unlock(&blocks->lock);
     return block;
+}
+
+void blocks_prepare_lines(struct blocks *blocks)
+{
+    pthread_mutex_lock(&blocks->lock);
+    if (!blocks->preparing) {
+        struct block_list entries = blocks->unprepared;
+        blocks->unprepared = (struct block_list){0};
+        blocks->preparing = true;
+        pthread_mutex_unlock(&blocks->lock);
+        vec_each (entry, &entries) {
+            const struct source_location *location;
+            const struct function *function = (*entry)->function;
+            module_locations(function->module, function->offset, (*entry)->sizes, 1, &location);
+        }
+        vec_free(&entries);
+        pthread_mutex_lock(&blocks->lock);
+        blocks->preparing = false;
+    }
+    pthread_mutex_unlock(&blocks->lock);
 }
 
 static int compare_blocks(const void *a, const void *b)

@@ -36,6 +36,10 @@ void blocks_destroy(struct blocks *blocks);
 const struct code_block *blocks_get(struct blocks *blocks, const struct module *module,
                                     uint64_t offset, enum isa isa);
 
+/* Has the debug information of the newest blocks read, which their pages will need, unless another
+ * thread is doing so. A worker does this between pieces, or all of it would be left for the end. */
+void blocks_prepare_lines(struct blocks *blocks);
+
 /* Lists, by ID, the pages that have gained blocks since the last call. It leaves out blocks whose
  * function has no ID yet, so only the thread that assigns IDs may call it. The caller frees. */
 struct block_page_list blocks_changed_pages(struct blocks *blocks);

@@ -12,7 +12,7 @@ from scale import SCALE_CASES
 
 Rows = Iterator[list[str]]
 PERF_EXPORT = Path("/usr/lib/perf-core/scripts/python/export-to-sqlite.py")
-BUSY_FUNCTION = "sqlite3VdbeRecordCompareWithSkip"
+BUSIEST = "SELECT name, entries FROM functions WHERE name NOT LIKE '%@plt' ORDER BY entries DESC"
 CALLERS = "SELECT caller, count(*) FROM calls WHERE function = 'sqlite3Malloc' GROUP BY caller"
 
 
@@ -70,10 +70,16 @@ def ask(path: Path, command: str, *arguments: object) -> Callable[[], float]:
     return lambda: run(TRACEDB, command, path, *arguments).seconds
 
 
+def busiest(path: Path) -> tuple[str, int]:
+    """The function with the most calls, and their number."""
+    row, = run(TRACEDB, "sql", path, "--json", BUSIEST + " LIMIT 1").rows()
+    return row["name"], row["entries"]
+
+
 def point_queries(data: Path) -> dict[str, Callable[[], float]]:
     path, middle = store(data), true_instructions(data) // 2
     return {"stack": ask(path, "stack", middle), "functions": ask(path, "functions"),
-            "calls --slowest 10": ask(path, "calls", BUSY_FUNCTION, "--slowest", 10)}
+            "calls --slowest 10": ask(path, "calls", busiest(path)[0], "--slowest", 10)}
 
 
 def queries() -> Rows:
@@ -109,8 +115,7 @@ def worst_cases() -> Rows:
         data = recording(name)
         path = store(data)
         places = [dice.randrange(true_instructions(data)) for _ in range(50)]
-        names = [row["name"] for row in run(
-            TRACEDB, "sql", path, "--json", "SELECT name FROM functions ORDER BY entries DESC").rows()]
+        names = [row["name"] for row in run(TRACEDB, "sql", path, "--json", BUSIEST).rows()]
         functions = names[:20] + dice.sample(names, 80)
         yield [f"`{name}`", slowest_of([ask(path, "stack", at) for at in places]),
                slowest_of([ask(path, "insns", "--from", at, "--count", 100) for at in places]),
@@ -121,10 +126,9 @@ def worst_cases() -> Rows:
 def scans() -> Rows:
     data = recording("sqlite")
     path, page = store(data), STORES / "report.html"
-    calls = run(TRACEDB, "sql", path, "--json",
-                f"SELECT entries FROM functions WHERE name = '{BUSY_FUNCTION}'").rows()[0]["entries"]
+    function, calls = busiest(path)
     scan, latency, report = medians(lambda: run(TRACEDB, "sql", path, CALLERS, one_core=True).seconds,
-                                    ask(path, "latency", BUSY_FUNCTION),
+                                    ask(path, "latency", function),
                                     ask(path, "report", "-o", page))
     yield ["One function's calls by caller, in SQL, on one core",
            f"**{true_instructions(data) / scan / 1e6:,.0f} M** instructions a second", "1,000 M"]
