@@ -410,7 +410,7 @@ static void decide_arrival(const struct transfer *transfer)
     } else if (!stack->frames.count || starts_new_program(transfer) ||
                (stack->frames.count > MAX_STACK_DEPTH &&
                 (transfer->from.effect != EFFECT_NONE || !at_entry))) {
-        thread->replaced = false;
+        thread->replaced &= !starts_new_program(transfer);
         start_stack(transfer, SUSPENDED_BY_GAP, at_entry);
     } else if (thread->aborted) {
         abort_transaction(transfer);
@@ -434,6 +434,7 @@ static void arrive(struct stacks *stacks, const struct step *step, const struct 
     summary_touch(stacks->summary,
                   stack_presence(stacks, stacks->current, transfer.function)->usage,
                   thread->ordinal);
+    thread->replaced &= !thread->lost && !thread->departure.untraced;
     thread->departure = (struct departure){0};
     thread->returned = thread->lost = thread->aborted = false;
 }

@@ -96,6 +96,9 @@ static void *work(void *argument)
         result->ready = true;
         if (number == workers->collected)
             pthread_cond_signal(&workers->ready);
+        pthread_mutex_unlock(&workers->lock);
+        blocks_prepare_lines(workers->blocks);
+        pthread_mutex_lock(&workers->lock);
     }
     pthread_mutex_unlock(&workers->lock);
     walker_destroy(walker);
