@@ -47,19 +47,24 @@ static bool fold_after(struct fold *fold, size_t before, size_t first)
 {
     struct part *earlier = &fold->parts.data[before], *tail = earlier + 1;
     size_t length = fold->parts.count - before - 1;
-    uint64_t end_ns = vec_last(&fold->parts)->end_ns;
-    if (earlier->unit->kind == UNIT_LOOP && earlier->unit->part_count == length &&
-        parts_equal(earlier->unit->parts, tail, length)) {
+    const struct part *last = vec_last(&fold->parts);
+    /* Comparing sizes first spares long comparisons that fail late. */
+    uint64_t middle = fold->items.data[before + 1].index, end_ns = last->end_ns;
+    uint64_t instructions = vec_last(&fold->items)->index + part_instructions(last) - middle;
+    if (earlier->unit->kind == UNIT_LOOP && earlier->unit->instructions == instructions &&
+        earlier->unit->part_count == length && parts_equal(earlier->unit->parts, tail, length)) {
         earlier->repeat++;
         earlier->end_ns = end_ns;
         truncate_items(fold, before + 1);
         return true;
     }
-    if (before + 1 < first + length || !parts_equal(tail - length, tail, length) ||
-        !starts_lowest(tail, length))
+    if (before + 1 < first + length)
         return false;
     size_t start = before + 1 - length;
     const struct part *body = tail - length;
+    if (middle - fold->items.data[start].index != instructions || body->unit != tail->unit ||
+        !starts_lowest(tail, length) || !parts_equal(body, tail, length))
+        return false;
     struct place place = {fold->thread, fold->items.data[start].index};
     struct part loop = {unit_of(&fold->units, UNIT_LOOP, body->unit->function, body, length, place),
                         2, body->ns, end_ns};

@@ -17,7 +17,7 @@ enum line_kind {
 struct outline_line {
     enum line_kind kind;
     struct place place;
-    size_t depth; /* 0 for the outermost frame that runs in the range */
+    size_t depth; /* 0 for the outermost level that the range reaches */
     uint32_t function;
     uint64_t instructions, ns, duration_ns; /* each may be UNKNOWN */
 

@@ -1,5 +1,10 @@
 #include "query/outline/walk.h"
 
+static void note_depth(struct walk *walk, size_t depth)
+{
+    walk->least_depth = MIN_OF(walk->least_depth, depth);
+}
+
 static void end_run(struct walk *walk, uint64_t ns)
 {
     if (!walk->run.count)
@@ -40,7 +45,7 @@ static void pass_site(struct walk *walk, struct site *site, uint64_t index, uint
     }
     sites_link(walk->previous, site);
     walk->previous = site;
-    walk->least_depth = MIN_OF(walk->least_depth, walk->depth);
+    note_depth(walk, walk->depth);
     /* An interrupt can return to any instruction, which does not make that the start of a block. */
     site->branched_to |= walk->branched;
     walk->branched = !site_is_cut_short(site) && site->placed.block->class != CLASS_FAR_RETURN;
@@ -107,7 +112,7 @@ static void see_enter(void *context, const struct frame *frame)
     leave_frame_code(walk);
     if (is_stub(frame))
         return;
-    walk->depth++;
+    note_depth(walk, walk->depth++);
     if (walk->visitor && walk->visitor->enter)
         walk->visitor->enter(walk->visitor->context, frame);
 }
@@ -120,7 +125,7 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
         return;
     if (walk->visitor && walk->visitor->leave)
         walk->visitor->leave(walk->visitor->context, frame, call);
-    walk->depth--;
+    note_depth(walk, --walk->depth);
 }
 
 static void interrupt(struct walk *walk, const struct event *gap)

@@ -83,7 +83,8 @@ class Expansion(unittest.TestCase):
             outline = Outline(trace.store, "--layer", layer, *call_range(trace, "iterations"))
             self.assertGreater(len(outline.of_kind("item")), 4)
             self.check_items(outline, true_addresses(trace.folder))
-        self.assertEqual({item["kind"] for item in outline.of_kind("item")}, {"call", "loop"})
+        self.assertEqual([(item["kind"], item["depth"]) for item in outline.of_kind("item")],
+                         [("call", 0), ("loop", 1), ("call", 1), ("call", 1), ("loop", 1)])
 
     def test_a_range_may_cut_blocks(self):
         trace = repeats()

@@ -105,7 +105,7 @@ byId("dock-close").addEventListener("click", () => byId("dock").hidden = true);
 // `describe` gives the lines for what the pointer is over, or nothing.
 function addTip(target, describe) {
   const tip = byId("tip");
-  target.addEventListener("pointerleave", () => tip.hidden = true);
+  for (const end of ["pointerleave", "click"]) target.addEventListener(end, () => tip.hidden = true);
   target.addEventListener("pointermove", event => {
     const [title, ...lines] = describe(event) ?? [];
     tip.hidden = !title;

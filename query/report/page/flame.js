@@ -65,6 +65,11 @@
   function zoom(node) {
     focus = node;
     draw();
+    // In a graph too tall to show whole, the trunk down to the first fork is the part to give up.
+    let top = node;
+    while (node === root && top.children[0]?.[weight] > 0.8 * root[weight]) top = top.children[0];
+    byId("flame-scroll").scrollTop =
+      (top.depth - 3) * parseFloat(getComputedStyle(view).getPropertyValue("--row"));
   }
 
   view.addEventListener("click", event => {
@@ -111,5 +116,5 @@
       `${counted(data.origin.unmatched_returns, "return")} in the store matched no call.`,
     data.gap_count && "What ran in gaps is missing.",
   ].filter(Boolean).join(" ");
-  draw();
+  zoom(root);
 }

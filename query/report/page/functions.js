@@ -5,7 +5,8 @@
   const step = data.resolution ?? 0;
   const time = ns => ns < step ? `<${duration(step)}` : duration(ns);
   const measure = data.timed ? "time" : "instructions";
-  const edgeText = {time: ns => ns ? duration(ns) : "0", instructions: compact};
+  const edgeText = {time: ns => ns ? duration(ns) : "0",
+                    instructions: edge => edge < 1e5 ? count(edge) : compact(edge)};
   const latency = value => value === null ? "–" : data.timed ? time(value) : count(value);
   const plain = text => element("td", text);
 
@@ -65,7 +66,7 @@
   }
 
   function details(row) {
-    const cut = row.incomplete ? `, without ${count(row.incomplete)} that a gap or an end of the trace cuts` : "";
+    const cut = row.incomplete ? `; a gap or an end of the trace cuts ${count(row.incomplete)} more` : "";
     const cell = element(
       "td",
       row.measured && element(
