@@ -73,8 +73,8 @@ static inline bool tracker_can_jump(const struct tracker *tracker, const struct 
            top->tally->role != ROLE_STACK_SWITCH;
 }
 
-static inline void tracker_enter(struct tracker *tracker, struct local_frame *frame,
-                                 struct tally *tally, uint32_t index, uint64_t ns)
+HOT void tracker_enter(struct tracker *tracker, struct local_frame *frame, struct tally *tally,
+                       uint32_t index, uint64_t ns)
 {
     frame->tally = tally;
     frame->index = index;
@@ -95,8 +95,8 @@ static inline void tracker_charge(const struct local_frame *frame, uint32_t inst
     frame[-1].tally->self_ns -= duration;
 }
 
-static inline void tracker_leave(struct tracker *tracker, const struct local_frame *frame,
-                                 uint32_t index, uint64_t ns)
+HOT void tracker_leave(struct tracker *tracker, const struct local_frame *frame, uint32_t index,
+                       uint64_t ns)
 {
     struct tally *tally = frame->tally;
     uint32_t instructions = index - frame->index;
@@ -111,9 +111,9 @@ static inline void tracker_leave(struct tracker *tracker, const struct local_fra
         tracker_note_slow_call(tracker, frame, index, ns);
 }
 
-static inline struct local_frame *tracker_call(struct tracker *tracker, struct local_frame *top,
-                                               struct node *call, struct tally *callee,
-                                               uint32_t index, uint64_t ns)
+HOT struct local_frame *tracker_call(struct tracker *tracker, struct local_frame *top,
+                                     struct node *call, struct tally *callee, uint32_t index,
+                                     uint64_t ns)
 {
     top++;
     top->call = call;
@@ -123,8 +123,8 @@ static inline struct local_frame *tracker_call(struct tracker *tracker, struct l
     return top;
 }
 
-static inline struct local_frame *tracker_return(struct tracker *tracker, struct local_frame *top,
-                                                 uint32_t index, uint64_t ns)
+HOT struct local_frame *tracker_return(struct tracker *tracker, struct local_frame *top,
+                                       uint32_t index, uint64_t ns)
 {
     unsigned pops = top->pops;
     do
@@ -133,8 +133,8 @@ static inline struct local_frame *tracker_return(struct tracker *tracker, struct
     return top;
 }
 
-static inline struct local_frame *tracker_jump(struct tracker *tracker, struct local_frame *top,
-                                               struct tally *target, uint32_t index, uint64_t ns)
+HOT struct local_frame *tracker_jump(struct tracker *tracker, struct local_frame *top,
+                                     struct tally *target, uint32_t index, uint64_t ns)
 {
     struct tally *from = top->tally;
     struct frame_shape shape = shape_after_jump(top->shape, from->role, target->role);

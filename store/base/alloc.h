@@ -10,6 +10,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+/* For the parts of a hot loop, whose state must stay in registers. */
+#define HOT __attribute__((always_inline)) static inline
 
 /* The caller releases each result with free(). */
 void *alloc_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));

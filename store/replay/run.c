@@ -129,7 +129,7 @@ static inline bool follow_jump(struct replay *replay, const struct replay_node *
 }
 
 /* From the block just executed to the next, with the effect on the stack. */
-__attribute__((always_inline)) static inline bool transfer(struct replay *replay)
+HOT bool transfer(struct replay *replay)
 {
     struct replay_node *from = replay->node, *to;
     bool taken = from->flow != FLOW_NEXT;

@@ -2,8 +2,6 @@
  * registers. As separate passes, each would pay for the same mispredicted branches again. */
 #include "indexer/decode/pt/fused.h"
 
-#define HOT __attribute__((always_inline)) static inline
-
 enum { BATCH_BYTES = 1 << 14 };
 
 struct stride {
