@@ -3,6 +3,7 @@
  * Whoever crafts a store can also give it right checksums and sound SQLite pages. So the linker
  * makes every checksum here 0, and most mutations change one value of one row. */
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include "store/compress.h"
 #include "tests/fuzz/support.h"
@@ -30,6 +31,11 @@ static const char *const commands[][MAX_ARGUMENTS] = {
     {"tree", "--merge"},
     {"explain", "collatz"},
     {"outline", "--layer", "patterns"},
+    {"export", "--format", "chrome", "-o"},
+    {"export", "--format", "perfetto", "-o"},
+    {"export", "--format", "folded", "-o"},
+    {"export", "--format", "lcov", "-o"},
+    {"report", "-o"},
     {"verify"},
     {"sql", "SELECT * FROM instructions LIMIT 2000"},
     {"sql", "SELECT * FROM calls, stack(thread_id, insn_index) LIMIT 100"},
@@ -64,6 +70,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int count = 3;
     while (*++command)
         arguments[count++] = *command;
+    if (!strcmp(command[-1], "-o"))
+        arguments[count++] = fuzz_path("output");
+    optind = 0; /* makes getopt start afresh */
     int status = tracedb_main(count, (char **)arguments);
     check(status >= 0 && status <= 2);
     fuzz_clear();
