@@ -170,14 +170,10 @@ static bool walk(struct scan *scan, const struct span *span, const struct call *
     struct slicer slicer = {scan, observer, only, error, .gap_ns = UNKNOWN};
     if (timed && span->thread->first_tsc != UNKNOWN)
         slicer.ns = store_ns(scan->store, span->thread->first_tsc);
-    struct replay_observer replayed = {&slicer,
-                                       .execute = observer->execute ? see_execute : NULL,
-                                       .event = see_event,
-                                       .enter = see_enter,
-                                       .leave = see_leave,
-                                       .suspend = see_suspend,
-                                       .resume = see_resume,
-                                       .time = timed ? see_time : NULL};
+    struct replay_observer replayed = {&slicer,   .event = see_event, see_enter,
+                                       see_leave, see_suspend,        see_resume};
+    replayed.execute = observer->execute ? see_execute : NULL;
+    replayed.time = timed ? see_time : NULL;
     bool ok = scan_run(scan, span, &replayed, error) && !slicer.failed;
     vec_free(&slicer.open);
     return ok;

@@ -22,8 +22,10 @@ static void check_histogram(const struct distribution *distribution, const uint6
     size_t next = 0;
     for (size_t i = 0; i < histogram.buckets; i++) {
         assert_true(histogram.edges[i + 1] - histogram.edges[i] >= resolution);
-        for (uint64_t left = histogram.counts[i]; left; left--, next++)
-            assert_in_range(values[next], histogram.edges[i], histogram.edges[i + 1] - 1);
+        size_t first = next;
+        for (; next < count && values[next] < histogram.edges[i + 1]; next++)
+            assert_true(values[next] >= histogram.edges[i]);
+        assert_int_equal(histogram.counts[i], next - first);
     }
     assert_int_equal(next, count);
 }
