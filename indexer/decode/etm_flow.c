@@ -399,15 +399,24 @@ static void on_other(struct etm_flow *flow, const ocsd_generic_trace_elem *eleme
     }
 }
 
+static void report_cycles(struct etm_flow *flow)
+{
+    run_held_range(flow);
+    if (flow->cycles)
+        add_event(flow, EVENT_CYCLES, UNKNOWN, flow->cycles);
+    flow->cycles = 0;
+}
+
 static void count_cycles(struct etm_flow *flow, const ocsd_generic_trace_elem *element)
 {
     /* An ETMv4 timestamp's count is part of the next cycle count. */
     if (element->elem_type == OCSD_GEN_TRC_ELEM_TIMESTAMP && etm_is_v4(&flow->settings->unit))
         return;
-    if (element->cycle_count) {
-        run_held_range(flow);
-        add_event(flow, EVENT_CYCLES, UNKNOWN, element->cycle_count);
-    }
+    flow->cycles += element->cycle_count;
+    /* ETMv3 reports a stall eight cycles at a time; they go with the instruction that ends it. */
+    if (element->elem_type != OCSD_GEN_TRC_ELEM_CYCLE_COUNT ||
+        flow->settings->unit.protocol != ETM_V3)
+        report_cycles(flow);
 }
 
 static ocsd_datapath_resp_t on_element(const void *context, ocsd_trc_index_t packet, uint8_t id,
@@ -493,7 +502,7 @@ bool etm_flow_open(struct etm_flow *flow, const struct recording *recording,
 void etm_flow_finish(struct etm_flow *flow)
 {
     etm_tree_finish(&flow->tree);
-    run_held_range(flow);
+    report_cycles(flow);
     settle_trace_on(flow, UNKNOWN);
     settle_thread(flow);
 }

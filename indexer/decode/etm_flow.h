@@ -46,6 +46,7 @@ struct etm_flow {
     bool turned_on; /* a trace-on waits for the address that shows whether it is a gap */
     trace_on_reason_t on_reason;
     struct etm_notice last_gap;
+    uint64_t cycles; /* not reported yet */
 
     enum isa isa;
     uint64_t context_id, vmid, level;

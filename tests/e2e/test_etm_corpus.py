@@ -5,7 +5,7 @@ import re
 import unittest
 from pathlib import Path
 
-from etm_support import lister_ranges, stored, straight_runs
+from etm_support import lister_ranges, paths, stored, straight_runs
 from support import corpus, index, rows, scratch, tracedb
 
 # Instructions, and how often some events occur, in trc_pkt_lister 1.3.3.
@@ -56,6 +56,15 @@ class Snapshots(unittest.TestCase):
                 # The lister takes long over the largest.
                 if count and (count < 10**6 or os.environ.get("TRACEDB_THOROUGH")):
                     self.assert_same_runs(store, listed_ranges(folder))
+
+    def test_tc2_is_the_ds5_listing_without_its_placeholders(self):
+        folder, listed, placeholders = corpus("arm/TC2"), [], 0
+        for listing in sorted((folder / "ds5-dumps").iterdir()):
+            lines = re.findall(r"^Instruction\t\d+\tS:(\S+)\t(\S+)", listing.read_text(), re.M)
+            listed.append([int(ip, 16) for ip, opcode in lines if opcode != "0x?"])
+            placeholders += len(lines) - len(listed[-1])
+        self.assertTrue(sorted(paths(index(folder)).values()) == sorted(listed))
+        self.assertEqual(placeholders, 44)
 
     def test_q_elements(self):
         folder = corpus("arm/q_elem")

@@ -136,8 +136,8 @@ class Discontinuities(Case):
         self.assertEqual(gaps(store), [(3, "bad_packet"), (3, "trace_on")])
 
     def test_unreadable_code(self):
-        store = self.check(start("leaf") + E + address(0x900000) + E + E + address("_start") + lap(),
-                           run("leaf", 3) + lap_addresses(), [(3, "missing_code")])
+        trace = start("leaf") + E + address(0x900000) + E + E + address("_start") + lap()
+        store = self.check(trace, run("leaf", 3) + lap_addresses(), [(3, "missing_code")])
         self.assertEqual(rows("errors", store)[0]["ip"], "0x900000")
 
     def test_q_element_takes_no_index(self):
@@ -198,6 +198,14 @@ class AArch32(Case):
         trace = (V3_SYNC + b"\x08\x21" + struct.pack("<I", BASE) + atoms(2) + to_thumb
                  + atoms(3, 1) + atoms(1) + branch(BASE + 8) + atoms(0, 1) + atoms(1))
         self.check_mixed(trace, registers=ETM3, kind="ETM3.5")
+
+    def test_etmv3_cycles_add_up_to_one_count_an_instruction(self):
+        eight_cycles, cycle_and_instruction = b"\xbc", b"\x84"
+        trace = (V3_SYNC + b"\x08\x21" + struct.pack("<I", BASE) + eight_cycles * 2
+                 + cycle_and_instruction * 2 + eight_cycles)
+        store = self.check(trace, MIXED_PATH[:2], registers={**ETM3, "ETMCR": 0x1000},
+                           kind="ETM3.5", dumps=[MIXED])
+        self.assertEqual(events(store, "cycles"), [(1, 17), (2, 1), (2, 8)])
 
     def test_etmv4(self):
         trace = (SYNC + TRACE_ON + b"\x81\x20" + address(BASE) + E + N + E + address(BASE + 8)
