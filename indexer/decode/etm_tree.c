@@ -6,6 +6,18 @@
 #error "OpenCSD before 1.3.3 reads out of bounds on damaged trace"
 #endif
 
+/* Before 1.4.1 OpenCSD leaks the 32 bytes that wrap a tree's callback. LeakSanitizer asks this
+ * function what to ignore. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
+{
+    return "leak:ocsd_dt_set_gen_elem_outfn";
+}
+
+__attribute__((visibility("default"))) const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+
 enum { SYNC_END = 0x80, IGNORE_PACKET = 0x70, V3_SYNC_BYTES = 6 };
 
 /* Guards OpenCSD's list of trees and its error log. */

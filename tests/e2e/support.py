@@ -32,6 +32,14 @@ def corpus(name):
     return ROOT / folder / name
 
 
+def fetched(name):
+    """A public file that needs its executable; skips the test without $TRACEDB_FETCHED."""
+    folder = os.environ.get("TRACEDB_FETCHED")
+    if not folder or not (Path(folder) / name).exists():
+        raise unittest.SkipTest(f"no {name} in $TRACEDB_FETCHED")
+    return Path(folder) / name
+
+
 def tracedb(*arguments, status=0, **options):
     """Runs the program, checks its exit status, and returns the finished process."""
     done = subprocess.run([TRACEDB, *map(str, arguments)], capture_output=True, text=True,

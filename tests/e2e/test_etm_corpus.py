@@ -3,10 +3,9 @@ import collections
 import os
 import re
 import unittest
-from pathlib import Path
 
 from etm_support import lister_ranges, paths, stored, straight_runs
-from support import corpus, index, rows, scratch, tracedb
+from support import corpus, fetched, index, rows, scratch, tracedb
 
 # Instructions, and how often some events occur, in trc_pkt_lister 1.3.3.
 SNAPSHOTS = {
@@ -94,10 +93,7 @@ class Snapshots(unittest.TestCase):
 
 class Simpleperf(unittest.TestCase):
     def test_loop(self):
-        code = Path(os.environ.get("TRACEDB_FETCHED", ""), "etm_test_loop")
-        if not code.exists():
-            self.skipTest("no etm_test_loop in $TRACEDB_FETCHED")
-        root = scratch()
+        code, root = fetched("etm_test_loop"), scratch()
         (root / "data/local/tmp").mkdir(parents=True)
         (root / "data/local/tmp/etm_test_loop").write_bytes(code.read_bytes())
         for name in "etm-loop.data", "etm-loop-raw.data":

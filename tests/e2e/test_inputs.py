@@ -11,18 +11,10 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from support import (TESTS, TRACEDB, compile_program, corpus, index, instructions, record, rows,
-                     scratch, tracedb, truth)
+from support import (TESTS, TRACEDB, compile_program, corpus, fetched, index, instructions, record,
+                     rows, scratch, tracedb, truth)
 
 CPU = "--cpu", "6/143/8"
-
-
-def fetched(name):
-    """A public file that needs its executable; skips the test without $TRACEDB_FETCHED."""
-    folder = os.environ.get("TRACEDB_FETCHED")
-    if not folder or not (Path(folder) / name).exists():
-        raise unittest.SkipTest(f"no {name} in $TRACEDB_FETCHED")
-    return Path(folder) / name
 
 
 @functools.cache
