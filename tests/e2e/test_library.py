@@ -6,7 +6,7 @@ import unittest
 
 from oracles import ARM
 from sample import code_blocks, gap_sample, sample
-from support import BUILD, ROOT, SANITIZED, TESTS, scratch
+from support import BUILD, ROOT, SANITIZED, TESTS, scratch, tracedb
 
 INSTRUCTION, BLOCK, CALL = range(3)
 
@@ -79,3 +79,16 @@ class Library(unittest.TestCase):
             exported = subprocess.check_output(["nm", "-Dj", "--defined-only", BUILD / name],
                                                text=True).split()
             self.assertEqual({symbol[:len(prefix)] for symbol in exported}, {prefix})
+
+    @unittest.skipIf(SANITIZED, "the plain run covers this build")
+    def test_a_build_without_the_indexer_still_answers(self):
+        folder = scratch()
+        for step in (["-S", ROOT, "-B", folder, "-DTRACEDB_INDEXER=OFF", "-DCMAKE_BUILD_TYPE=None"],
+                     ["--build", folder, "--target", "tracedb", "-j", "2"]):
+            subprocess.run(["cmake", *step], check=True, stdout=subprocess.DEVNULL)
+        program, query = folder / "tracedb", ("stack", gap_sample().store, "end")
+        self.assertEqual(subprocess.check_output([program, *query], text=True),
+                         tracedb(*query).stdout)
+        self.assertNotRegex(subprocess.check_output(["nm", program], text=True), " (pt|ocsd)_")
+        refusal = subprocess.run([program, "index"], capture_output=True, text=True)
+        self.assertIn("TRACEDB_INDEXER=OFF", refusal.stderr)
