@@ -1,5 +1,6 @@
 // Names that a user would rather not type in full.
-namespace shapes {
+namespace shapes
+{
 template <typename T> struct box {
     T grow(T by) const
     {
