@@ -2,7 +2,9 @@
 
 #include <zstd.h>
 
-enum { COMPRESSION_LEVEL = 3 };
+/* Level 5 saves a tenth of the size, at three times the cost. Cycle counts are mostly noise, in
+ * which a search for matches finds little. */
+enum { USUAL_LEVEL = 3, TIME_STEPS_LEVEL = 1 };
 
 void compressor_release(struct compressor *compressor)
 {
@@ -12,7 +14,8 @@ void compressor_release(struct compressor *compressor)
     *compressor = (struct compressor){0};
 }
 
-void pack(struct compressor *compressor, const struct buffer *data, struct buffer *out)
+static void pack_at(int level, struct compressor *compressor, const struct buffer *data,
+                    struct buffer *out)
 {
     if (!data->count) {
         buffer_varint(out, 0);
@@ -21,9 +24,9 @@ void pack(struct compressor *compressor, const struct buffer *data, struct buffe
     if (!compressor->packing) {
         if (!(compressor->packing = ZSTD_createCCtx()))
             abort();
-        ZSTD_CCtx_setParameter(compressor->packing, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
         ZSTD_CCtx_setParameter(compressor->packing, ZSTD_c_checksumFlag, 1);
     }
+    ZSTD_CCtx_setParameter(compressor->packing, ZSTD_c_compressionLevel, level);
     struct buffer *frame = &compressor->scratch;
     vec_reserve(frame, ZSTD_compressBound(data->count));
     size_t size =
@@ -32,6 +35,11 @@ void pack(struct compressor *compressor, const struct buffer *data, struct buffe
         abort();
     buffer_varint(out, size);
     buffer_append(out, frame->data, size);
+}
+
+void pack(struct compressor *compressor, const struct buffer *data, struct buffer *out)
+{
+    pack_at(USUAL_LEVEL, compressor, data, out);
 }
 
 bool unpack(struct compressor *compressor, struct bytes *in, struct buffer *out)
@@ -55,7 +63,8 @@ bool unpack(struct compressor *compressor, struct bytes *in, struct buffer *out)
 void pack_streams(struct compressor *compressor, const struct streams *streams, struct buffer *out)
 {
     for (size_t i = 0; i < STREAM_COUNT; i++)
-        pack(compressor, &streams->of[i], out);
+        pack_at(i == STREAM_TIME_STEPS ? TIME_STEPS_LEVEL : USUAL_LEVEL, compressor,
+                &streams->of[i], out);
 }
 
 bool unpack_streams(struct compressor *compressor, struct bytes in, struct streams *streams)

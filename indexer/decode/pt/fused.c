@@ -2,7 +2,7 @@
  * registers. As separate passes, each would pay for the same mispredicted branches again. */
 #include "indexer/decode/pt/fused.h"
 
-enum { BATCH_BYTES = 1 << 14 };
+enum { BATCH_BYTES = 1 << 14, OVF_PACKET = OPCODE_OVF << 8 | OPCODE_EXTENDED };
 
 struct stride {
     struct node *node;
@@ -177,11 +177,13 @@ HOT bool take_target(struct pt_path *path, struct walker *walker, struct stride 
 HOT size_t take_timing(struct packet_reader *reader, const uint8_t *at)
 {
     size_t size = 2;
-    if ((*at & 7) == 3) {
-        pt_clock_cyc(&reader->clock, *at >> 3);
-        size = 1;
-    } else if ((*at & 3) == 3 && !(at[1] & 1) && at[1] != OPCODE_EXTENDED) {
-        pt_clock_cyc(&reader->clock, (uint64_t)(*at >> 3 | at[1] << 4));
+    if ((*at & 3) == 3) {
+        /* A CYC of one byte or two, which is as good as random, so no branch asks which. */
+        unsigned more = *at >> 2 & 1, second = at[1] & -more;
+        if (unlikely((second & 1) | ((second | (unsigned)at[2] << 8) == OVF_PACKET)))
+            return 0;
+        pt_clock_cyc(&reader->clock, *at >> 3 | second << 4);
+        size = 1 + more;
     } else if (*at == OPCODE_MTC) {
         pt_clock_mtc(&reader->clock, at[1]);
     } else {

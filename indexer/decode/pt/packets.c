@@ -1,6 +1,6 @@
 #include "indexer/decode/pt/packets.h"
 
-enum { MAX_CYC_BYTES = 10, OPCODE_OVF = 0xf3 };
+enum { MAX_CYC_BYTES = 10 };
 
 /* INTR, SMI, SIPI, INIT, VMEXIT, VMEXIT_INTR, SHUTDOWN and UINTR. */
 #define INTERRUPTING_CFE_TYPES 0x176aU

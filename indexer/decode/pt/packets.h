@@ -11,6 +11,7 @@ enum {
     /* Trace in memory is followed by this many zeros, for reads of whole words. */
     TRACE_PADDING = 32,
     OPCODE_EXTENDED = 0x02,
+    OPCODE_OVF = 0xf3, /* after OPCODE_EXTENDED */
     OPCODE_MTC = 0x59,
     OPCODE_TIP = 0x0d, /* in the low five bits */
 };
