@@ -24,24 +24,33 @@ static int read_code(uint8_t *out, size_t size, const struct pt_asid *asid, uint
     return got ? (int)got : -pte_nomap;
 }
 
+static bool is_frequency(const struct packet *packet)
+{
+    return packet->kind == PACKET_EVENT && packet->event == EVENT_FREQUENCY;
+}
+
+/* libipt reports a CBR packet as soon as it has read it, which can be segments too early. */
+static struct packet next_packet(struct pt_context *context)
+{
+    struct packet packet = packet_next(&context->reader);
+    if (packet.kind == PACKET_MODE_EXEC)
+        context->next_isa = (enum isa)packet.value;
+    else if (is_frequency(&packet))
+        pt_report_event(context, EVENT_FREQUENCY, UNKNOWN, packet.value);
+    return packet;
+}
+
 /* Moves the second reader past the next packet of a kind, unless a branch's packet comes first. */
 static struct packet pass_packet(struct reference *state, enum packet_kind kind)
 {
-    struct pt_context *context = &state->context;
-    struct packet_reader ahead = context->reader;
-    enum isa isa = context->next_isa;
-    for (;;) {
-        struct packet packet = packet_next(&ahead);
-        if (packet.kind == PACKET_MODE_EXEC)
-            isa = (enum isa)packet.value;
-        if (packet.kind == kind) {
-            context->reader = ahead;
-            context->next_isa = isa;
-            return packet;
-        }
+    struct packet_reader ahead = state->context.reader;
+    struct packet packet;
+    while ((packet = packet_next(&ahead)).kind != kind || is_frequency(&packet))
         if (packet.kind < PACKET_MODE_EXEC && packet.kind != PACKET_FUP)
             return (struct packet){0};
-    }
+    while (next_packet(&state->context).start != packet.start)
+        ;
+    return packet;
 }
 
 /* Keeps the second reader level with a branch that has just been executed. */
@@ -89,7 +98,12 @@ static void pass_sync_points(struct reference *state)
     const struct walker *walker = context->walker;
     while (state->outcomes == NO_OUTCOMES && !state->finished) {
         struct packet_reader ahead = context->reader;
-        enum packet_kind kind = packet_next(&ahead).kind;
+        struct packet packet = packet_next(&ahead);
+        if (is_frequency(&packet)) {
+            next_packet(context);
+            continue;
+        }
+        enum packet_kind kind = packet.kind;
         bool at_end = kind == PACKET_END;
         state->finished = state->damaged = kind == PACKET_BAD;
         if (at_end) {
@@ -222,9 +236,6 @@ static void take_plain_event(struct reference *state, const struct pt_event *eve
                walker->node && walker->done ? node_address(walker->node, walker->done - 1)
                                             : address_of(event, is->ptwrite.ip),
                is->ptwrite.payload);
-        break;
-    case ptev_cbr:
-        report(state, EVENT_FREQUENCY, UNKNOWN, is->cbr.ratio);
         break;
     default:
         break;
