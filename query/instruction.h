@@ -4,6 +4,7 @@
 
 #include "query/lookup.h"
 #include "query/range.h"
+#include "store/addresses.h"
 
 struct execution {
     struct placed_block at;
@@ -37,15 +38,5 @@ static inline uint64_t location_line(const struct source_location *location)
 {
     return location && location->line ? location->line : UNKNOWN;
 }
-
-/* The blocks that hold the byte at an address in any process, those of the process of `thread`
- * (which may be NULL) first. A block can be listed more than once. */
-struct block_matches {
-    struct placed_block *data;
-    size_t count, capacity;
-};
-
-bool blocks_at_address(struct store *store, uint64_t address, const struct thread_row *thread,
-                       struct block_matches *matches, struct error *error);
 
 #endif

@@ -307,17 +307,3 @@ bool range_is_whole(const struct store *store, const struct range *range)
             return false;
     return range->count == store->threads.count;
 }
-
-bool span_has_event(const struct span *span, const struct event *event)
-{
-    if (event->index < span->first || event->index > span->end)
-        return false;
-    if (event->index == span->end && span->to_tsc == UNKNOWN &&
-        span->end != thread_end(span->thread))
-        return false;
-    /* A gap lasts from one instruction to the next, whatever the time of its event. */
-    if (event_is_gap(event->kind) || event->tsc == UNKNOWN)
-        return true;
-    return (span->from_tsc == UNKNOWN || event->tsc >= span->from_tsc) &&
-           event->tsc <= span->to_tsc;
-}

@@ -3,20 +3,7 @@
 #define QUERY_RANGE_H
 
 #include "store/replay.h"
-
-/* The instructions [first, end) of a thread, with the events before each of them. It can be empty
- * and still hold events. */
-struct span {
-    const struct thread_row *thread;
-    uint64_t first, end;
-    uint64_t from_tsc, to_tsc; /* UNKNOWN unless that end was given as a time */
-};
-
-/* At most one span a thread, in the order of the threads. Release it with vec_free(). */
-struct range {
-    struct span *data;
-    size_t count, capacity;
-};
+#include "store/span.h"
 
 /* --thread, --from and --to; each may be NULL. */
 struct range_text {
@@ -45,25 +32,12 @@ bool thread_index_at(struct store *store, const struct thread_row *thread, uint6
 /* Whether the range is all of the store. */
 bool range_is_whole(const struct store *store, const struct range *range);
 
-/* Events after the last instruction belong to a span that ends with its thread, or at a time. */
-bool span_has_event(const struct span *span, const struct event *event);
-
-static inline uint64_t thread_end(const struct thread_row *thread)
-{
-    return thread->first_index + thread->instructions;
-}
-
 /* [first, end), cut to the thread's instructions. */
 static inline struct span span_of(const struct thread_row *thread, uint64_t first, uint64_t end)
 {
     first = MIN_OF(MAX_OF(first, thread->first_index), thread_end(thread));
     end = MAX_OF(MIN_OF(end, thread_end(thread)), first);
     return (struct span){thread, first, end, UNKNOWN, UNKNOWN};
-}
-
-static inline bool span_is_whole(const struct span *span)
-{
-    return span->end - span->first == span->thread->instructions;
 }
 
 static inline bool span_has(const struct span *span, uint64_t index)

@@ -19,23 +19,18 @@ static bool locate_call(struct stack_walk *walk, uint32_t function, uint64_t add
     uint64_t key = address ^ map_hash((uint64_t)walk->thread->id << 32 | function);
     if ((*location = map_get(&walk->shown->call_sites, key)))
         return true;
-    struct block_matches matches = {0};
-    bool ok = blocks_at_address(walk->store, address - 1, walk->thread, &matches, error);
-    for (size_t i = 0; ok && i < matches.count; i++) {
-        const struct placed_block *at = &matches.data[i];
-        if (at->block->function != function || at->ip + at->block->size != address)
-            continue;
+    struct placed_block at;
+    if (!call_site(walk->store, walk->thread, function, address, &at, error))
+        return false;
+    if (at.block) {
         const struct block_detail *detail =
-            store_block_detail(walk->store, at->module, at->block, error);
-        ok = detail;
-        if (detail && detail->locations)
-            *location = detail->locations[at->block->count - 1];
-        break;
+            store_block_detail(walk->store, at.module, at.block, error);
+        if (!detail)
+            return false;
+        *location = detail->locations ? detail->locations[at.block->count - 1] : NULL;
     }
-    vec_free(&matches);
-    if (ok)
-        map_put(&walk->shown->call_sites, key, (void *)(*location ? *location : &no_location));
-    return ok;
+    map_put(&walk->shown->call_sites, key, (void *)(*location ? *location : &no_location));
+    return true;
 }
 
 /* The line that `function` ran last before an interrupt. */

@@ -66,4 +66,12 @@ static inline uint64_t block_target(const struct block *block, uint64_t ip)
     return block->isa == ISA_X86_64 || block->isa == ISA_A64 ? target : (uint32_t)target;
 }
 
+/* Whether the streams say where the block leads if it is taken. */
+static inline bool block_needs_target(const struct block *block, uint64_t ip,
+                                      const struct region *region)
+{
+    return block->flow == FLOW_INDIRECT ||
+           (block->flow == FLOW_DIRECT && !region_holds(region, block_target(block, ip)));
+}
+
 #endif

@@ -14,6 +14,7 @@ struct placed_block {
     uint64_t ip;
     const struct block *block;
     uint32_t module;
+    const struct region *region; /* NULL if it does not come from a replay */
 };
 
 struct call_stack {
@@ -37,6 +38,8 @@ struct replay_observer {
     void (*resume)(void *context);
     /* The time has changed, from instruction `index` on. */
     void (*time)(void *context, uint64_t index, uint64_t tsc);
+    /* Execution has come to a block, and marks come before it runs, if it does. */
+    void (*reach)(void *context, const struct placed_block *at);
     /* If not 0, `enter` and `leave` are called for this function only. */
     uint32_t only_function;
 };
@@ -71,6 +74,18 @@ uint64_t replay_cpu(const struct replay *replay);
 
 /* Valid until the replay goes on. */
 struct call_stack replay_stack(const struct replay *replay);
+
+/* Numbers the chunk's stacks from 0, in the order of their first use. */
+size_t replay_slot(const struct replay *replay);
+
+/* How the current execution ends; for the `execute` callback. */
+struct replay_exit {
+    bool marked; /* marks follow it */
+    bool cut;    /* it leads nowhere */
+    bool taken;  /* unless it is cut */
+};
+
+struct replay_exit replay_exit(const struct replay *replay);
 
 /* After replay_run() stopped short of the chunk's end: the block of the next execution. */
 const struct placed_block *replay_next_block(const struct replay *replay);

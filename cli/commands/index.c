@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/progress.h"
+#include "indexer/derive/derive.h"
 #include "query/text.h"
 
 enum { MAX_JOBS = 1024 };
@@ -152,6 +153,27 @@ static bool summarise_gaps(const char *path, struct error *error)
     return ok;
 }
 
+static bool index_input(struct invocation *invocation, const struct index_options *index,
+                        const struct index_observer *observer, struct index_progress *result,
+                        struct error *error)
+{
+    static const char *const for_recordings[] = {"elf", "bin", "decoder"};
+    struct range_text range = option_range(invocation);
+    bool slices = range.thread || range.from || range.to;
+    if (index->kind != INPUT_BY_CONTENT || !looks_like_store(index->input))
+        return slices ? fail_usage(error, "a range cuts a slice from a store, and %s is not one",
+                                   index->input)
+                      : index_recording(index, observer, result, error);
+    for (size_t i = 0; i < COUNT_OF(for_recordings); i++)
+        if (option_given(invocation, for_recordings[i]))
+            return fail_usage(error, "--%s goes with a recording, and %s is a store",
+                              for_recordings[i], index->input);
+    return (invocation->store = store_open(index->input, error)) &&
+           (!slices || range_resolve(invocation->store, range, &invocation->range, error)) &&
+           index_store(invocation->store, slices ? &invocation->range : NULL, index, observer,
+                       result, error);
+}
+
 static bool run(struct invocation *invocation, struct error *error)
 {
     struct index_options index;
@@ -169,7 +191,7 @@ static bool run(struct invocation *invocation, struct error *error)
     struct progress progress = progress_start();
     struct index_observer observer = {&progress, show_notice, show_progress};
     struct index_progress result = {0};
-    bool ok = index_recording(&index, &observer, &result, error);
+    bool ok = index_input(invocation, &index, &observer, &result, error);
     progress_clear(&progress);
     if (!ok)
         return false;
@@ -193,9 +215,14 @@ const struct command index_command = {
         "file or folder (- for standard input), an LLDB trace bundle or a CoreSight snapshot; its "
         "kind is recognised from its content.\n"
         "Work goes to STORE.partial, which can be queried meanwhile. After an interruption, the "
-        "same command goes on from the last checkpoint.",
+        "same command goes on from the last checkpoint.\n"
+        "INPUT can also be a store. A range then cuts a slice from it; --symfs, --debug-dir, "
+        "--build-id-cache and --switch-function add symbols and rebuild the calls; --no-code and "
+        "--no-lines leave things out.",
     .examples = "tracedb index perf.data -o app.tracedb\n"
-                "tracedb index --raw-pt cpu0.pt --cpu 6/143/8 --elf app -o app.tracedb",
+                "tracedb index --raw-pt cpu0.pt --cpu 6/143/8 --elf app -o app.tracedb\n"
+                "tracedb index app.tracedb --from 16.8s --to 16.9s --no-code -o slice.tracedb",
+    .traits = TAKES_RANGE,
     .options = options,
     .run = run,
 };

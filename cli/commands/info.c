@@ -91,6 +91,7 @@ static bool add_contents(struct summary *summary, struct error *error)
               add_gaps(summary, error);
     add_meta_number(summary, "unmatched_returns");
     add(summary, "has_code", cell_bool(store_meta_number(store, "has_code") != 0));
+    add(summary, "is_slice", cell_bool(store_meta_number(store, "is_slice") == 1));
     return ok;
 }
 
@@ -130,14 +131,18 @@ static void add_origin(struct summary *summary)
                    store_meta_number(store, "decoded_bytes")));
 }
 
-static bool add_problems(struct summary *summary, struct error *error)
+static void add_meta_lines(struct summary *summary, const char *key)
 {
-    const char *warnings = store_meta_text(summary->store, "warnings");
-    char *rest = arena_text(&summary->memory, warnings ? warnings : "");
+    const char *lines = store_meta_text(summary->store, key);
+    char *rest = arena_text(&summary->memory, lines ? lines : "");
     while (rest && *rest)
         add_item(summary, strsep(&rest, "\n"));
-    add_list(summary, "warnings");
+    add_list(summary, key);
+}
 
+static bool add_problems(struct summary *summary, struct error *error)
+{
+    add_meta_lines(summary, "warnings");
     struct database *database = &summary->store->database;
     sqlite3_stmt *rows = database_query(
         database, error, "SELECT path FROM modules WHERE status IN ('missing', 'wrong_build_id')",
@@ -155,6 +160,7 @@ static bool run(struct invocation *invocation, struct error *error)
     bool ok = add_contents(&summary, error);
     add_times(&summary);
     add_origin(&summary);
+    add_meta_lines(&summary, "derived_from");
     ok = ok && add_problems(&summary, error);
     if (ok)
         output_record(invocation->output, summary.fields.data, summary.fields.count);

@@ -398,7 +398,9 @@ static void decide_arrival(const struct transfer *transfer)
     struct thread_state *thread = &transfer->stacks->thread;
     struct stack *stack = current_stack(transfer);
     bool at_entry = transfer->to->at_entry;
-    if (!stack) {
+    if (transfer->stacks->opening.count) {
+        stacks_open(transfer->stacks);
+    } else if (!stack) {
         start_stack(transfer, SUSPENDED_BY_GAP, at_entry && !thread->lost);
     } else if (transfer->to->adopted) {
         hand_back_tail_call(transfer);

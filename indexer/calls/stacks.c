@@ -18,6 +18,7 @@ void stacks_release(struct stacks *stacks)
         stack_destroy(*stack);
     vec_free(&stacks->suspended);
     vec_free(&stacks->ops);
+    vec_free(&stacks->opening);
 }
 
 struct presence *stack_presence(struct stacks *stacks, struct stack *stack, uint32_t function)
@@ -367,6 +368,28 @@ void stacks_switch(struct stacks *stacks, enum suspension why, struct stack *sta
     buffer_varint(&stacks->ops, stack->state.slot);
     if (!known)
         buffer_varint(&stacks->ops, innermost_row(stack));
+}
+
+void stacks_open(struct stacks *stacks)
+{
+    struct stack *stack = stacks->current = alloc_zeroed(1, sizeof *stack);
+    stack->state = (struct stack_state){.first_index = stacks->opening.data->entry_index,
+                                        .first_ns = stacks->opening.data->entry_ns,
+                                        .gaps_seen = stacks->thread.gaps};
+    vec_each (frame, &stacks->opening) {
+        frame->row = 0;
+        if (frame->entry_index == stacks->thread.index) {
+            enter(stacks, *frame);
+        } else {
+            add_frame(stacks, stack, *frame, stack->state.clock);
+            stack->state.doubtful = stack->frames.count;
+        }
+    }
+    vec_free(&stacks->opening);
+    give_rows(stacks, stack);
+    stacks->current = NULL;
+    vec_push(&stacks->suspended, stack);
+    stacks_switch(stacks, SUSPENDED_BY_GAP, stack, NULL);
 }
 
 /* Readers load the parent with the root, so they have it already. */

@@ -81,6 +81,7 @@ struct stacks {
     struct stack *current;         /* NULL before the first instruction */
     vec(struct stack *) suspended; /* the oldest first */
     struct buffer ops;
+    vec(struct frame) opening; /* of a slice, until its first instruction */
 };
 
 void stacks_release(struct stacks *stacks);
@@ -104,6 +105,9 @@ void stacks_pop_to(struct stacks *stacks, size_t depth);
 /* Suspends the current stack, and makes `stack` current; NULL starts a new one at `root`. */
 void stacks_switch(struct stacks *stacks, enum suspension why, struct stack *stack,
                    const struct frame *root);
+
+/* Starts the thread with its opening frames. */
+void stacks_open(struct stacks *stacks);
 
 /* The root, which is the only frame and has a row, returns into a function or a frame of a
  * suspended stack. `return_address` is UNKNOWN if it returns from an interrupt. */

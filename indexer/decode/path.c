@@ -115,10 +115,7 @@ static bool is_regular_jump(const struct tracker *tracker, const struct node *to
 
 static bool is_coded_as_target(const struct node *from)
 {
-    const struct block *block = node_block(from);
-    return block->flow == FLOW_INDIRECT ||
-           (block->flow == FLOW_DIRECT &&
-            !region_holds(&from->place->area->region, block_target(block, from->place->ip)));
+    return block_needs_target(node_block(from), from->place->ip, &from->place->area->region);
 }
 
 static bool is_regular(struct walker *walker, struct node *to, bool taken)

@@ -113,6 +113,28 @@ static bool disassemble(const struct module *module, uint64_t offset, enum isa i
     return block.count;
 }
 
+static const struct code_block *add_block(struct blocks *blocks, const struct module *module,
+                                          const struct code_block *made, const uint8_t *sizes)
+{
+    uint64_t id = page_id(module->id, made->block.offset),
+             key = made->block.offset << 3 | made->block.isa;
+    struct known_page *page;
+    struct code_block *block;
+    pthread_mutex_lock(&blocks->lock);
+    if (!(page = map_get(&blocks->pages, id)))
+        map_put(&blocks->pages, id, page = arena_alloc(&blocks->arena, sizeof *page));
+    if (!(block = map_get(&page->blocks, key))) {
+        block = arena_alloc(&blocks->arena, sizeof *block + made->block.count);
+        *block = *made;
+        memcpy(block->sizes, sizes, made->block.count);
+        map_put(&page->blocks, key, block);
+        if (block->block.offset == block->function->offset)
+            vec_push(&blocks->unprepared, block);
+    }
+    pthread_mutex_unlock(&blocks->lock);
+    return block;
+}
+
 const struct code_block *blocks_get(struct blocks *blocks, const struct module *module,
                                     uint64_t offset, enum isa isa)
 {
@@ -125,24 +147,18 @@ const struct code_block *blocks_get(struct blocks *blocks, const struct module *
         return block;
 
     /* Unlocked, since the first block of a module has to wait for its symbols. */
-    struct code_block made;
+    struct code_block made = {0};
     uint8_t sizes[MAX_BLOCK_INSTRUCTIONS];
-    if (!disassemble(module, offset, isa, &made, sizes))
-        return NULL;
+    return disassemble(module, offset, isa, &made, sizes) ? add_block(blocks, module, &made, sizes)
+                                                          : NULL;
+}
 
-    pthread_mutex_lock(&blocks->lock);
-    if (!(page = map_get(&blocks->pages, id)))
-        map_put(&blocks->pages, id, page = arena_alloc(&blocks->arena, sizeof *page));
-    if (!(block = map_get(&page->blocks, key))) {
-        block = arena_alloc(&blocks->arena, sizeof *block + made.block.count);
-        *block = made;
-        memcpy(block->sizes, sizes, made.block.count);
-        map_put(&page->blocks, key, block);
-        if (offset == block->function->offset)
-            vec_push(&blocks->unprepared, block);
-    }
-    pthread_mutex_unlock(&blocks->lock);
-    return block;
+void blocks_adopt(struct blocks *blocks, const struct module *module, const struct block *block,
+                  const struct block_detail *detail, struct function *function)
+{
+    struct code_block made = {.block = *block, .function = function, .stored = detail};
+    made.block.role = (uint8_t)function->role;
+    add_block(blocks, module, &made, detail->sizes);
 }
 
 void blocks_prepare_lines(struct blocks *blocks)

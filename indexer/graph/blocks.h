@@ -7,6 +7,7 @@
 struct code_block {
     struct block block; /* its function ID is filled in on the way to a page */
     struct function *function;
+    const struct block_detail *stored; /* if it comes from a store, and not from its module */
     bool binds; /* its last instruction, though no branch, is one that packets can bind to */
     uint8_t sizes[];
 };
@@ -39,6 +40,10 @@ const struct code_block *blocks_get(struct blocks *blocks, const struct module *
 /* Has the debug information of the newest blocks read, which their pages will need, unless another
  * thread is doing so. A worker does this between pieces, or all of it would be left for the end. */
 void blocks_prepare_lines(struct blocks *blocks);
+
+/* Adds a block of a store, for a module that has no code. `detail` must outlive the set. */
+void blocks_adopt(struct blocks *blocks, const struct module *module, const struct block *block,
+                  const struct block_detail *detail, struct function *function);
 
 /* Lists, by ID, the pages that have gained blocks since the last call. It leaves out blocks whose
  * function has no ID yet, so only the thread that assigns IDs may call it. The caller frees. */

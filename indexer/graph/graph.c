@@ -31,23 +31,27 @@ bool graph_set_view(struct graph *graph, int32_t space, uint64_t tsc)
     return true;
 }
 
+struct area *graph_enter(struct graph *graph, const struct region *region)
+{
+    const uint64_t fields[] = {region->start, region->end, region->offset, region->module};
+    uint64_t key = XXH3_64bits(fields, sizeof fields);
+    struct area *area = map_get(&graph->areas, key);
+    if (!area) {
+        area = arena_alloc(&graph->arena, sizeof *area);
+        area->region = *region;
+        area->module = modules_get(graph->modules, region->module);
+        map_put(&graph->areas, key, area);
+    }
+    return graph->last_area = area;
+}
+
 struct area *graph_area(struct graph *graph, uint64_t address)
 {
     if (graph->last_area && region_holds(&graph->last_area->region, address))
         return graph->last_area;
     struct region region;
-    if (!spaces_find(graph->spaces, &graph->view, address, &region))
-        return NULL;
-    const uint64_t fields[] = {region.start, region.end, region.offset, region.module};
-    uint64_t key = XXH3_64bits(fields, sizeof fields);
-    struct area *area = map_get(&graph->areas, key);
-    if (!area) {
-        area = arena_alloc(&graph->arena, sizeof *area);
-        area->region = region;
-        area->module = modules_get(graph->modules, region.module);
-        map_put(&graph->areas, key, area);
-    }
-    return graph->last_area = area;
+    return spaces_find(graph->spaces, &graph->view, address, &region) ? graph_enter(graph, &region)
+                                                                      : NULL;
 }
 
 static enum exit first_exit(const struct block *block)

@@ -75,6 +75,9 @@ void graph_reset(struct graph *graph);
 /* True if lookups may now give other results. */
 bool graph_set_view(struct graph *graph, int32_t space, uint64_t tsc);
 
+/* Lookups of addresses in the region then find it, until one finds another. */
+struct area *graph_enter(struct graph *graph, const struct region *region);
+
 /* NULL if nothing is mapped there. */
 struct area *graph_area(struct graph *graph, uint64_t address);
 

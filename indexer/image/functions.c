@@ -384,6 +384,8 @@ static char *shown_name(const char *symbol, const char *suffix)
 
 char *function_display_name(const struct function *function)
 {
+    if (function->stored_name)
+        return text_copy(function->stored_name);
     const struct named_function *named = (const struct named_function *)function;
     if (named->symbol && named->symbol[0])
         return shown_name(named->symbol, named->suffix);
@@ -395,6 +397,8 @@ char *function_display_name(const struct function *function)
 void function_each_alias(const struct function *function,
                          void (*each)(void *context, const char *name), void *context)
 {
+    if (function->stored_name)
+        return;
     const struct named_function *named = (const struct named_function *)function;
     struct map symbols = {0}, names = {0}; /* both tables of a file may list one symbol */
     for (const struct symbol *alias = named->aliases.first; alias != named->aliases.end; alias++) {

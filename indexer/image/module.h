@@ -47,6 +47,7 @@ struct function {
     const struct module *module;
     uint64_t offset; /* of its entry */
     enum function_role role;
+    const char *stored_name; /* if it comes from a store, and not from module_function_at() */
     uint32_t id; /* in the store; 0 until the stitcher, which alone touches this, assigns it */
     _Atomic uint64_t slowness_to_beat; /* the stitcher's; lets workers drop the faster calls */
 };

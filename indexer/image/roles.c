@@ -53,7 +53,7 @@ void roles_destroy(struct roles *roles)
 }
 
 /* A user may give a C++ name as it is shown, without its parameters, or mangled. */
-static bool user_names(const char *const *patterns, const char *symbol)
+bool names_switch_function(const char *const *patterns, const char *symbol)
 {
     char *shown = demangle(symbol);
     bool found = false;
@@ -69,7 +69,7 @@ static bool user_names(const char *const *patterns, const char *symbol)
 enum function_role roles_find(const struct roles *roles, const char *symbol)
 {
     if (roles->switch_functions && *roles->switch_functions &&
-        user_names(roles->switch_functions, symbol))
+        names_switch_function(roles->switch_functions, symbol))
         return ROLE_STACK_SWITCH;
     vec_each (rule, &roles->rules) {
         if (rule->pattern[0] == symbol[0] && !strncmp(rule->pattern, symbol, rule->literal) &&

@@ -10,6 +10,9 @@ struct roles;
 struct roles *roles_create(const char *const *switch_functions);
 void roles_destroy(struct roles *roles);
 
+/* Whether one of the user's `patterns`, a list that ends with NULL, names the symbol. */
+bool names_switch_function(const char *const *patterns, const char *symbol);
+
 /* `symbol` is not demangled. Thread-safe. */
 enum function_role roles_find(const struct roles *roles, const char *symbol);
 

@@ -85,21 +85,6 @@ static bool restore(struct job *job, struct error *error)
     return ok;
 }
 
-static bool read_finished_totals(struct job *job, struct error *error)
-{
-    struct database *database = &job->writer.database;
-    sqlite3_stmt *row = database_query(
-        database, error,
-        "SELECT sum(instructions), count(*), (SELECT count(*) FROM errors) FROM threads", "");
-    if (database_step(database, row, error) != 1)
-        return false;
-    job->progress = (struct index_progress){.instructions = column_u64(row, 0),
-                                            .threads = column_u64(row, 1),
-                                            .errors = column_u64(row, 2)};
-    sqlite3_reset(row);
-    return true;
-}
-
 /* Describes in `error` why it is not this job's. */
 static enum partial_state examine(struct job *job, struct error *error)
 {
@@ -159,7 +144,7 @@ bool checkpoint_open(struct job *job, struct error *error)
     if (state == PARTIAL_EMPTY || (state == PARTIAL_OF_OTHER_JOB && output->replaces))
         return start_afresh(job, error);
     if (state == PARTIAL_OF_THIS_JOB &&
-        (job->finished ? read_finished_totals(job, error) : restore(job, error)))
+        (job->finished ? output_totals(&job->writer, &job->progress, error) : restore(job, error)))
         return true;
     struct error cause = *error;
     return fail(error, "cannot go on with the unfinished %s: %s; %s to start again",

@@ -17,6 +17,11 @@ static struct page_entry describe(const struct module *module, const struct code
     const struct block *block = &code->block;
     struct page_entry entry = {*block, {.sizes = code->sizes}};
     entry.block.function = code->function->id;
+    if (code->stored) {
+        entry.detail.code = with_code ? code->stored->code : NULL;
+        entry.detail.locations = code->stored->locations;
+        return entry;
+    }
     if (with_code) {
         uint8_t *bytes = arena_alloc(arena, block->size);
         module_read(module, block->offset, bytes, block->size);

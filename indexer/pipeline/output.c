@@ -167,6 +167,21 @@ bool output_commit(struct writer *writer, bool durably, struct error *error)
            database_exec(&writer->database, "BEGIN", error);
 }
 
+bool output_totals(struct writer *writer, struct index_progress *totals, struct error *error)
+{
+    struct database *database = &writer->database;
+    sqlite3_stmt *row = database_query(
+        database, error,
+        "SELECT sum(instructions), count(*), (SELECT count(*) FROM errors) FROM threads", "");
+    if (database_step(database, row, error) != 1)
+        return false;
+    *totals = (struct index_progress){.instructions = column_u64(row, 0),
+                                      .threads = column_u64(row, 1),
+                                      .errors = column_u64(row, 2)};
+    sqlite3_reset(row);
+    return true;
+}
+
 bool output_publish(const struct output *output, struct writer *writer, struct error *error)
 {
     char *copy = text_format("%s%s-copy", *output->partial == '/' ? "" : "./", output->partial);

@@ -3,6 +3,7 @@
 #ifndef INDEXER_PIPELINE_OUTPUT_H
 #define INDEXER_PIPELINE_OUTPUT_H
 
+#include "indexer/indexer.h"
 #include "store/writer.h"
 
 struct output {
@@ -31,6 +32,9 @@ void output_disconnect(struct writer *writer);
 
 /* Commits, and begins the next transaction. `durably` waits for the disk. */
 bool output_commit(struct writer *writer, bool durably, struct error *error);
+
+/* Counts the instructions, threads and errors that are written. */
+bool output_totals(struct writer *writer, struct index_progress *totals, struct error *error);
 
 /* Commits, and makes the store. The partial file is then no longer needed. */
 bool output_publish(const struct output *output, struct writer *writer, struct error *error);

@@ -287,6 +287,30 @@ void stitcher_write(struct stitcher *stitcher, bool final)
     write_meta_number(writer, "time_resolution_ns", time_resolution_ns(stitcher));
 }
 
+void stitcher_add_thread(struct stitcher *stitcher, struct thread_ref ref, uint64_t first_index)
+{
+    struct stitched_thread *thread =
+        thread_of(stitcher, stitcher->recording->buffers.data, &(struct section){.thread = ref});
+    if (thread)
+        thread->record.instructions = first_index;
+}
+
+void stitcher_open_stack(struct stitcher *stitcher, const struct frame *frames, size_t depth)
+{
+    struct stacks *stacks = &(*vec_last(&stitcher->threads))->stacks;
+    for (size_t i = 0; i < depth; i++)
+        vec_push(&stacks->opening, frames[i]);
+}
+
+void stitcher_end_threads(struct stitcher *stitcher)
+{
+    vec_each (thread, &stitcher->threads) {
+        close_chunk(stitcher, *thread, NULL);
+        stacks_write_open_frames(&(*thread)->stacks, true);
+    }
+    summary_write(&stitcher->summary);
+}
+
 void stitcher_save(const struct stitcher *stitcher, struct buffer *out)
 {
     buffer_append(out, &stitcher->totals, sizeof stitcher->totals);

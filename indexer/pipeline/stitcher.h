@@ -37,6 +37,13 @@ void stitch_section(struct stitcher *stitcher, const struct trace_buffer *buffer
 /* Brings the rows up to date, as far as the closed chunks go; `final` ends every thread first. */
 void stitcher_write(struct stitcher *stitcher, bool final);
 
+/* For threads that come from a store. The first of these starts one, whose tid is positive, at an
+ * index; the second gives it the frames that its first instruction finds. After the last thread,
+ * the third writes what stitcher_write() does but the rows of threads and meta. */
+void stitcher_add_thread(struct stitcher *stitcher, struct thread_ref ref, uint64_t first_index);
+void stitcher_open_stack(struct stitcher *stitcher, const struct frame *frames, size_t depth);
+void stitcher_end_threads(struct stitcher *stitcher);
+
 void stitcher_save(const struct stitcher *stitcher, struct buffer *out);
 /* The summary's functions must be filled first. */
 void stitcher_restore(struct stitcher *stitcher, struct bytes *in);

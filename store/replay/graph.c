@@ -37,7 +37,7 @@ static struct replay_node *node_at(struct replay *replay, struct replay_area *ar
                                  .function = block->function,
                                  .end_ip = ip + block->size,
                                  .area = area,
-                                 .placed = {ip, block, region->module}};
+                                 .placed = {ip, block, region->module, region}};
     map_put(&area->nodes, key, node);
     return node;
 }

@@ -66,6 +66,13 @@ static bool end_section(struct replay *replay)
     return !replay->finished || whole || replay_corrupt(replay, "has streams of unequal length");
 }
 
+static void report_reach(const struct replay *replay)
+{
+    if (replay->observer->reach && replay->node && replay->mark_index == replay->index &&
+        replay->mark != MARK_CUT)
+        replay->observer->reach(replay->observer->context, &replay->node->placed);
+}
+
 static bool go_to_target(struct replay *replay)
 {
     const struct replay_stack *stack = &replay->stack;
@@ -108,8 +115,13 @@ static bool apply_mark(struct replay *replay)
 
 bool marks_apply(struct replay *replay)
 {
-    while (!replay->finished && replay->mark_index == replay->index)
+    report_reach(replay);
+    while (!replay->finished && replay->mark_index == replay->index) {
+        bool arrives = replay->mark == MARK_RESUME || replay->mark == MARK_START;
         if (!apply_mark(replay) || (!replay->finished && !marks_next(replay)))
             return false;
+        if (arrives)
+            report_reach(replay);
+    }
     return true;
 }

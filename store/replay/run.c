@@ -254,6 +254,20 @@ struct call_stack replay_stack(const struct replay *replay)
     return (struct call_stack){replay->stack.frames.data, replay->stack.frames.count};
 }
 
+size_t replay_slot(const struct replay *replay)
+{
+    return replay->slot;
+}
+
+struct replay_exit replay_exit(const struct replay *replay)
+{
+    const struct replay_node *node = replay->node;
+    bool marked = replay->mark_index <= replay->index + node->count;
+    return (struct replay_exit){marked, marked && replay->mark == MARK_CUT,
+                                node->outcomes ? peek_outcomes(replay) & 1
+                                               : node->flow != FLOW_NEXT};
+}
+
 const struct placed_block *replay_next_block(const struct replay *replay)
 {
     return replay->node ? &replay->node->placed : NULL;

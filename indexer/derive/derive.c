@@ -1,0 +1,166 @@
+#include "indexer/derive/derive.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "indexer/derive/rebuild.h"
+#include "indexer/derive/slice.h"
+#include "indexer/pipeline/output.h"
+#include "store/digests.h"
+
+bool looks_like_store(const char *path)
+{
+    static const char magic[] = "SQLite format 3";
+    char head[sizeof magic];
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode))
+        return false;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool found = read(file, head, sizeof head) == sizeof head && !memcmp(head, magic, sizeof head);
+    close(file);
+    return found;
+}
+
+static bool adds_symbols(const struct search_paths *search)
+{
+    return search->symfs || search->caches || search->debug_dirs || search->switch_functions;
+}
+
+/* New digests must not vouch for damage. A slice checks its chunks, pages and frames as it reads.
+ */
+static bool check_source(struct store *source, bool whole, struct error *error)
+{
+    static const char *const copied[] = {"schema", "meta", "mappings", "errors",
+                                         "function_aliases"};
+    if (!source->finished)
+        return fail(error, "%s is partial; finish it first", source->database.path);
+    for (size_t i = 0; whole ? digest_name(i) != NULL : i < COUNT_OF(copied); i++)
+        if (!digest_check(source, whole ? digest_name(i) : copied[i], error))
+            return false;
+    return true;
+}
+
+static void plan_work(struct derivation *derivation, const struct range *range)
+{
+    struct stat file = {0};
+    uint64_t all = 0;
+    stat(derivation->source->database.path, &file);
+    vec_each (thread, &derivation->source->threads)
+        all += thread->instructions;
+    derivation->work = range ? 0 : all;
+    for (size_t i = 0; range && i < range->count; i++)
+        derivation->work += range->data[i].end - range->data[i].first;
+    derivation->bytes =
+        (uint64_t)((double)file.st_size * (double)derivation->work / (double)MAX_OF(all, 1));
+    if (range && adds_symbols(&derivation->options->search))
+        derivation->work *= 2;
+}
+
+/* What the recording says of itself stays, and each step since adds a line to derived_from. */
+static bool write_origin(struct derivation *derivation, bool sliced)
+{
+    const struct index_options *options = derivation->options;
+    const char *earlier = store_meta_text(derivation->source, "derived_from");
+    char *lines =
+        text_format("%s%s%s by tracedb " TRACEDB_VERSION "%s%s%s%s", earlier ? earlier : "",
+                    earlier ? "\n" : "", options->input, sliced ? ", sliced" : "",
+                    adds_symbols(&options->search) ? ", calls rebuilt" : "",
+                    options->no_code ? ", code left out" : "",
+                    options->search.no_lines ? ", lines left out" : "");
+    bool ok = derivation_copy_rows(
+        derivation, "meta",
+        source_query(derivation,
+                     "SELECT * FROM meta WHERE key NOT IN ('finished', 'job_key', 'input_stamp')",
+                     ""));
+    write_meta_text(derivation->writer, "derived_from", lines);
+    free(lines);
+    if (sliced)
+        write_meta_number(derivation->writer, "is_slice", true);
+    if (options->no_code)
+        write_meta_number(derivation->writer, "has_code", false);
+    return ok;
+}
+
+/* The slice goes to a temporary database first, so that the rebuilding costs as little. */
+static bool rebuild_slice(struct derivation *derivation, const struct range *range)
+{
+    struct writer writer = {.database.path = text_copy("a temporary file"),
+                            .clock = derivation->writer->clock};
+    struct index_options with_everything = {.input = derivation->options->input};
+    struct derivation cutting = *derivation;
+    cutting.writer = &writer;
+    cutting.options = &with_everything;
+    struct store *slice = NULL;
+    bool ok = !sqlite3_open("", &writer.database.connection)
+                  ? database_exec(&writer.database, "BEGIN", derivation->error)
+                  : database_fail(&writer.database, derivation->error);
+    if (ok)
+        write_schema(&writer);
+    ok = ok && write_origin(&cutting, true) && write_slice(&cutting, range) &&
+         (slice = store_borrow(writer.database.connection, derivation->error));
+    if (ok) {
+        struct derivation rebuilding = *derivation;
+        rebuilding.source = slice;
+        rebuilding.done = cutting.done;
+        ok = write_rebuilt(&rebuilding);
+    }
+    store_close(slice);
+    output_disconnect(&writer);
+    return ok;
+}
+
+static bool write_store(struct derivation *derivation, const struct range *range)
+{
+    write_schema(derivation->writer);
+    if (!write_origin(derivation, range))
+        return false;
+    if (adds_symbols(&derivation->options->search))
+        return range ? rebuild_slice(derivation, range) : write_rebuilt(derivation);
+    return range ? write_slice(derivation, range) : write_copy_of_store(derivation);
+}
+
+/* Whether the partial file has the checkpoint of a run that indexes a recording. */
+static bool holds_other_work(const struct output *output)
+{
+    struct writer writer = {0};
+    struct error ignored;
+    bool found = !output_is_empty(output) && output_connect(output, &writer, &ignored) &&
+                 database_step(&writer.database,
+                               database_query(&writer.database, &ignored,
+                                              "SELECT 1 FROM meta WHERE key = 'job_key'", ""),
+                               &ignored) > 0;
+    output_disconnect(&writer);
+    return found;
+}
+
+bool index_store(struct store *source, const struct range *range,
+                 const struct index_options *options, const struct index_observer *observer,
+                 struct index_progress *result, struct error *error)
+{
+    struct output output;
+    if (!output_check(options->output, options->input, options->force, error) ||
+        !check_source(source, !range, error) ||
+        !output_lock(&output, options->output, options->force, error))
+        return false;
+    if (!options->force && holds_other_work(&output)) {
+        error_set(error, false, "%s holds unfinished work; replace it with --force",
+                  output.partial);
+        output_unlock(&output);
+        return false;
+    }
+    struct writer writer = {.clock = source->clock};
+    struct derivation derivation = {source, &writer, options, observer, .error = error};
+    plan_work(&derivation, range);
+    output_clear(&output);
+    bool ok = output_connect(&output, &writer, error) && write_store(&derivation, range);
+    if (ok)
+        write_finished(&writer);
+    ok = ok && output_totals(&writer, result, error) && output_publish(&output, &writer, error);
+    output_disconnect(&writer);
+    output_remove(&output);
+    output_unlock(&output);
+    return ok;
+}

@@ -1,0 +1,184 @@
+#include "indexer/derive/kept_code.h"
+
+#include "store/addresses.h"
+
+struct kept_block {
+    uint64_t page;
+    struct page_entry entry;
+};
+
+void kept_code_release(struct kept_code *code)
+{
+    vec_free(&code->blocks);
+    map_free(&code->by_block);
+    map_free(&code->rests);
+    map_free(&code->call_sites);
+    map_free(&code->functions);
+    map_free(&code->modules);
+    arena_free(&code->arena);
+}
+
+void keep_function(struct kept_code *code, uint32_t id)
+{
+    if (code->failed || map_get(&code->functions, id))
+        return;
+    const struct function_row *function =
+        store_function(code->derivation->source, id, code->derivation->error);
+    if ((code->failed = !function))
+        return;
+    map_put(&code->functions, id, (void *)function);
+    map_put(&code->modules, function->module, code);
+}
+
+static const struct block_detail *detail_of(struct kept_code *code, uint32_t module,
+                                            const struct block *block)
+{
+    const struct derivation *derivation = code->derivation;
+    const struct block_detail *detail =
+        code->failed ? NULL
+                     : store_block_detail(derivation->source, module, block, derivation->error);
+    code->failed = !detail;
+    return detail;
+}
+
+static void add_entry(struct kept_code *code, uint32_t module, struct page_entry entry)
+{
+    const struct index_options *options = code->derivation->options;
+    if (options->no_code)
+        entry.detail.code = NULL;
+    if (options->search.no_lines)
+        entry.detail.locations = NULL;
+    vec_push(&code->blocks, (struct kept_block){page_id(module, entry.block.offset), entry});
+    map_put(&code->modules, module, code);
+    keep_function(code, entry.block.function);
+}
+
+void keep_new_block(struct kept_code *code, uint32_t module, const struct block *block)
+{
+    const struct block_detail *detail = detail_of(code, module, block);
+    if (!detail)
+        return;
+    map_put(&code->by_block, (uintptr_t)block, code);
+    add_entry(code, module, (struct page_entry){*block, *detail});
+}
+
+const struct block *keep_rest_of_block(struct kept_code *code, uint32_t module,
+                                       const struct block *block, unsigned skip)
+{
+    const struct block_detail *detail = detail_of(code, module, block);
+    if (!detail)
+        return NULL;
+    struct page_entry rest = {*block, *detail};
+    for (unsigned i = 0; i < skip; i++) {
+        uint8_t size = *rest.detail.sizes++;
+        rest.block.offset += size;
+        rest.block.size -= size;
+        rest.block.count--;
+        rest.detail.code = detail->code ? rest.detail.code + size : NULL;
+    }
+    rest.detail.locations = detail->locations ? detail->locations + skip : NULL;
+
+    struct error absent;
+    const struct block *known =
+        store_block(code->derivation->source, module, rest.block.offset, block->isa, &absent);
+    if (known) {
+        keep_block(code, module, known);
+        return known;
+    }
+    uint64_t key = map_hash(map_hash(rest.block.offset) + module) + block->isa;
+    struct block *made = map_get(&code->rests, key);
+    if (!made) {
+        made = arena_copy(&code->arena, &rest.block, sizeof rest.block);
+        map_put(&code->rests, key, made);
+        add_entry(code, module, rest);
+    }
+    return made;
+}
+
+void keep_call_site(struct kept_code *code, const struct thread_row *thread, uint32_t function,
+                    uint64_t return_address)
+{
+    uint64_t key = return_address ^ map_hash((uint64_t)thread->id << 32 | function);
+    if (code->failed || return_address == UNKNOWN || map_get(&code->call_sites, key))
+        return;
+    map_put(&code->call_sites, key, code);
+    struct placed_block site;
+    code->failed = !call_site(code->derivation->source, thread, function, return_address, &site,
+                              code->derivation->error);
+    if (site.block)
+        keep_block(code, site.module, site.block);
+}
+
+void keep_all_blocks(struct kept_code *code)
+{
+    struct derivation *derivation = code->derivation;
+    sqlite3_stmt *rows = source_query(derivation, "SELECT id FROM block_pages", "");
+    int step = 0;
+    while (!code->failed && (step = source_step(derivation, rows)) > 0) {
+        uint64_t id = column_u64(rows, 0);
+        const struct page *page = store_page(derivation->source, id, derivation->error);
+        code->failed = !page;
+        for (size_t i = 0; page && i < page->count; i++)
+            keep_new_block(code, (uint32_t)(id >> 32), &page->blocks[i]);
+    }
+    code->failed |= step < 0;
+}
+
+static int compare_kept(const void *a, const void *b)
+{
+    const struct kept_block *x = a, *y = b;
+    const struct block *p = &x->entry.block, *q = &y->entry.block;
+    if (x->page != y->page)
+        return ORDER_OF(x->page, y->page);
+    return p->offset != q->offset ? ORDER_OF(p->offset, q->offset) : ORDER_OF(p->isa, q->isa);
+}
+
+bool kept_code_write_pages(struct kept_code *code)
+{
+    if (code->failed)
+        return false;
+    struct compressor compressor = {0};
+    vec(struct page_entry) entries = {0};
+    bool with_code = true;
+    vec_sort(&code->blocks, compare_kept);
+    vec_each (kept, &code->blocks) {
+        vec_push(&entries, kept->entry);
+        with_code &= kept->entry.detail.code != NULL;
+        if (kept != vec_last(&code->blocks) && kept[1].page == kept->page)
+            continue;
+        if (!with_code) /* the first block decides for its page */
+            entries.data->detail.code = NULL;
+        struct packed_page page = {.id = kept->page};
+        pack_page(&compressor, entries.data, entries.count, &page);
+        write_page(code->derivation->writer, &page);
+        entries.count = 0;
+        with_code = true;
+    }
+    vec_free(&entries);
+    compressor_release(&compressor);
+    return true;
+}
+
+/* Copies the rows whose `column` is one of `ids`. */
+static bool copy_rows_of(struct derivation *derivation, const char *table, const char *sql,
+                         int column, const struct map *ids)
+{
+    sqlite3_stmt *rows = source_query(derivation, sql, "");
+    int step;
+    while ((step = source_step(derivation, rows)) > 0)
+        if (map_get(ids, column_u64(rows, column)))
+            derivation_copy_row(derivation, table, rows);
+    return !step;
+}
+
+bool kept_code_write_names(struct kept_code *code)
+{
+    struct derivation *derivation = code->derivation;
+    map_each (entry, &code->functions)
+        write_function(derivation->writer, entry->value);
+    return !code->failed &&
+           copy_rows_of(derivation, "function_aliases", "SELECT * FROM function_aliases", 1,
+                        &code->functions) &&
+           copy_rows_of(derivation, "modules", "SELECT * FROM modules", 0, &code->modules) &&
+           copy_rows_of(derivation, "mappings", "SELECT * FROM mappings", 2, &code->modules);
+}

@@ -1,0 +1,341 @@
+#include "indexer/derive/stored_code.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "indexer/image/roles.h"
+#include "store/addresses.h"
+
+enum { MAX_LISTED_BINARIES = 20 };
+
+/* Of a module's stored blocks, those that have a real name, and source lines. */
+struct knowledge {
+    size_t names, lines;
+};
+
+struct stored_module {
+    uint32_t id;
+    const char *path, *build_id, *status;
+    vec(struct page_entry) entries;
+    struct module *module;
+    const char *refusal; /* why the binary is not used, or NULL */
+};
+
+void stored_code_release(struct stored_code *code)
+{
+    vec_each (stored, &code->stored)
+        vec_free(&(*stored)->entries);
+    if (code->blocks)
+        blocks_destroy(code->blocks);
+    modules_destroy(code->modules);
+    vec_free(&code->switch_functions);
+    vec_free(&code->stored);
+    map_free(&code->by_module);
+    map_free(&code->functions);
+    arena_free(&code->arena);
+}
+
+static struct stored_module *find_stored(struct stored_code *code, uint32_t id)
+{
+    struct stored_module *stored = map_get(&code->by_module, id);
+    if (!stored)
+        (void)store_damaged(code->derivation->source, code->derivation->error,
+                            "module %" PRIu32 " is missing", id);
+    return stored;
+}
+
+const struct module *stored_module(struct stored_code *code, uint32_t id)
+{
+    const struct stored_module *stored = find_stored(code, id);
+    return stored ? stored->module : NULL;
+}
+
+/* Functions that switched stacks in the source go on doing so. */
+static bool list_switch_functions(struct stored_code *code)
+{
+    struct derivation *derivation = code->derivation;
+    for (const char *const *name = code->search.switch_functions; name && *name; name++)
+        vec_push(&code->switch_functions, *name);
+    sqlite3_stmt *rows = source_query(derivation, "SELECT name FROM function_names WHERE role = ?",
+                                      "d", (uint32_t)ROLE_STACK_SWITCH);
+    int step;
+    while ((step = source_step(derivation, rows)) > 0)
+        vec_push(&code->switch_functions, arena_text(&code->arena, column_text(rows, 0)));
+    vec_push(&code->switch_functions, NULL);
+    code->search.switch_functions = code->switch_functions.data;
+    return !step;
+}
+
+static struct build_id parse_build_id(const char *hex)
+{
+    struct build_id id = {0};
+    for (; id.size < MAX_BUILD_ID_BYTES && hex[0] && hex[1]; hex += 2)
+        id.bytes[id.size++] = (uint8_t)strtoul((const char[]){hex[0], hex[1], 0}, NULL, 16);
+    return id;
+}
+
+static bool read_modules(struct stored_code *code)
+{
+    struct arena *arena = &code->arena;
+    sqlite3_stmt *rows = source_query(
+        code->derivation, "SELECT id, path, build_id, status FROM modules ORDER BY id", "");
+    int step;
+    while ((step = source_step(code->derivation, rows)) > 0) {
+        struct stored_module *stored = arena_alloc(arena, sizeof *stored);
+        stored->id = column_id(rows, 0);
+        stored->path = arena_text(arena, column_text(rows, 1));
+        stored->build_id = arena_text(arena, column_text(rows, 2));
+        stored->status = arena_text(arena, column_text(rows, 3));
+        struct build_id id = parse_build_id(stored->build_id);
+        stored->module = modules_add(code->modules, stored->path, &id);
+        vec_push(&code->stored, stored);
+        map_put(&code->by_module, stored->id, stored);
+    }
+    return !step;
+}
+
+static bool read_page(struct stored_code *code, uint64_t id)
+{
+    struct derivation *derivation = code->derivation;
+    struct stored_module *stored = find_stored(code, (uint32_t)(id >> 32));
+    const struct page *page = stored ? store_page(derivation->source, id, derivation->error) : NULL;
+    for (size_t i = 0; page && i < page->count; i++) {
+        const struct block *block = &page->blocks[i];
+        const struct block_detail *detail =
+            store_block_detail(derivation->source, stored->id, block, derivation->error);
+        if (!detail || !store_function(derivation->source, block->function, derivation->error))
+            return false;
+        vec_push(&stored->entries, (struct page_entry){*block, *detail});
+        if (code->search.no_lines)
+            vec_last(&stored->entries)->detail.locations = NULL;
+    }
+    return page;
+}
+
+static bool read_pages(struct stored_code *code)
+{
+    sqlite3_stmt *rows = source_query(code->derivation, "SELECT id FROM block_pages", "");
+    int step;
+    while ((step = source_step(code->derivation, rows)) > 0)
+        if (!read_page(code, column_u64(rows, 0)))
+            return false;
+    return !step;
+}
+
+static bool has_stored_bytes(const struct module *module, const struct page_entry *entry)
+{
+    uint8_t bytes[MAX_BLOCK_INSTRUCTIONS * MAX_INSTRUCTION_BYTES];
+    size_t size = entry->block.size;
+    return module_read(module, entry->block.offset, bytes, size) == size &&
+           (!entry->detail.code || !memcmp(bytes, entry->detail.code, size));
+}
+
+/* A function without a symbol is named after its place. */
+static bool is_real_name(const char *name)
+{
+    return !strstr(name, "+0x");
+}
+
+static bool knows_less(struct stored_code *code, const struct stored_module *stored)
+{
+    struct knowledge old = {0}, new = {0};
+    const struct function *last = NULL;
+    bool last_is_named = false;
+    vec_each (entry, &stored->entries) {
+        const struct block *block = &entry->block;
+        const struct source_location *locations[MAX_BLOCK_INSTRUCTIONS];
+        uint64_t end;
+        const struct function *function =
+            module_function_at(stored->module, block->offset, block->isa, &end);
+        if (function != last) {
+            char *name = function_display_name(last = function);
+            last_is_named = is_real_name(name);
+            free(name);
+        }
+        new.names += last_is_named;
+        new.lines += module_locations(stored->module, block->offset, entry->detail.sizes,
+                                      block->count, locations);
+        old.names += is_real_name(
+            store_function(code->derivation->source, block->function, code->derivation->error)
+                ->name);
+        old.lines += entry->detail.locations != NULL;
+    }
+    return new.names != old.names ? new.names < old.names : new.lines < old.lines;
+}
+
+static const char *judge_binary(struct stored_code *code, const struct stored_module *stored)
+{
+    struct module *module = stored->module;
+    if (!module_open(module))
+        return module->problem ? module->problem : "not found";
+    if (module->status != MODULE_VERIFIED && stored->entries.count &&
+        !stored->entries.data->detail.code)
+        return "without a build ID it can be checked only against the code, which the store lacks "
+               "(--no-code)";
+    vec_each (entry, &stored->entries)
+        if (!has_stored_bytes(module, entry))
+            return "the file's code is not the code that ran";
+    return knows_less(code, stored) ? "the file has fewer names or lines than the store" : NULL;
+}
+
+static void report_refusals(const struct stored_code *code)
+{
+    const struct index_observer *observer = code->derivation->observer;
+    char *text = NULL;
+    size_t size, refused = 0;
+    FILE *list = open_memstream(&text, &size);
+    if (!list)
+        abort();
+    fputs("these modules keep their stored names:", list);
+    vec_each (item, &code->stored)
+        if ((*item)->refusal && (*item)->entries.count && refused++ < MAX_LISTED_BINARIES)
+            fprintf(list, "\n  %s: %s", (*item)->path, (*item)->refusal);
+    if (refused > MAX_LISTED_BINARIES)
+        fprintf(list, "\n  and %zu more", refused - MAX_LISTED_BINARIES);
+    fclose(list);
+    if (refused && observer->notice)
+        observer->notice(observer->context, text);
+    free(text);
+}
+
+static void report_lost_code(const struct stored_code *code, const struct stored_module *stored)
+{
+    const struct index_observer *observer = code->derivation->observer;
+    bool was_missing =
+        !strcmp(stored->status, "missing") || !strcmp(stored->status, "wrong_build_id");
+    if (!was_missing || !observer->notice || !module_open(stored->module))
+        return;
+    char *text = text_format("%s is found now, but what ran in it stays a gap: only indexing the "
+                             "recording again can decode that",
+                             stored->path);
+    observer->notice(observer->context, text);
+    free(text);
+}
+
+/* A module and its patches share their functions, so they use the binary together or not at all. */
+static void choose_binaries(struct stored_code *code)
+{
+    struct map refusals = {0};
+    vec_each (item, &code->stored) {
+        const struct stored_module *stored = *item;
+        report_lost_code(code, stored);
+        const char *refusal = stored->entries.count ? judge_binary(code, stored) : NULL;
+        if (refusal)
+            map_put(&refusals, stored->module->id, (void *)refusal);
+    }
+    struct map taken = {0};
+    vec_each (item, &code->stored) {
+        struct stored_module *stored = *item;
+        stored->refusal = map_get(&refusals, stored->module->id);
+        if (!stored->entries.count && !stored->refusal)
+            stored->refusal = "nothing ran in it";
+        if (stored->refusal && map_get(&taken, stored->module->id))
+            stored->module = modules_add_bytes(code->modules, stored->path, NULL, 0, NULL, 0);
+        map_put(&taken, stored->module->id, stored);
+    }
+    map_free(&taken);
+    map_free(&refusals);
+    report_refusals(code);
+}
+
+static struct function *stored_function(struct stored_code *code, uint32_t id, enum isa isa)
+{
+    struct function *function = map_get(&code->functions, id);
+    if (function)
+        return function;
+    const struct function_row *row =
+        store_function(code->derivation->source, id, code->derivation->error);
+    const struct stored_module *stored = row ? find_stored(code, row->module) : NULL;
+    if (!stored)
+        return NULL;
+    uint64_t end;
+    if (!stored->refusal)
+        return module_function_at(stored->module, row->offset, isa, &end);
+    function = arena_alloc(&code->arena, sizeof *function);
+    function->module = stored->module;
+    function->offset = row->offset;
+    function->role = names_switch_function(code->search.switch_functions, row->name)
+                         ? ROLE_STACK_SWITCH
+                         : row->role;
+    function->stored_name = row->name;
+    map_put(&code->functions, id, function);
+    return function;
+}
+
+struct function *stored_caller(struct stored_code *code, const struct thread_row *thread,
+                               const struct frame *frame, enum isa isa)
+{
+    struct placed_block site = {0};
+    if (frame[1].return_address != UNKNOWN &&
+        !call_site(code->derivation->source, thread, frame->function, frame[1].return_address,
+                   &site, code->derivation->error))
+        return NULL;
+    const struct stored_module *stored = site.block ? map_get(&code->by_module, site.module) : NULL;
+    const struct code_block *last = NULL;
+    for (uint64_t done = 0; stored && done < site.block->size; done += last->block.size)
+        if (!(last = blocks_get(code->blocks, stored->module, site.block->offset + done,
+                                site.block->isa)))
+            break;
+    return last ? last->function : stored_function(code, frame->function, isa);
+}
+
+static bool adopt_blocks(struct stored_code *code, const struct stored_module *stored)
+{
+    vec_each (entry, &stored->entries) {
+        struct function *function = stored_function(code, entry->block.function, entry->block.isa);
+        if (!function)
+            return false;
+        blocks_adopt(code->blocks, stored->module, &entry->block, &entry->detail, function);
+    }
+    return true;
+}
+
+bool stored_code_open(struct stored_code *code, struct derivation *derivation)
+{
+    *code = (struct stored_code){.derivation = derivation, .search = derivation->options->search};
+    if (!list_switch_functions(code))
+        return false;
+    code->modules = modules_create(&code->search);
+    code->blocks = blocks_create();
+    if (!read_modules(code) || !read_pages(code))
+        return false;
+    choose_binaries(code);
+    vec_each (stored, &code->stored)
+        if ((*stored)->refusal && !adopt_blocks(code, *stored))
+            return false;
+    return true;
+}
+
+static bool write_mappings(struct stored_code *code)
+{
+    sqlite3_stmt *rows = source_query(
+        code->derivation,
+        "SELECT start, \"end\", \"offset\", module_id, pid, tsc FROM mappings ORDER BY id", "");
+    int step;
+    while ((step = source_step(code->derivation, rows)) > 0) {
+        const struct module *module = stored_module(code, column_id(rows, 3));
+        if (!module)
+            return false;
+        struct region region = {column_u64(rows, 0), column_u64(rows, 1), column_u64(rows, 2),
+                                module->id};
+        write_mapping(code->derivation->writer, column_u64(rows, 4), &region, column_u64(rows, 5));
+    }
+    return !step;
+}
+
+bool stored_code_write(struct stored_code *code)
+{
+    struct writer *writer = code->derivation->writer;
+    vec_each (item, &code->stored)
+        write_module(writer, (*item)->module->id, (*item)->path, (*item)->build_id,
+                     (*item)->status);
+    sqlite3_stmt *rows =
+        source_query(code->derivation, "SELECT name, function_id FROM function_aliases", "");
+    int step;
+    while ((step = source_step(code->derivation, rows)) > 0) {
+        const struct function *function = map_get(&code->functions, column_id(rows, 1));
+        if (function && function->id)
+            write_alias(writer, column_text(rows, 0), function->id);
+    }
+    return !step && write_mappings(code);
+}
