@@ -22,5 +22,6 @@ if(TRACEDB_FUZZ)
   target_sources(fuzz_store PRIVATE ${commands})
   target_compile_definitions(fuzz_store PRIVATE main=tracedb_main TRACEDB_INDEXER=1)
   target_link_options(fuzz_store PRIVATE
-                      LINKER:--wrap=XXH3_64bits_withSeed,--wrap=XXH32,--wrap=frame_checksum)
+                      LINKER:--wrap=XXH3_64bits_withSeed,--wrap=XXH32,--wrap=frame_checksum
+                      LINKER:--wrap=digest_check)
 endif()

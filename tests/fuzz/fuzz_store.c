@@ -1,11 +1,13 @@
 /* The store reader, through the program's commands. An input is a store.
  *
  * Whoever crafts a store can also give it right checksums and sound SQLite pages. So the linker
- * makes every checksum here 0, and most mutations change one value of one row. */
+ * makes every checksum here 0 and every digest pass, and most mutations change one value of one
+ * row. */
 #include <sqlite3.h>
 #include <unistd.h>
 
 #include "store/compress.h"
+#include "store/digests.h"
 #include "tests/fuzz/support.h"
 
 /* A byte that SQLite's header reserves. It chooses the command. */
@@ -42,6 +44,7 @@ static const char *const commands[][MAX_ARGUMENTS] = {
 };
 
 int tracedb_main(int count, char **arguments);
+__typeof__(digest_check) __real_digest_check;
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
 
@@ -58,6 +61,12 @@ uint32_t __wrap_XXH32(void)
 uint32_t __wrap_frame_checksum(void)
 {
     return 0;
+}
+
+bool __wrap_digest_check(struct store *store, const char *name, struct error *error)
+{
+    __real_digest_check(store, name, error);
+    return true;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
