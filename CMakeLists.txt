@@ -30,6 +30,9 @@ if(TRACEDB_SANITIZE)
 endif()
 if(TRACEDB_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
+  # With ASan's operator new, a leak's stack reaches into OpenCSD, where it can be suppressed.
+  add_link_options(-fsanitize-link-c++-runtime)
+  link_libraries(stdc++)
 endif()
 
 find_package(PkgConfig REQUIRED)

@@ -81,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         arguments[count++] = *command;
     if (!strcmp(command[-1], "-o"))
         arguments[count++] = fuzz_path("output");
-    optind = 0; /* makes getopt start afresh */
+    optind = 1; /* as in a new process */
     int status = tracedb_main(count, (char **)arguments);
     check(status >= 0 && status <= 2);
     fuzz_clear();
