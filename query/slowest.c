@@ -41,7 +41,7 @@ static void trim(struct ranking *ranking)
 static bool is_beaten(const struct ranking *ranking, const struct call *call)
 {
     return ranking->calls->count >= ranking->wanted &&
-           call_is_slower(&ranking->calls->data[ranking->wanted - 1], call);
+           compare_slowness(&ranking->calls->data[ranking->wanted - 1], call) < 0;
 }
 
 static bool in_range(const struct range *range, const struct call *call)
@@ -89,7 +89,10 @@ static bool add_stretches(struct store *store, const struct span *span, uint32_t
         uint64_t first = column_u64(rows, 0), end = first + column_u64(rows, 1) + 1;
         struct stretch stretch = {
             span_of(span->thread, MAX_OF(first, covered), MIN_OF(end, span->end)), function,
-            .bound = {.duration_ns = column_u64(rows, 2), .instructions = column_u64(rows, 3)}};
+            .bound = {.duration_ns = column_u64(rows, 2),
+                      .instructions = column_u64(rows, 3),
+                      .thread = span->thread->id,
+                      .index = first}};
         if (stretch.span.first < stretch.span.end) {
             vec_push(stretches, stretch);
             covered = stretch.span.end;

@@ -1,5 +1,6 @@
 #include "store/database.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
 #include "store/model.h"
@@ -30,7 +31,13 @@ void database_release(struct database *database)
 
 bool database_fail(struct database *database, struct error *error)
 {
-    return fail(error, "%s: %s", database->path, sqlite3_errmsg(database->connection));
+    sqlite3 *connection = database->connection;
+    /* SQLite's "disk I/O error" would hide a limit that the user can lift. */
+    bool no_room = errno == EFBIG || errno == EDQUOT || errno == ENOSPC;
+    return fail(error, "%s: %s", database->path,
+                no_room && sqlite3_errcode(connection) == SQLITE_IOERR
+                    ? strerror(errno)
+                    : sqlite3_errmsg(connection));
 }
 
 bool database_exec(struct database *database, const char *sql, struct error *error)

@@ -63,6 +63,20 @@ static void interrupt(int signal)
     interrupted = true;
 }
 
+/* The first signal then stops at a checkpoint, and a second one ends the process at once. Before
+ * decoding starts there is nothing to save, and so no reason to wait. */
+static void catch_interruptions(void)
+{
+    struct sigaction action = {.sa_handler = interrupt,
+                               .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    static bool caught;
+    if (caught)
+        return;
+    caught = true;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
 static void show_notice(void *context, const char *text)
 {
     progress_clear(context);
@@ -71,6 +85,7 @@ static void show_notice(void *context, const char *text)
 
 static bool show_progress(void *context, const struct index_progress *state)
 {
+    catch_interruptions();
     progress_update(context, state);
     return !interrupted;
 }
@@ -180,11 +195,6 @@ static bool run(struct invocation *invocation, struct error *error)
     if (!read_options(invocation, &index, error))
         return false;
 
-    /* The first signal stops at a checkpoint; a second one ends the process at once. */
-    struct sigaction action = {.sa_handler = interrupt,
-                               .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
     /* A file size limit is then a failed write, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
 

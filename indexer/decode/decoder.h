@@ -29,7 +29,13 @@ struct decoder {
      * Runs on many threads at once. */
     bool (*decode)(const struct recording *recording, const struct piece *piece,
                    struct walker *walker, struct error *error);
+    /* NULL, or finds a better time for a piece, or 0. It is apart from `plan` because it runs a
+     * library that may crash. */
+    bool (*find_time)(const struct piece *piece, uint64_t *tsc, struct error *error);
 };
+
+/* The trace that a piece should hold. Tests set TRACEDB_PIECE_BYTES to get many small ones. */
+uint64_t piece_bytes(void);
 
 /* The plain PT decoder is the usual one without its fused loop, for tests to compare with. */
 extern const struct decoder pt_decoder, pt_plain_decoder, pt_reference_decoder, etm_decoder;

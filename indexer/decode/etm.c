@@ -6,7 +6,7 @@
 #include "indexer/decode/etm_flow.h"
 
 /* In bytes of the source itself. */
-enum { PIECE_BYTES = 1 << 20, WARM_UP_BYTES = 8 << 10, BORDER_BYTES = 4 << 10 };
+enum { WARM_UP_BYTES = 8 << 10, BORDER_BYTES = 4 << 10 };
 
 enum { MARK_POSITION, MARK_ID };
 
@@ -41,9 +41,15 @@ static ocsd_datapath_resp_t note_timestamp(const void *context, ocsd_trc_index_t
 }
 
 /* The last timestamp before the piece, or the first one of a stretch. */
-static bool find_time(struct piece *piece, const struct etm_unit *unit, struct error *error)
+static bool find_time(const struct piece *planned, uint64_t *tsc, struct error *error)
 {
-    struct etm_tree tree = {.unit = unit, .context = piece, .on_element = note_timestamp};
+    const struct etm_stretch *settings = etm_stretch_of(planned->buffer, planned->stretch);
+    if (!settings || !planned->stretch->size || !etm_has_timestamps(&settings->unit))
+        return true;
+    struct piece timed = *planned, *piece = &timed;
+    piece->tsc = 0;
+    struct etm_tree tree = {
+        .unit = &settings->unit, .context = piece, .on_element = note_timestamp};
     if (!etm_tree_open(&tree, error))
         return false;
     struct etm_reader reader;
@@ -58,41 +64,31 @@ static bool find_time(struct piece *piece, const struct etm_unit *unit, struct e
     }
     etm_tree_finish(&tree);
     etm_tree_close(&tree);
+    *tsc = piece->tsc;
     return ok;
-}
-
-static bool add_piece(struct piece_list *pieces, struct piece piece, struct error *error)
-{
-    const struct etm_stretch *settings = etm_stretch_of(piece.buffer, piece.stretch);
-    if (settings && piece.stretch->size && etm_has_timestamps(&settings->unit) &&
-        !find_time(&piece, &settings->unit, error))
-        return false;
-    if (settings && !piece.tsc)
-        piece.tsc = settings->order;
-    if (!piece.tsc && pieces->count && vec_last(pieces)->buffer == piece.buffer)
-        piece.tsc = vec_last(pieces)->tsc;
-    vec_push(pieces, piece);
-    return true;
 }
 
 static bool plan(const struct trace_buffer *buffer, const struct stretch *stretch,
                  struct piece_list *pieces, struct error *error)
 {
-    struct piece piece = {.buffer = buffer, .stretch = stretch, .end = stretch->size};
-    if (!add_piece(pieces, piece, error))
-        return false;
-    if (stretch->size <= PIECE_BYTES)
+    const struct etm_stretch *settings = etm_stretch_of(buffer, stretch);
+    struct piece piece = {.buffer = buffer,
+                          .stretch = stretch,
+                          .end = stretch->size,
+                          .tsc = settings ? settings->order : 0};
+    vec_push(pieces, piece);
+    if (!settings || stretch->size <= piece_bytes())
         return true;
-    const struct etm_unit *unit = &etm_stretch_of(buffer, stretch)->unit;
+    const struct etm_unit *unit = &settings->unit;
     struct etm_reader reader;
     start_reading(&reader, &piece);
     bool warming_up = false;
-    for (uint64_t bytes = 0; !etm_reader_done(&reader);) {
+    for (uint64_t bytes = 0, wanted = piece_bytes(); !etm_reader_done(&reader);) {
         struct etm_mark mark = reader.mark;
         if (!etm_reader_step(&reader, error))
             return false;
         bytes += reader.size;
-        if (!warming_up && bytes >= PIECE_BYTES && holds_sync_point(&reader, unit)) {
+        if (!warming_up && bytes >= wanted && holds_sync_point(&reader, unit)) {
             piece.state[MARK_POSITION] = mark.position;
             piece.state[MARK_ID] = mark.id;
             warming_up = true;
@@ -100,8 +96,7 @@ static bool plan(const struct trace_buffer *buffer, const struct stretch *stretc
         } else if (warming_up && bytes >= WARM_UP_BYTES && !etm_reader_done(&reader)) {
             vec_last(pieces)->end = piece.start = reader.position;
             warming_up = false;
-            if (!add_piece(pieces, piece, error))
-                return false;
+            vec_push(pieces, piece);
         }
     }
     return true;
@@ -147,4 +142,4 @@ static bool decode(const struct recording *recording, const struct piece *piece,
     return true;
 }
 
-const struct decoder etm_decoder = {plan, decode};
+const struct decoder etm_decoder = {plan, decode, find_time};

@@ -34,6 +34,7 @@ struct harvest {
     uint64_t time_corrections;
     uint64_t skipped_bytes; /* of the piece */
     bool on_fast_path;
+    bool given_up; /* its decoder kept crashing, so it is all a gap */
 };
 
 void harvest_release(struct harvest *harvest);

@@ -41,6 +41,8 @@ static const char *map_file(struct binary *binary)
         return open_problem();
     binary->bytes = bytes;
     binary->size = (size_t)status.st_size;
+    binary->modified_ns =
+        (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
     return NULL;
 }
 

@@ -18,6 +18,7 @@ struct binary {
     char *path;
     uint8_t *bytes; /* a private mapping: changes never reach the file */
     size_t size;
+    uint64_t modified_ns;
     Elf *elf; /* NULL for other files */
     GElf_Ehdr header;
     struct build_id build_id;

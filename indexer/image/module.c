@@ -153,6 +153,16 @@ bool module_open(struct module *module)
     return module->contents->bytes;
 }
 
+uint64_t module_file_version(const struct module *module)
+{
+    const struct binary *binary = module->contents->binary;
+    if (!binary)
+        return 0;
+    char id[2 * MAX_BUILD_ID_BYTES + 1];
+    build_id_text(&binary->build_id, id);
+    return map_hash(binary->size) ^ (*id ? text_key(id) : binary->modified_ns);
+}
+
 const char *module_status_name(const struct module *module)
 {
     static const char *const names[] = {

@@ -90,6 +90,9 @@ struct module *modules_get(const struct modules *modules, uint32_t id);
  * information are read later, when first asked for. */
 bool module_open(struct module *module);
 
+/* Changes when the file that was opened does: its own build ID or, without one, its time. */
+uint64_t module_file_version(const struct module *module);
+
 /* "verified", "unverified", "missing" or "wrong_build_id". */
 const char *module_status_name(const struct module *module);
 

@@ -16,8 +16,8 @@ static void write_rows(struct job *job, bool final)
     write_code_pages(writer, job->blocks, order->recording->modules, !order->options->no_code,
                      order->jobs);
     write_meta_text(writer, "input_hash", input_hash_text(&job->hash, final));
-    write_meta_number(writer, "job_key", job_key(order->options, order->recording));
-    write_meta_number(writer, "input_stamp", final ? UNKNOWN : input_stamp(order->recording));
+    write_meta_number(writer, "job_key", order->key);
+    write_meta_number(writer, "input_stamp", final ? UNKNOWN : order->input_stamp);
 }
 
 bool checkpoint_write(struct job *job, struct error *error)
@@ -85,6 +85,18 @@ static bool restore(struct job *job, struct error *error)
     return ok;
 }
 
+/* The stamp spares reading a large input again, and stands in for a hash that was not ready. */
+static bool is_same_input(struct job *job, const char *hash, uint64_t stamp)
+{
+    if (stamp != job->order->input_stamp)
+        return *hash && !strcmp(hash, input_hash_text(&job->hash, true));
+    if (*hash) {
+        input_hash_stop(&job->hash);
+        input_hash_start(&job->hash, job->order->recording, hash);
+    }
+    return true;
+}
+
 /* Describes in `error` why it is not this job's. */
 static enum partial_state examine(struct job *job, struct error *error)
 {
@@ -99,14 +111,12 @@ static enum partial_state examine(struct job *job, struct error *error)
     if (database_step(database, row, error) != 1)
         return sqlite3_errcode(database->connection) == SQLITE_ERROR ? PARTIAL_EMPTY
                                                                      : PARTIAL_UNREADABLE;
-    const char *hash = column_text(row, 1);
     enum partial_state state = PARTIAL_OF_OTHER_JOB;
     if (column_u64(row, 0) == UNKNOWN)
         state = PARTIAL_EMPTY;
-    else if (*hash ? strcmp(hash, input_hash_text(&job->hash, true)) != 0
-                   : column_u64(row, 2) != input_stamp(order->recording))
+    else if (!is_same_input(job, column_text(row, 1), column_u64(row, 2)))
         error_set(error, false, "the input has changed");
-    else if (column_u64(row, 0) != job_key(order->options, order->recording))
+    else if (column_u64(row, 0) != order->key)
         error_set(error, false, "the options, the binaries or tracedb itself have changed");
     else
         state = PARTIAL_OF_THIS_JOB;
@@ -141,13 +151,17 @@ bool checkpoint_open(struct job *job, struct error *error)
             return false;
         state = PARTIAL_EMPTY;
     }
-    if (state == PARTIAL_EMPTY || (state == PARTIAL_OF_OTHER_JOB && output->replaces))
+    if (state == PARTIAL_EMPTY)
         return start_afresh(job, error);
     if (state == PARTIAL_OF_THIS_JOB &&
         (job->finished ? output_totals(&job->writer, &job->progress, error) : restore(job, error)))
         return true;
     struct error cause = *error;
-    return fail(error, "cannot go on with the unfinished %s: %s; %s to start again",
-                output->partial, cause.message,
-                state == PARTIAL_OF_OTHER_JOB ? "use --force" : "delete it");
+    if (state == PARTIAL_OF_THIS_JOB || !output->replaces)
+        return fail(error, "cannot go on with the unfinished %s: %s; %s to start again",
+                    output->partial, cause.message,
+                    state == PARTIAL_OF_OTHER_JOB ? "use --force" : "delete it");
+    error_prefix(&cause, "starting %s again", output->partial);
+    job->observer->notice(job->observer->context, cause.message);
+    return start_afresh(job, error);
 }

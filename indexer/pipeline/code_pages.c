@@ -115,6 +115,24 @@ static bool restore_page(sqlite3_stmt *row, struct blocks *blocks, const struct 
     return ok;
 }
 
+/* A debug file can come or go without a change to the code. */
+static bool check_names(struct database *database, const struct summary *summary,
+                        struct error *error)
+{
+    sqlite3_stmt *row =
+        database_query(database, error, "SELECT name FROM function_names ORDER BY id", "");
+    bool same = true;
+    for (uint32_t id = 1; same && id <= summary->functions.count; id++) {
+        if (database_step(database, row, error) < 0)
+            return false;
+        char *name = function_display_name(summary_function(summary, id));
+        same = !strcmp(name, column_text(row, 0));
+        free(name);
+    }
+    sqlite3_reset(row);
+    return same || fail(error, "a binary's symbols have changed");
+}
+
 bool restore_code_pages(struct writer *writer, struct blocks *blocks, const struct modules *modules,
                         struct summary *summary, struct error *error)
 {
@@ -140,5 +158,5 @@ bool restore_code_pages(struct writer *writer, struct blocks *blocks, const stru
         return fail(error, "a binary or its symbols have changed");
     struct block_page_list unchanged = blocks_changed_pages(blocks);
     free_pages(&unchanged);
-    return true;
+    return check_names(database, summary, error);
 }

@@ -1,13 +1,14 @@
 #include "indexer/pipeline/identity.h"
 
 #include <inttypes.h>
+#include <link.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #define XXH_STATIC_LINKING_ONLY /* for a state on the stack */
 #include <xxhash.h>
 
-#include "indexer/pipeline/stitcher.h"
+#include "store/base/bytes.h"
 
 enum { HASH_BLOCK_BYTES = 1 << 17 };
 
@@ -37,10 +38,11 @@ static void *hash_files(void *argument)
     return NULL;
 }
 
-void input_hash_start(struct input_hash *hash, const struct recording *recording)
+void input_hash_start(struct input_hash *hash, const struct recording *recording, const char *known)
 {
-    hash->recording = recording;
-    if (!(hash->running = !pthread_create(&hash->thread, NULL, hash_files, hash)))
+    *hash = (struct input_hash){.recording = recording, .done = *known != 0};
+    snprintf(hash->text, sizeof hash->text, "%s", known);
+    if (!hash->done && !(hash->running = !pthread_create(&hash->thread, NULL, hash_files, hash)))
         hash_files(hash);
 }
 
@@ -66,7 +68,7 @@ static uint64_t key_of(struct buffer *facts)
     return key;
 }
 
-uint64_t input_stamp(const struct recording *recording)
+static uint64_t stamp_files(const struct recording *recording, bool with_inode)
 {
     struct buffer facts = {0};
     vec_each (file, &recording->files) {
@@ -74,8 +76,34 @@ uint64_t input_stamp(const struct recording *recording)
         fstat(file->descriptor, &status);
         buffer_signed(&facts, status.st_size);
         buffer_append(&facts, &status.st_mtim, sizeof status.st_mtim);
+        if (with_inode) {
+            buffer_varint(&facts, status.st_ino);
+            buffer_append(&facts, &status.st_ctim, sizeof status.st_ctim);
+        }
     }
     return key_of(&facts);
+}
+
+uint64_t input_version(const struct recording *recording)
+{
+    return stamp_files(recording, false);
+}
+
+uint64_t input_stamp(const struct recording *recording)
+{
+    return stamp_files(recording, true);
+}
+
+/* The program comes first, and its notes hold its build ID. */
+static int add_own_build(struct dl_phdr_info *program, size_t size, void *facts)
+{
+    (void)size;
+    for (size_t i = 0; i < program->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
+        if (segment->p_type == PT_NOTE) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+            buffer_append(facts, (void *)(program->dlpi_addr + segment->p_vaddr), segment->p_memsz);
+    }
+    return 1;
 }
 
 static void add_list(struct buffer *facts, const char *const *list)
@@ -85,13 +113,11 @@ static void add_list(struct buffer *facts, const char *const *list)
     buffer_varint(facts, 0);
 }
 
-uint64_t job_key(const struct index_options *options, const struct recording *recording)
+uint64_t job_key(const struct index_options *options, const struct recording *recording,
+                 const struct plan *plan)
 {
-    const uint64_t numbers[] = {options->kind,          options->libipt_only,
-                                options->no_code,       options->search.no_lines,
-                                options->etm_formatted, sizeof(struct stitcher),
-                                sizeof(struct stacks),  sizeof(struct stack),
-                                sizeof(struct usage),   sizeof(struct open_frame)};
+    const uint64_t numbers[] = {options->kind, options->libipt_only, options->no_code,
+                                options->search.no_lines, options->etm_formatted};
     const char *const texts[] = {
         TRACEDB_VERSION,        options->search.symfs,  options->cpu,       options->mtc_period,
         options->tsc_ctc_ratio, options->nominal_ratio, options->time_conv, options->tsc_hz,
@@ -109,6 +135,12 @@ uint64_t job_key(const struct index_options *options, const struct recording *re
         const struct module *module = modules_get(recording->modules, id);
         buffer_varint(&facts, module->status);
         buffer_append(&facts, module->build_id.bytes, module->build_id.size);
+        buffer_varint(&facts, module_file_version(module));
     }
+    vec_each (planned, &plan->pieces) {
+        buffer_varint(&facts, planned->number);
+        buffer_varint(&facts, planned->piece.end);
+    }
+    dl_iterate_phdr(add_own_build, &facts);
     return key_of(&facts);
 }

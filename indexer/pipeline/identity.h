@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "indexer/input/recording.h"
+#include "indexer/pipeline/plan.h"
 
 enum { HASH_TEXT_BYTES = 33 };
 
@@ -18,16 +18,22 @@ struct input_hash {
     char text[HASH_TEXT_BYTES]; /* XXH3-128 in hex; empty if a file could not be read */
 };
 
-void input_hash_start(struct input_hash *hash, const struct recording *recording);
+/* `known` is the hash if an earlier run has computed it, or else empty. */
+void input_hash_start(struct input_hash *hash, const struct recording *recording,
+                      const char *known);
 void input_hash_stop(struct input_hash *hash);
 
 /* NULL if it is not ready and `wait` is false. */
 const char *input_hash_text(struct input_hash *hash, bool wait);
 
-/* The files' sizes and times, which stand in for a hash that was not ready. */
+/* Changes with the files' sizes and modification times. */
+uint64_t input_version(const struct recording *recording);
+
+/* Also changes when they are copied, moved or touched, so the same stamp means the same bytes. */
 uint64_t input_stamp(const struct recording *recording);
 
-/* Covers the options that change the store, the binaries found, and this build of tracedb. */
-uint64_t job_key(const struct index_options *options, const struct recording *recording);
+/* Covers the options that change the store, the binaries found, the plan, and this build. */
+uint64_t job_key(const struct index_options *options, const struct recording *recording,
+                 const struct plan *plan);
 
 #endif

@@ -5,6 +5,7 @@
 /* A slow disk or a large state makes checkpoints rarer, so that they never take over. */
 #define CHECKPOINT_SECONDS 2.0
 #define WORK_PER_CHECKPOINT 10
+#define REPORT_SECONDS 0.1
 
 static double seconds_now(void)
 {
@@ -31,19 +32,29 @@ static bool report_progress(struct job *job)
     return job->observer->progress(job->observer->context, &job->progress);
 }
 
+/* What was read before and after a change would not belong together. */
+static bool check_input(const struct job_order *order, struct error *error)
+{
+    return input_version(order->recording) == order->input_version ||
+           fail(error, "%s changed while it was being indexed", order->options->input);
+}
+
 static bool decode_pieces(struct job *job, struct workers *workers, struct error *error)
 {
     const struct plan *plan = &job->order->plan;
-    double interval = checkpoint_seconds(), due = seconds_now() + interval;
+    double interval = checkpoint_seconds(), due = seconds_now() + interval, report_due = 0;
     while (job->merge.collected < plan->pieces.count) {
         bool crashed = plan->pieces.data[job->merge.collected].crashes;
         if (!merge_next_piece(&job->merge, workers, error))
             return false;
-        bool go_on = report_progress(job);
         double now = seconds_now();
-        bool more = job->merge.collected < plan->pieces.count;
+        bool more = job->merge.collected < plan->pieces.count, go_on = true;
+        if (!more || now >= MIN_OF(due, report_due)) {
+            go_on = report_progress(job);
+            report_due = now + REPORT_SECONDS;
+        }
         if (job->writer.failed || (more && (now >= due || crashed || !go_on))) {
-            if (!checkpoint_write(job, error))
+            if (!check_input(job->order, error) || !checkpoint_write(job, error))
                 return false;
             double took = seconds_now() - now;
             due = now + took + (interval > 0 ? MAX_OF(interval, took * WORK_PER_CHECKPOINT) : 0);
@@ -51,7 +62,15 @@ static bool decode_pieces(struct job *job, struct workers *workers, struct error
         if (more && !go_on)
             return fail(error, "stopped at a checkpoint; the same command goes on from there");
     }
-    return true;
+    return check_input(job->order, error);
+}
+
+static bool found_no_trace(const struct job *job)
+{
+    vec_each (planned, &job->order->plan.pieces)
+        if (planned->crashes)
+            return false;
+    return job->order->plan.bytes && !job->stitcher.totals.decoded_bytes;
 }
 
 static bool decode(struct job *job, struct error *error)
@@ -69,10 +88,11 @@ static bool decode(struct job *job, struct error *error)
                                             job->merge.collected, order->jobs);
     bool ok = merge_reopen(&job->merge, workers, error) && decode_pieces(job, workers, error);
     workers_stop(workers);
-    if (ok && order->plan.bytes && !job->stitcher.totals.decoded_bytes &&
-        !order->plan.pieces.data->crashes)
+    if (ok && found_no_trace(job)) {
+        job->worth_keeping = false;
         return fail(error, "%s holds no trace that can be decoded: it has no sync point",
                     order->options->input);
+    }
     if (ok)
         checkpoint_finish(job);
     return ok;
@@ -88,7 +108,7 @@ bool job_run(const struct job_order *order, const struct index_observer *observe
     job.stitcher = (struct stitcher){
         .recording = order->recording, .writer = &job.writer, .summary.writer = &job.writer};
     job.merge = (struct merge){.plan = &order->plan, .stitcher = &job.stitcher};
-    input_hash_start(&job.hash, order->recording);
+    input_hash_start(&job.hash, order->recording, "");
 
     bool ok = checkpoint_open(&job, error) && (job.finished || decode(&job, error)) &&
               output_publish(order->output, &job.writer, error);

@@ -14,6 +14,7 @@ struct job_order {
     const struct output *output;
     struct plan plan;
     unsigned jobs;
+    uint64_t key, input_version, input_stamp; /* set by supervise_job() */
 };
 
 struct job {

@@ -97,6 +97,7 @@ void merge_save(const struct merge *merge, struct buffer *out)
         buffer_varint(out, (*open)->piece);
         buffer_varint(out, (*open)->section);
         buffer_varint(out, (*open)->tsc);
+        buffer_varint(out, (*open)->harvest.given_up);
     }
 }
 
@@ -108,19 +109,32 @@ void merge_restore(struct merge *merge, struct bytes *in)
         open->piece = bytes_varint(in);
         open->section = bytes_varint(in);
         open->tsc = bytes_varint(in);
+        open->harvest.given_up = bytes_varint(in);
         heap_add(merge, open);
     }
+}
+
+/* The piece has crashed the decoder since the checkpoint, and what is left of it is a gap. */
+static void skip_stitched_time(struct open_piece *open)
+{
+    const struct section *sections = open->harvest.sections.data;
+    open->section = 0;
+    while (open->section + 1 < open->harvest.sections.count &&
+           sections[open->section + 1].first_tsc <= open->tsc)
+        open->section++;
 }
 
 bool merge_reopen(struct merge *merge, struct workers *workers, struct error *error)
 {
     vec_each (item, &merge->heap) {
         struct open_piece *open = *item;
-        if (!workers_decode(workers, open->piece, &open->harvest, error))
+        bool was_given_up = open->harvest.given_up;
+        if (!workers_decode(workers, open->piece, was_given_up, &open->harvest, error))
             return false;
-        /* It has crashed the decoder since, and what is left of it is a gap. */
+        if (open->harvest.given_up && !was_given_up)
+            skip_stitched_time(open);
         if (open->section >= open->harvest.sections.count)
-            open->section = open->harvest.sections.count - 1;
+            return fail(error, "the trace decodes differently than before the checkpoint");
     }
     return true;
 }

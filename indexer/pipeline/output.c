@@ -1,14 +1,20 @@
 #include "indexer/pipeline/output.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LOCK_ATTEMPTS = 25, LOCK_PAUSE_US = 20000, BUSY_TIMEOUT_MS = 10000 };
+enum { LOCK_ATTEMPTS = 100, LOCK_PAUSE_US = 20000, BUSY_TIMEOUT_MS = 10000 };
+
+/* What is added to the store's name, in the order of removal. */
+#define PARTIAL ".partial"
+#define COPY PARTIAL "-copy"
+static const char *const side_suffixes[] = {PARTIAL "-wal", PARTIAL "-shm", PARTIAL "-journal",
+                                            COPY "-journal", COPY};
 
 static bool fail_on(struct error *error, const char *action, const char *path)
 {
@@ -20,116 +26,13 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-bool output_check(const char *path, const char *input, bool force, struct error *error)
+static bool is_beside(const struct stat *file, const char *path, const char *suffix)
 {
-    struct stat existing, source;
-    if (stat(path, &existing))
-        return errno == ENOENT || fail_on(error, "write", path);
-    if (!S_ISREG(existing.st_mode))
-        return fail(error, "%s is not a regular file; -o names the store itself", path);
-    if (!stat(input, &source) && is_same_file(&existing, &source))
-        return fail(error, "%s is the input; give the store another name", path);
-    return force || fail(error, "%s exists; replace it with --force", path);
-}
-
-/* A killed run takes a moment to let go, and one that finishes removes the file that it locked. */
-static bool take_lock(struct output *output, struct error *error)
-{
-    for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
-        struct stat held, named;
-        output->lock = open(output->partial, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-        if (output->lock < 0)
-            return fail_on(error, "write", output->partial);
-        if (!flock(output->lock, LOCK_EX | LOCK_NB) && !fstat(output->lock, &held) &&
-            !stat(output->partial, &named) && is_same_file(&held, &named))
-            return true;
-        close(output->lock);
-        usleep(LOCK_PAUSE_US);
-    }
-    return fail(error, "another tracedb is writing %s", output->path);
-}
-
-bool output_lock(struct output *output, const char *path, bool force, struct error *error)
-{
-    *output = (struct output){path, text_format("%s.partial", path), force, -1};
-    if (take_lock(output, error))
-        return true;
-    free(output->partial);
-    return false;
-}
-
-bool output_is_empty(const struct output *output)
-{
-    struct stat file;
-    return !fstat(output->lock, &file) && file.st_nlink && !file.st_size;
-}
-
-void output_unlock(struct output *output)
-{
-    close(output->lock);
-    free(output->partial);
-}
-
-static void remove_beside(const char *path, const char *suffix)
-{
+    struct stat named;
     char *name = text_format("%s%s", path, suffix);
-    unlink(name);
+    bool same = !stat(name, &named) && is_same_file(file, &named);
     free(name);
-}
-
-static void remove_side_files(const struct output *output)
-{
-    static const char *const suffixes[] = {"-wal", "-shm", "-journal", "-copy", "-copy-journal"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        remove_beside(output->partial, suffixes[i]);
-}
-
-void output_clear(const struct output *output)
-{
-    if (!ftruncate(output->lock, 0))
-        remove_side_files(output);
-}
-
-void output_remove(const struct output *output)
-{
-    /* Emptied first: without its log, it would pass for an earlier, broken state. */
-    output_clear(output);
-    unlink(output->partial);
-}
-
-bool output_connect(const struct output *output, struct writer *writer, struct error *error)
-{
-    struct database *database = &writer->database;
-    bool is_new = output_is_empty(output);
-    *database = (struct database){.path = text_copy(output->partial)};
-    writer->failed = false;
-    if (!(database->connection = database_connect(output->partial, SQLITE_OPEN_READWRITE, error)))
-        return false;
-    sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
-    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    /* Until the first durable commit there is nothing to lose, and no need to wait for the disk. */
-    return database_exec(database,
-                         is_new ? "PRAGMA synchronous = OFF" : "PRAGMA synchronous = NORMAL",
-                         error) &&
-           database_exec(database,
-                         "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0;"
-                         " PRAGMA cache_size = -16384; PRAGMA secure_delete = OFF; BEGIN",
-                         error);
-}
-
-void output_disconnect(struct writer *writer)
-{
-    database_release(&writer->database);
-    sqlite3_close(writer->database.connection);
-    writer->database.connection = NULL;
-}
-
-static bool commit(struct writer *writer, struct error *error)
-{
-    if (!writer->failed)
-        return database_exec(&writer->database, "COMMIT", error);
-    *error = writer->error;
-    return false;
+    return same;
 }
 
 static bool sync_path(const char *path, struct error *error)
@@ -151,14 +54,181 @@ static bool sync_folder_of(const char *path, struct error *error)
     return ok;
 }
 
+static bool fail_as_existing(struct error *error, const char *path)
+{
+    return fail(error, "%s exists; replace it with --force", path);
+}
+
+/* A run that died just after naming its store left the copy behind as the store's second name. */
+static void tidy_after_finished_run(const char *path, const struct stat *store)
+{
+    struct output output;
+    struct error ignored;
+    if (!is_beside(store, path, COPY) || !output_lock(&output, path, false, &ignored))
+        return;
+    if (sync_folder_of(path, &ignored))
+        output_remove(&output);
+    output_unlock(&output);
+}
+
+bool output_check(const char *path, const char *input, bool force, struct error *error)
+{
+    struct stat existing, source;
+    if (!stat(input, &source)) {
+        bool in_the_way = is_beside(&source, path, "") || is_beside(&source, path, PARTIAL);
+        for (size_t i = 0; i < COUNT_OF(side_suffixes); i++)
+            in_the_way = in_the_way || is_beside(&source, path, side_suffixes[i]);
+        if (in_the_way)
+            return fail(error, "%s is the input; give the store another name", input);
+    }
+    if (stat(path, &existing))
+        return errno == ENOENT || fail_on(error, "write", path);
+    if (!S_ISREG(existing.st_mode))
+        return fail(error, "%s is not a regular file; -o names the store itself", path);
+    if (force)
+        return true;
+    tidy_after_finished_run(path, &existing);
+    return fail_as_existing(error, path);
+}
+
+/* A killed run takes a moment to let go, and one that finishes removes the file that it locked.
+ * The lock is on a byte that SQLite leaves alone: on NFS, flock() would shut SQLite out. */
+static bool take_lock(struct output *output, struct error *error)
+{
+    for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
+        struct stat held;
+        output->lock = open(output->partial, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        if (output->lock < 0)
+            return fail_on(error, "write", output->partial);
+        if (!fcntl(output->lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = 1})) {
+            if (!fstat(output->lock, &held) && is_beside(&held, output->path, PARTIAL))
+                return true;
+        } else if (errno != EAGAIN && errno != EACCES) {
+            return fail_on(error, "lock", output->partial);
+        }
+        close(output->lock);
+        output->lock = -1;
+        usleep(LOCK_PAUSE_US);
+    }
+    return fail(error, "another tracedb is writing %s", output->path);
+}
+
+/* Ours is a store, a database without tables, or the zeros that a power cut can leave. */
+static bool check_ownership(const struct output *output, struct error *error)
+{
+    enum { SCHEMA_VERSION = 10, APPLICATION_ID = 17, HEADER_WORDS = 25 };
+    static const char magic[] = "SQLite format 3";
+    static const uint32_t zeros[HEADER_WORDS];
+    uint32_t header[HEADER_WORDS] = {0};
+    if (pread(output->lock, header, sizeof header, 0) < 0)
+        return fail_on(error, "read", output->partial);
+    return !memcmp(header, zeros, sizeof header) ||
+           (!memcmp(header, magic, sizeof magic) &&
+            (!header[SCHEMA_VERSION] || be32toh(header[APPLICATION_ID]) == STORE_APPLICATION_ID)) ||
+           fail(error, "%s is in the way, and tracedb did not write it; move it or delete it",
+                output->partial);
+}
+
+bool output_lock(struct output *output, const char *path, bool force, struct error *error)
+{
+    *output = (struct output){path, text_format("%s" PARTIAL, path), force, -1};
+    if (take_lock(output, error) && check_ownership(output, error))
+        return true;
+    output_unlock(output);
+    return false;
+}
+
+bool output_is_empty(const struct output *output)
+{
+    struct stat file;
+    return !fstat(output->lock, &file) && file.st_nlink && !file.st_size;
+}
+
+void output_unlock(struct output *output)
+{
+    if (output->lock >= 0)
+        close(output->lock);
+    free(output->partial);
+}
+
+static void remove_beside(const char *path, const char *suffix)
+{
+    char *name = text_format("%s%s", path, suffix);
+    unlink(name);
+    free(name);
+}
+
+static void remove_side_files(const struct output *output)
+{
+    for (size_t i = 0; i < COUNT_OF(side_suffixes); i++)
+        remove_beside(output->path, side_suffixes[i]);
+}
+
+void output_clear(const struct output *output)
+{
+    if (!ftruncate(output->lock, 0))
+        remove_side_files(output);
+}
+
+/* The file goes first: without its log, it would pass for an earlier, broken state. Whoever is
+ * reading it can go on. */
+void output_remove(const struct output *output)
+{
+    if (!unlink(output->partial))
+        remove_side_files(output);
+}
+
+bool output_connect(const struct output *output, struct writer *writer, struct error *error)
+{
+    struct database *database = &writer->database;
+    bool is_new = output_is_empty(output);
+    *database = (struct database){.path = text_copy(output->partial)};
+    writer->failed = false;
+    if (!(database->connection = database_connect(output->partial, SQLITE_OPEN_READWRITE, error)))
+        return false;
+    sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
+    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    /* Until the first durable commit there is nothing to lose, and no need to wait for the disk. */
+    return database_exec(database,
+                         is_new ? "PRAGMA synchronous = OFF" : "PRAGMA synchronous = NORMAL",
+                         error) &&
+           database_exec(database,
+                         "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0;"
+                         " PRAGMA cache_size = -4096; PRAGMA secure_delete = OFF; BEGIN",
+                         error);
+}
+
+void output_disconnect(struct writer *writer)
+{
+    database_release(&writer->database);
+    sqlite3_close(writer->database.connection);
+    writer->database.connection = NULL;
+}
+
+static bool commit(struct writer *writer, struct error *error)
+{
+    if (!writer->failed)
+        return database_exec(&writer->database, "COMMIT", error);
+    *error = writer->error;
+    return false;
+}
+
+/* Through SQLite's own descriptor, since closing another would drop its locks. */
+static bool sync_file(struct database *database, int which, struct error *error)
+{
+    sqlite3_file *file = NULL;
+    sqlite3_file_control(database->connection, "main", which, &file);
+    return !file || !file->pMethods || !file->pMethods->xSync(file, SQLITE_SYNC_NORMAL) ||
+           fail_on(error, "write", database->path);
+}
+
 /* Moving the log into the file syncs both, but a reader can put that off. */
 static bool make_durable(struct database *database, struct error *error)
 {
-    char *log = text_format("%s-wal", database->path);
-    bool ok = sync_path(log, error) && sync_folder_of(log, error) &&
-              database_exec(database, "PRAGMA synchronous = NORMAL; PRAGMA wal_checkpoint", error);
-    free(log);
-    return ok;
+    return sync_file(database, SQLITE_FCNTL_FILE_POINTER, error) &&
+           sync_file(database, SQLITE_FCNTL_JOURNAL_POINTER, error) &&
+           sync_folder_of(database->path, error) &&
+           database_exec(database, "PRAGMA synchronous = NORMAL; PRAGMA wal_checkpoint", error);
 }
 
 bool output_commit(struct writer *writer, bool durably, struct error *error)
@@ -182,19 +252,43 @@ bool output_totals(struct writer *writer, struct index_progress *totals, struct 
     return true;
 }
 
+/* An old store's journal or log would be applied to the new one. Until that has its name the old
+ * one needs them, so SQLite is first given the chance to fold them in. */
+static void remove_old_journals(const char *path)
+{
+    static const char *const suffixes[] = {"-journal", "-wal", "-shm"};
+    struct error ignored;
+    sqlite3 *old = database_connect(path, SQLITE_OPEN_READWRITE, &ignored);
+    if (old)
+        sqlite3_exec(old, "PRAGMA schema_version", NULL, NULL, NULL);
+    sqlite3_close(old);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        remove_beside(path, suffixes[i]);
+}
+
+static bool give_name(const struct output *output, const char *copy, struct error *error)
+{
+    if (!output->replaces && !access(output->path, F_OK))
+        return fail_as_existing(error, output->path);
+    remove_old_journals(output->path);
+    /* A link replaces nothing, but not every file system has them. */
+    if (!output->replaces && !link(copy, output->path))
+        return true;
+    if (!output->replaces && errno == EEXIST)
+        return fail_as_existing(error, output->path);
+    return !rename(copy, output->path) || fail_on(error, "write", output->path);
+}
+
 bool output_publish(const struct output *output, struct writer *writer, struct error *error)
 {
-    char *copy = text_format("%s%s-copy", *output->partial == '/' ? "" : "./", output->partial);
+    char *copy = text_format("%s%s" COPY, *output->path == '/' ? "" : "./", output->path);
     unlink(copy);
     bool ok = commit(writer, error) &&
               database_run(&writer->database, error, "VACUUM INTO ?", "t", copy) &&
-              sync_path(copy, error) && output_check(output->path, "", output->replaces, error);
-    if (ok) {
-        remove_beside(output->path, "-journal"); /* an old store's would be applied to the new */
-        ok = (!rename(copy, output->path) || fail_on(error, "write", output->path)) &&
-             sync_folder_of(output->path, error);
-    }
-    unlink(copy);
+              sync_path(copy, error) && give_name(output, copy, error);
+    if (!ok)
+        unlink(copy);
+    ok = ok && sync_folder_of(output->path, error);
     free(copy);
     return ok;
 }

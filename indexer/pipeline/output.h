@@ -13,10 +13,11 @@ struct output {
     int lock;
 };
 
-/* Fails if the store exists and may not be replaced. It touches nothing. */
+/* Fails if the store exists and may not be replaced, or if writing it would harm the input. */
 bool output_check(const char *path, const char *input, bool force, struct error *error);
 
-/* Creates the partial file if there is none. Fails if another run is writing it. */
+/* Creates the partial file if there is none. Fails if another run is writing it, or if it is some
+ * other file. */
 bool output_lock(struct output *output, const char *path, bool force, struct error *error);
 
 bool output_is_empty(const struct output *output);
@@ -36,7 +37,7 @@ bool output_commit(struct writer *writer, bool durably, struct error *error);
 /* Counts the instructions, threads and errors that are written. */
 bool output_totals(struct writer *writer, struct index_progress *totals, struct error *error);
 
-/* Commits, and makes the store. The partial file is then no longer needed. */
+/* Commits, and makes the store. output_remove() then takes away all else. */
 bool output_publish(const struct output *output, struct writer *writer, struct error *error);
 
 #endif

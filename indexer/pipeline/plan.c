@@ -1,5 +1,18 @@
 #include "indexer/pipeline/plan.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "indexer/pipeline/child.h"
+
+/* Shared with the child that finds the pieces' times. */
+struct timing {
+    volatile size_t next;
+    bool failed;
+    struct error error;
+    uint64_t tsc[];
+};
+
 static int compare_pieces(const void *a, const void *b)
 {
     const struct planned_piece *x = a, *y = b;
@@ -15,16 +28,61 @@ static bool plan_buffer(const struct trace_buffer *buffer, const struct decoder 
     vec_each (stretch, &buffer->stretches)
         ok = ok && decoder->plan(buffer, stretch, &pieces, error);
     vec_each (piece, &pieces) {
-        if (piece > pieces.data) { /* a buffer's own order holds, whatever its times say */
-            piece->tsc = MAX_OF(piece->tsc, piece[-1].tsc);
-            vec_last(&plan->pieces)->next_tsc = piece->tsc;
-        }
         vec_push(&plan->pieces,
                  (struct planned_piece){*piece, decoder, UNKNOWN, plan->pieces.count, 0});
         plan->bytes += piece->end - piece->start;
     }
     vec_free(&pieces);
     return ok;
+}
+
+static _Noreturn void find_times_in_child(const struct plan *plan, struct timing *timing)
+{
+    for (; !timing->failed && timing->next < plan->pieces.count; timing->next++) {
+        const struct planned_piece *planned = &plan->pieces.data[timing->next];
+        timing->failed = planned->decoder->find_time &&
+                         !planned->decoder->find_time(&planned->piece, &timing->tsc[timing->next],
+                                                      &timing->error);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+/* A piece on which the library crashes keeps the time that it was planned with. */
+static bool find_times(struct plan *plan, struct error *error)
+{
+    size_t size = sizeof(struct timing) + plan->pieces.count * sizeof(uint64_t);
+    struct timing *timing =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (timing == MAP_FAILED)
+        return fail(error, "out of memory");
+    for (; !timing->failed && timing->next < plan->pieces.count; timing->next++) {
+        if (!plan->pieces.data[timing->next].decoder->find_time)
+            continue;
+        pid_t child = child_start(&timing->error);
+        if (!child)
+            find_times_in_child(plan, timing);
+        if (child > 0)
+            child_wait(child);
+        else
+            timing->failed = true;
+    }
+    vec_each (planned, &plan->pieces)
+        if (timing->tsc[planned->number])
+            planned->piece.tsc = timing->tsc[planned->number];
+    bool ok = !timing->failed;
+    *error = timing->error;
+    munmap(timing, size);
+    return ok;
+}
+
+/* A buffer's own order holds, whatever its times say. */
+static void chain_times(struct plan *plan)
+{
+    for (size_t i = 1; i < plan->pieces.count; i++) {
+        struct planned_piece *planned = &plan->pieces.data[i], *before = planned - 1;
+        if (planned->piece.buffer == before->piece.buffer)
+            before->next_tsc = planned->piece.tsc = MAX_OF(planned->piece.tsc, before->piece.tsc);
+    }
 }
 
 bool plan_recording(const struct recording *recording, const struct decoder *for_pt,
@@ -34,6 +92,9 @@ bool plan_recording(const struct recording *recording, const struct decoder *for
         if (!plan_buffer(buffer, buffer->protocol == PROTOCOL_PT ? for_pt : &etm_decoder, plan,
                          error))
             return false;
+    if (!find_times(plan, error))
+        return false;
+    chain_times(plan);
     vec_sort(&plan->pieces, compare_pieces);
     return true;
 }

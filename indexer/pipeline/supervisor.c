@@ -2,15 +2,15 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "indexer/pipeline/child.h"
+
 enum message_kind { MESSAGE_NOTICE, MESSAGE_PROGRESS, MESSAGE_DONE, MESSAGE_FAILED, MESSAGE_CRASH };
 
-/* From the child. The only thing sent to it is a request to stop. */
+/* From the child. It waits for the answer to a progress report: whether to go on. */
 struct message {
     enum message_kind kind;
     size_t piece; /* in which it crashed */
@@ -36,10 +36,12 @@ static void send_notice(void *context, const char *text)
 static bool send_progress(void *context, const struct index_progress *progress)
 {
     (void)context;
-    char request;
+    bool go_on = true;
     tell_parent(&(struct message){.kind = MESSAGE_PROGRESS, .progress = *progress},
                 offsetof(struct message, text));
-    return recv(to_parent, &request, 1, MSG_DONTWAIT) != 1;
+    while (recv(to_parent, &go_on, sizeof go_on, 0) < 0 && errno == EINTR)
+        ;
+    return go_on;
 }
 
 static void report_crash(int signal)
@@ -49,14 +51,12 @@ static void report_crash(int signal)
     raise(signal);
 }
 
-static _Noreturn void be_child(const struct job_order *order, int socket, pid_t parent)
+static _Noreturn void be_child(const struct job_order *order, int socket)
 {
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
-    struct sigaction action = {.sa_handler = report_crash, .sa_flags = (int)SA_RESETHAND};
+    struct sigaction action = {.sa_handler = report_crash,
+                               .sa_flags = (int)(SA_RESETHAND | SA_ONSTACK)};
     to_parent = socket;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-        _exit(EXIT_FAILURE);
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(crashes); i++)
@@ -74,19 +74,20 @@ static _Noreturn void be_child(const struct job_order *order, int socket, pid_t 
 static struct message listen_to_child(int socket, const struct index_observer *observer)
 {
     struct message message, last = {.kind = MESSAGE_CRASH, .piece = SIZE_MAX};
-    bool asked_to_stop = false;
     for (ssize_t got; (got = recv(socket, &message, sizeof message, 0));) {
         if (got < 0 && errno != EINTR && errno != ECONNRESET)
             break;
         if (got < 0)
             continue;
-        if (message.kind == MESSAGE_NOTICE && observer->notice)
-            observer->notice(observer->context, message.text.message);
-        else if (message.kind == MESSAGE_PROGRESS && observer->progress && !asked_to_stop &&
-                 (asked_to_stop = !observer->progress(observer->context, &message.progress)))
-            send(socket, "", 1, MSG_NOSIGNAL);
-        else if (message.kind > MESSAGE_PROGRESS)
+        if (message.kind == MESSAGE_PROGRESS) {
+            bool go_on =
+                !observer->progress || observer->progress(observer->context, &message.progress);
+            send(socket, &go_on, sizeof go_on, MSG_NOSIGNAL);
+        } else if (message.kind != MESSAGE_NOTICE) {
             last = message;
+        } else if (observer->notice) {
+            observer->notice(observer->context, message.text.message);
+        }
     }
     return last;
 }
@@ -97,21 +98,18 @@ static bool attempt(const struct job_order *order, const struct index_observer *
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets))
         return fail(error, "cannot start the decoder: %s", strerror(errno));
-    fflush(NULL);
-    pid_t parent = getpid(), child = fork();
-    int cause = errno;
+    pid_t child = child_start(error);
     if (!child) {
         close(sockets[0]);
-        be_child(order, sockets[1], parent);
+        be_child(order, sockets[1]);
     }
     close(sockets[1]);
     if (child > 0) {
         *last = listen_to_child(sockets[0], observer);
-        while (waitpid(child, status, 0) < 0 && errno == EINTR)
-            ;
+        *status = child_wait(child);
     }
     close(sockets[0]);
-    return child > 0 || fail(error, "cannot start the decoder: %s", strerror(cause));
+    return child > 0;
 }
 
 bool supervise_job(struct job_order *order, const struct index_observer *observer,
@@ -119,6 +117,9 @@ bool supervise_job(struct job_order *order, const struct index_observer *observe
 {
     struct message last;
     int status = 0;
+    order->key = job_key(order->options, order->recording, &order->plan);
+    order->input_version = input_version(order->recording);
+    order->input_stamp = input_stamp(order->recording);
     while (attempt(order, observer, &last, &status, error)) {
         if (last.kind == MESSAGE_FAILED) {
             *error = last.text;

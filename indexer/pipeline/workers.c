@@ -1,10 +1,11 @@
 #include "indexer/pipeline/workers.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 #include "indexer/decode/walker_state.h"
 
-enum { PIECES_AHEAD_PER_JOB = 4 };
+enum { PIECES_AHEAD_PER_JOB = 4, SIGNAL_STACK_BYTES = 1 << 16 };
 
 struct result {
     bool ready, ok;
@@ -44,6 +45,7 @@ static void record_crash(struct walker *walker)
 static void give_up(const struct planned_piece *planned, struct walker *walker)
 {
     const struct piece *piece = &planned->piece;
+    walker->harvest->given_up = true;
     walker->harvest->skipped_bytes = piece->end - piece->start;
     walker_set_time(walker, piece->tsc ? piece->tsc : UNKNOWN);
     vec_each (record, &piece->buffer->switches) {
@@ -61,18 +63,22 @@ static void give_up(const struct planned_piece *planned, struct walker *walker)
         record_crash(walker);
 }
 
-static bool decode(const struct workers *workers, struct walker *walker, size_t number,
+static bool decode(const struct workers *workers, struct walker *walker, size_t number, bool as_gap,
                    struct harvest *harvest, struct error *error)
 {
     const struct planned_piece *planned = &workers->plan->pieces.data[number];
     bool ok = true;
     walker_begin(walker, planned->piece.buffer, harvest);
-    if (planned->crashes >= CRASHES_BEFORE_GIVING_UP) {
+    if (as_gap || planned->crashes >= CRASHES_BEFORE_GIVING_UP) {
         give_up(planned, walker);
     } else {
+        char room[SIGNAL_STACK_BYTES]; /* for reporting a crash that is a stack overflow */
+        stack_t before;
+        sigaltstack(&(stack_t){.ss_sp = room, .ss_size = sizeof room}, &before);
         in_progress = number;
         ok = planned->decoder->decode(workers->recording, &planned->piece, walker, error);
         in_progress = SIZE_MAX;
+        sigaltstack(&before, NULL);
     }
     walker_end(walker);
     return ok;
@@ -91,7 +97,7 @@ static void *work(void *argument)
         size_t number = workers->issued++;
         struct result *result = &workers->results[number % workers->window];
         pthread_mutex_unlock(&workers->lock);
-        result->ok = decode(workers, walker, number, &result->harvest, &result->error);
+        result->ok = decode(workers, walker, number, false, &result->harvest, &result->error);
         pthread_mutex_lock(&workers->lock);
         result->ready = true;
         if (number == workers->collected)
@@ -145,18 +151,18 @@ void workers_stop(struct workers *workers)
     free(workers);
 }
 
-bool workers_decode(struct workers *workers, size_t piece, struct harvest *harvest,
+bool workers_decode(struct workers *workers, size_t piece, bool as_gap, struct harvest *harvest,
                     struct error *error)
 {
     if (!workers->own_walker)
         workers->own_walker = walker_create(workers->recording, workers->blocks);
-    return decode(workers, workers->own_walker, piece, harvest, error);
+    return decode(workers, workers->own_walker, piece, as_gap, harvest, error);
 }
 
 bool workers_collect(struct workers *workers, struct harvest *harvest, struct error *error)
 {
     if (!workers->threads.count)
-        return workers_decode(workers, workers->collected++, harvest, error);
+        return workers_decode(workers, workers->collected++, false, harvest, error);
     pthread_mutex_lock(&workers->lock);
     struct result *result = &workers->results[workers->collected % workers->window];
     while (!result->ready)

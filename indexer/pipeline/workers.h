@@ -19,8 +19,8 @@ void workers_stop(struct workers *workers);
 /* Waits for the next piece in order. The caller releases the harvest, also after a failure. */
 bool workers_collect(struct workers *workers, struct harvest *harvest, struct error *error);
 
-/* Decodes any one piece on the calling thread. */
-bool workers_decode(struct workers *workers, size_t piece, struct harvest *harvest,
+/* Decodes any one piece on the calling thread; `as_gap` gives it up without trying. */
+bool workers_decode(struct workers *workers, size_t piece, bool as_gap, struct harvest *harvest,
                     struct error *error);
 
 /* The piece that the calling thread is decoding, or SIZE_MAX. Safe in a signal handler. */

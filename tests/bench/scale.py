@@ -16,10 +16,12 @@ from scripted import PAGE, STEP_TICKS, Code, Machine  # noqa: E402
 
 PID, BASE, PSB_PERIOD, FIRST_TSC = 1000, 0x7f0000001000, 1 << 14, 10**12
 SERVER = """function serve
- call handle
+ call *%rax
 at_handled:
  jnz serve
  syscall
+at_woken:
+ jmp serve
 function handle
  call lookup
 at_looked_up:
@@ -30,7 +32,7 @@ function lookup
 
 
 class Work(NamedTuple):
-    """The packets and instructions of a thread from its start to a system call."""
+    """The packets and instructions of a thread from one system call to the next."""
     trace: bytes
     instructions: int
 
@@ -48,15 +50,16 @@ def server(folder: Path) -> Code:
 
 
 def requests(code: Code, count: int, address: int = BASE) -> Work:
-    """`count` rounds of the server's loop, with its code at `address`."""
+    """`count` rounds of the server's loop, which calls the copy of its handler at `address`."""
     machine, shift = Machine(), address - BASE
     cpu = machine.cpus[0]
-    cpu.memory = {at + shift: found._replace(target=found.target and found.target + shift)
-                  for at, found in code.instructions.items()}
-    cpu.ip = code["serve"] + shift
+    cpu.memory = code.instructions | {
+        at + shift: found._replace(target=found.target and found.target + shift)
+        for at, found in code.instructions.items()}
+    cpu.ip = code["at_woken"]
     cpu.trace = bytearray(packets.MODE_64_BIT + packets.ip(packets.TIP_PGE, cpu.ip))
     for left in reversed(range(count)):
-        cpu.walk(code["at_looked_up"] + shift, code["at_handled"] + shift, left > 0)
+        cpu.walk(code["handle"] + shift, code["at_looked_up"] + shift, code["at_handled"], left > 0)
     cpu.disable()
     return Work(bytes(cpu.trace), len(machine.addresses[0]))
 
@@ -137,7 +140,7 @@ def many_threads(folder: Path, count: int = 1000) -> tuple[Path, int]:
 
 def many_cpus(folder: Path, count: int = 128) -> tuple[Path, int]:
     """Each buffer has over a megabyte, and all run at once."""
-    return take_turns(folder, cpus=count, threads=2 * count + 1, turns=600 * count, rounds=100)
+    return take_turns(folder, cpus=count, threads=2 * count + 1, turns=400 * count, rounds=100)
 
 
 def many_switches(folder: Path, count: int = 1_000_000) -> tuple[Path, int]:

@@ -14,6 +14,12 @@ def tnt(taken: bool) -> bytes:
     return bytes([4 | taken << 1])
 
 
+def long_tnt(*taken: bool) -> bytes:
+    """Up to 47 outcomes."""
+    bits = "1" + "".join(str(int(bit)) for bit in taken)
+    return b"\x02\xa3" + int(bits, 2).to_bytes(6, "little")
+
+
 def tsc(ticks: int) -> bytes:
     return b"\x19" + ticks.to_bytes(7, "little")
 

@@ -378,5 +378,5 @@ static bool decode_plainly(const struct recording *recording, const struct piece
     return decode(piece, walker, false, error);
 }
 
-const struct decoder pt_decoder = {pt_plan, decode_fused};
-const struct decoder pt_plain_decoder = {pt_plan, decode_plainly};
+const struct decoder pt_decoder = {pt_plan, decode_fused, NULL};
+const struct decoder pt_plain_decoder = {pt_plan, decode_plainly, NULL};

@@ -2,7 +2,6 @@
 #include "indexer/decode/pt/context.h"
 
 enum {
-    PIECE_BYTES = 1 << 20,
     /* Twice the longest period that hardware can have between PSBs. */
     MAX_PIECE_BYTES = 1 << 27,
     WINDOW_BYTES = 1 << 15,
@@ -56,7 +55,7 @@ bool pt_plan(const struct trace_buffer *buffer, const struct stretch *stretch,
         } else if (buffer->switches.count && buffer->switches.data->tsc) {
             tsc = MIN_OF(tsc, buffer->switches.data->tsc); /* it reports the earlier switches */
         }
-        if (!find_sync_point(buffer, stretch, MAX_OF(start + PIECE_BYTES, point.position + 1),
+        if (!find_sync_point(buffer, stretch, MAX_OF(start + piece_bytes(), point.position + 1),
                              &point, error))
             return false;
         vec_push(pieces, (struct piece){buffer, stretch, start, point.position, tsc, {0}});

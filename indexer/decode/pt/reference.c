@@ -372,4 +372,4 @@ static bool decode(const struct recording *recording, const struct piece *piece,
     return true;
 }
 
-const struct decoder pt_reference_decoder = {pt_plan, decode};
+const struct decoder pt_reference_decoder = {pt_plan, decode, NULL};

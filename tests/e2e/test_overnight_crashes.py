@@ -1,0 +1,85 @@
+"""A decoding library that crashes on a piece costs that piece, and nothing else."""
+import os
+import subprocess
+import unittest
+
+from oracles import ARM
+from overnight_support import EAGER, SMALL_PIECES, STORE, real_job, scale
+from stores import contents
+from support import BUILD, instructions, rows, scratch, tracedb
+
+TURNS, TURN_INSTRUCTIONS = 6, 1000 * 17 + 2
+
+
+def index_with_crashes(recording, how, *pieces, jobs=1, env=EAGER, folder=None, status=0):
+    folder = folder or scratch()
+    done = subprocess.run([BUILD / "tests/faults/crashing_index", recording, folder / STORE,
+                           str(jobs), how, *map(str, pieces)], env=env, capture_output=True,
+                          text=True, timeout=120)
+    assert done.returncode == status, done.stderr
+    assert status or os.listdir(folder) == [STORE]
+    return folder / STORE
+
+
+def counts(store):
+    return {row["tid"]: row["instructions"] for row in rows("threads", store)}
+
+
+def crashed_threads(store):
+    return [int(row["thread"]) for row in rows("errors", store) if row["kind"] == "decoder_crash"]
+
+
+class Libipt(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        """Piece n is the one turn of thread PID + n."""
+        cls.recording, _ = scale.take_turns(scratch(), cpus=2, threads=TURNS, turns=TURNS,
+                                            rounds=1000)
+        cls.whole = index_with_crashes(cls.recording, "segv")
+
+    def check_lost(self, store, *pieces):
+        lost = [scale.PID + piece for piece in pieces]
+        self.assertLessEqual(set(lost), set(crashed_threads(store)))
+        self.assertEqual(counts(store), {tid: 0 if tid in lost else TURN_INSTRUCTIONS
+                                         for tid in range(scale.PID, scale.PID + TURNS)})
+        for tid in counts(store).keys() - lost:
+            self.assertEqual(instructions(store, "--thread", tid, "--count", 50),
+                             instructions(self.whole, "--thread", tid, "--count", 50))
+        tracedb("verify", store)
+
+    def test_each_kind_of_crash(self):
+        for how, jobs in (("segv", 1), ("abort", 3), ("overflow", 1), ("overflow", 2)):
+            with self.subTest(how, jobs=jobs):
+                self.check_lost(index_with_crashes(self.recording, how, 2, jobs=jobs), 2)
+
+    def test_several_pieces_and_no_checkpoint_due(self):
+        store = index_with_crashes(self.recording, "segv", 0, 3, 5, jobs=3, env=SMALL_PIECES)
+        self.check_lost(store, 0, 3, 5)
+
+    def test_every_piece(self):
+        self.check_lost(index_with_crashes(self.recording, "segv", *range(TURNS)), *range(TURNS))
+
+    def test_crash_that_does_not_repeat_loses_nothing(self):
+        self.assertEqual(contents(index_with_crashes(self.recording, "once", 1, 4, jobs=2)),
+                         contents(self.whole))
+
+    def test_gap_survives_a_stop(self):
+        folder = index_with_crashes(self.recording, "stop", 2, status=1).parent
+        self.assertEqual(contents(index_with_crashes(self.recording, "segv", folder=folder)),
+                         contents(index_with_crashes(self.recording, "segv", 2)))
+
+
+class OpenCsd(unittest.TestCase):
+    def test_crash_in_decoding_or_in_planning(self):
+        recording = real_job(ARM).recording
+        whole = sum(counts(index_with_crashes(recording, "segv", env=SMALL_PIECES)).values())
+        for how in ("segv", "plan"):
+            with self.subTest(how):
+                store = index_with_crashes(recording, how, 3, env=SMALL_PIECES)
+                self.assertIn("decoder_crash", [row["kind"] for row in rows("errors", store)])
+                self.assertIn(sum(counts(store).values()), range(whole * 3 // 4, whole))
+                tracedb("verify", store)
+
+
+if __name__ == "__main__":
+    unittest.main()
