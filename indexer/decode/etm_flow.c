@@ -1,6 +1,7 @@
 #include "indexer/decode/etm_flow.h"
 
 #include "indexer/decode/etm_code.h"
+#include "indexer/decode/etm_switches.h"
 
 enum {
     /* On damaged trace OpenCSD can walk a whole binary in search of one address. */
@@ -58,6 +59,35 @@ static void check_code_version(struct etm_flow *flow)
     flow->code_version = version;
 }
 
+static void set_time(struct etm_flow *flow, uint64_t tsc)
+{
+    flow->tsc = tsc;
+    walker_set_time(flow->walker, tsc);
+    check_code_version(flow);
+}
+
+/* Reports it if the thread, having stopped at an exception, left the CPU before `until`. */
+static void report_switch_out(struct etm_flow *flow, uint64_t until)
+{
+    if (flow->place != ETM_AFTER_EXCEPTION || flow->switched_out)
+        return;
+    uint64_t tsc = etm_switch_out_time(flow->recording, flow->piece, flow->thread.tid, flow->tsc);
+    if (tsc >= until)
+        return;
+    set_time(flow, tsc);
+    add_event(flow, EVENT_SWITCH_OUT, UNKNOWN, (uint64_t)flow->piece->buffer->cpu);
+    flow->switched_out = true;
+}
+
+static void report_switch_in(struct etm_flow *flow)
+{
+    if (flow->switched_out ||
+        (flow->place == ETM_AT_START && flow->tsc != UNKNOWN &&
+         etm_starts_with_switch(flow->recording, flow->piece, flow->thread.tid, flow->tsc)))
+        add_event(flow, EVENT_SWITCH_IN, UNKNOWN, (uint64_t)flow->piece->buffer->cpu);
+    flow->switched_out = false;
+}
+
 static bool trace_on_loses_nothing(const struct etm_flow *flow, uint64_t ip)
 {
     bool user_threads = flow->settings->scope == ETM_USER_THREADS;
@@ -90,6 +120,7 @@ static void settle_trace_on(struct etm_flow *flow, uint64_t ip)
 static void resume(struct etm_flow *flow, uint64_t ip)
 {
     settle_thread(flow);
+    report_switch_in(flow);
     if (flow->place == ETM_AT_START && flow->follows_trace && !flow->turned_on)
         add_gap(flow, EVENT_NO_SYNC, ip, UNKNOWN, "this part of the trace starts in mid-run");
     settle_trace_on(flow, ip);
@@ -244,6 +275,7 @@ static void switch_thread(struct etm_flow *flow, uint32_t id)
 {
     struct thread_ref thread = thread_with_id(flow, id);
     if (thread.tid != flow->thread.tid || thread.pid != flow->thread.pid) {
+        report_switch_out(flow, UNKNOWN);
         /* What is lost between two threads may belong to either. */
         if (flow->turned_on && !flow->awaits_thread && !trace_on_loses_nothing(flow, UNKNOWN))
             settle_trace_on(flow, UNKNOWN);
@@ -328,8 +360,8 @@ static void on_trace_on(struct etm_flow *flow, trace_on_reason_t reason)
 static void on_timestamp(struct etm_flow *flow, uint64_t timestamp)
 {
     if (timestamp) { /* 0: the counter is off */
-        walker_set_time(flow->walker, timestamp);
-        check_code_version(flow);
+        report_switch_out(flow, timestamp);
+        set_time(flow, timestamp);
     }
     add_event(flow, EVENT_TIMESTAMP, UNKNOWN, timestamp);
 }
@@ -479,6 +511,8 @@ bool etm_flow_open(struct etm_flow *flow, const struct recording *recording,
                  .read_code = read_code,
                  .on_break = on_break},
         .recording = recording,
+        .piece = piece,
+        .tsc = UNKNOWN,
         .settings = settings,
         .walker = walker,
         .follows_trace = threads && (piece->stretch != piece->buffer->stretches.data ||
@@ -494,7 +528,7 @@ bool etm_flow_open(struct etm_flow *flow, const struct recording *recording,
         walker_set_thread(walker, settings->thread);
     /* A thread's runs on different cores are put in order by time, so each needs one at once. */
     if (threads && !piece->start && etm_has_timestamps(&settings->unit) && piece->tsc)
-        walker_set_time(walker, piece->tsc);
+        walker_set_time(walker, flow->tsc = piece->tsc);
     flow->code_version = walker_code_version(walker);
     return etm_tree_open(&flow->tree, error);
 }
@@ -504,6 +538,7 @@ void etm_flow_finish(struct etm_flow *flow)
     etm_tree_finish(&flow->tree);
     report_cycles(flow);
     settle_trace_on(flow, UNKNOWN);
+    report_switch_out(flow, UNKNOWN);
     settle_thread(flow);
 }
 

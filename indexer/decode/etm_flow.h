@@ -34,6 +34,7 @@ struct etm_flow {
     struct etm_tree tree;
 
     const struct recording *recording;
+    const struct piece *piece;
     const struct etm_stretch *settings;
     struct walker *walker;
     bool follows_trace; /* the stretch may continue earlier execution */
@@ -51,6 +52,8 @@ struct etm_flow {
     enum isa isa;
     uint64_t context_id, vmid, level;
     struct thread_ref thread;
+    uint64_t tsc;
+    bool switched_out;
     bool awaits_thread;
     vec(struct etm_notice) waiting; /* for the first context to name their thread */
     uint64_t code_version;

@@ -121,6 +121,19 @@ class HandBuilt(unittest.TestCase):
                                    blocks=[etm4_block(cpu, config) for cpu in (0, 1)])
                 self.assertIsNone(instructions(store)[0]["ns"])
 
+    def test_switch_records_date_a_pause(self):
+        data = (start(context_id=PID) + timestamp(NOW - 900) + E + exception(IRQ, "in_leaf")
+                + TRACE_ON + timestamp(NOW - 100) + address("in_leaf") + lap()[1:])
+        switches = [records.switch(stamp(0, later=later), out)
+                    for later, out in ((-1000, False), (-720, True), (-200, False))]
+        magic, cpu, count, *registers = etm4_block(0, 0x841)
+        store = self.check(switches + written(stamp(0), data), {PID: lap_addresses()}, version=2,
+                           blocks=[[magic, cpu, count + 1, *registers, 1]])
+        found = [row for row in rows("events", store) if row["event"].startswith("switch")]
+        self.assertEqual([(row["event"], row["index"]) for row in found],
+                         [("switch_in", 0), ("switch_out", 3), ("switch_in", 3)])
+        self.assertEqual(found[1]["ns"], records.nanoseconds(NOW - 720))
+
     def test_ete_has_the_thread_in_its_vmid(self):
         registers = [0x8081, 0x10, ETE["TRCIDR0"], 0x4100fff0, ETE["TRCIDR2"], 0, 0, 0x47705a13]
         self.check(written(stamp(0), start(vmid=OTHER) + lap()), {OTHER: lap_addresses()},

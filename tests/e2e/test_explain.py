@@ -98,8 +98,8 @@ class Explain(unittest.TestCase):
     def test_time_on_other_stacks(self):
         self.check(recording("planted.c"), "case_other_stacks", "other_stacks", r"\w*swapcontext")
 
-    def check_delay(self, kind, cause, path, architectures=(X86, ARM)):
-        for cross in architectures:
+    def check_delay(self, kind, cause, path):
+        for cross in X86, ARM:
             with self.subTest(cross):
                 why, top = self.check(delayed(kind, cross=cross), "case_delayed", cause, path, 0.9)
                 self.assertAlmostEqual(top["extra_ns"], DELAY_TICKS / TICKS_PER_NS, delta=4000)
@@ -115,7 +115,7 @@ class Explain(unittest.TestCase):
         self.check_delay("interrupt", "interrupt", "load")
 
     def test_being_switched_out(self):
-        self.check_delay("preempt", "switched_out", "load", [X86])
+        self.check_delay("preempt", "switched_out", "load")
 
     def test_a_traced_kernel_shows_where_it_was_slow(self):
         folder, machine = scratch(), Machine(kernel=True)

@@ -40,8 +40,13 @@ static struct trace_buffer *buffer_for(struct builder *builder, const struct fra
                        "%s: without context IDs its threads cannot be told apart; record with "
                        "-e cs_etm/contextid/ or --per-thread",
                        buffer->name);
-    /* Lost records are fragments, and threads come from the trace. */
+    /* Threads come from the trace; switch records only date the pauses of user code. */
     vec_free(&buffer->switches);
+    if (!builder->per_thread && etm_tid_field(&source->unit) != ETM_NO_TID &&
+        recording->clock.mult && builder->scope == ETM_USER_THREADS) {
+        perf_attach_switches(builder->perf, buffer, true);
+        buffer->owner = (struct thread_ref){-1, -1};
+    }
     return buffer;
 }
 
