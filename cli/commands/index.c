@@ -1,5 +1,7 @@
+#include <errno.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/progress.h"
@@ -175,6 +177,8 @@ static bool index_input(struct invocation *invocation, const struct index_option
     static const char *const for_recordings[] = {"elf", "bin", "decoder"};
     struct range_text range = option_range(invocation);
     bool slices = range.thread || range.from || range.to;
+    if (slices && strcmp(index->input, "-") != 0 && access(index->input, R_OK) != 0)
+        return fail(error, "%s: %s", index->input, strerror(errno));
     if (index->kind != INPUT_BY_CONTENT || !looks_like_store(index->input))
         return slices ? fail_usage(error, "a range cuts a slice from a store, and %s is not one",
                                    index->input)
