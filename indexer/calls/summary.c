@@ -176,7 +176,9 @@ void summary_save(const struct summary *summary, struct buffer *out)
     buffer_varint(out, summary->frame_rows);
     buffer_varint(out, summary->unmatched_returns);
     vec_each (known, &summary->functions)
-        buffer_append(out, known->ranking, sizeof *known->ranking);
+        buffer_append(out, known->ranking,
+                      offsetof(struct ranking, calls) +
+                          known->ranking->count * sizeof(struct call));
     buffer_varint(out, summary->usages.count);
     map_each (entry, &summary->usages)
         buffer_append(out, entry->value, sizeof(struct usage));
@@ -188,7 +190,9 @@ void summary_restore(struct summary *summary, struct bytes *in)
     summary->unmatched_returns = bytes_varint(in);
     vec_each (known, &summary->functions) {
         known->ranking = arena_alloc(&summary->arena, sizeof *known->ranking);
-        bytes_copy(in, known->ranking, sizeof *known->ranking);
+        bytes_copy(in, known->ranking, offsetof(struct ranking, calls));
+        bytes_copy(in, known->ranking->calls,
+                   MIN_OF(known->ranking->count, SLOWEST_CALLS_KEPT) * sizeof(struct call));
         publish_rank(known);
     }
     for (uint64_t count = bytes_varint(in); count && !in->overrun; count--) {

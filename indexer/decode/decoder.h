@@ -21,9 +21,9 @@ struct piece_list {
 
 struct decoder {
     /* Appends the pieces of one stretch, in order, covering all of it; at least one, even if the
-     * stretch is empty. They must depend on the input alone. */
+     * stretch is empty. Each holds about `piece_bytes`. They must depend on the arguments alone. */
     bool (*plan)(const struct trace_buffer *buffer, const struct stretch *stretch,
-                 struct piece_list *pieces, struct error *error);
+                 uint64_t piece_bytes, struct piece_list *pieces, struct error *error);
     /* Reports the piece's execution to the walker, which the pipeline begins and ends; it also
      * reports the stretch's loss. Damage in the trace is a gap; only I/O and set-up fail.
      * Runs on many threads at once. */
@@ -33,9 +33,6 @@ struct decoder {
      * library that may crash. */
     bool (*find_time)(const struct piece *piece, uint64_t *tsc, struct error *error);
 };
-
-/* The trace that a piece should hold. Tests set TRACEDB_PIECE_BYTES to get many small ones. */
-uint64_t piece_bytes(void);
 
 /* The plain PT decoder is the usual one without its fused loop, for tests to compare with. */
 extern const struct decoder pt_decoder, pt_plain_decoder, pt_reference_decoder, etm_decoder;

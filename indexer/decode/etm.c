@@ -69,7 +69,7 @@ static bool find_time(const struct piece *planned, uint64_t *tsc, struct error *
 }
 
 static bool plan(const struct trace_buffer *buffer, const struct stretch *stretch,
-                 struct piece_list *pieces, struct error *error)
+                 uint64_t piece_bytes, struct piece_list *pieces, struct error *error)
 {
     const struct etm_stretch *settings = etm_stretch_of(buffer, stretch);
     struct piece piece = {.buffer = buffer,
@@ -77,18 +77,18 @@ static bool plan(const struct trace_buffer *buffer, const struct stretch *stretc
                           .end = stretch->size,
                           .tsc = settings ? settings->order : 0};
     vec_push(pieces, piece);
-    if (!settings || stretch->size <= piece_bytes())
+    if (!settings || stretch->size <= piece_bytes)
         return true;
     const struct etm_unit *unit = &settings->unit;
     struct etm_reader reader;
     start_reading(&reader, &piece);
     bool warming_up = false;
-    for (uint64_t bytes = 0, wanted = piece_bytes(); !etm_reader_done(&reader);) {
+    for (uint64_t bytes = 0; !etm_reader_done(&reader);) {
         struct etm_mark mark = reader.mark;
         if (!etm_reader_step(&reader, error))
             return false;
         bytes += reader.size;
-        if (!warming_up && bytes >= wanted && holds_sync_point(&reader, unit)) {
+        if (!warming_up && bytes >= piece_bytes && holds_sync_point(&reader, unit)) {
             piece.state[MARK_POSITION] = mark.position;
             piece.state[MARK_ID] = mark.id;
             warming_up = true;

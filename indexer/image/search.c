@@ -294,6 +294,11 @@ struct binary *search_debug_file(const struct module *module)
     if (!contents->debug_sought && binary && binary->elf &&
         !(binary_has_dwarf(binary) && binary_section(binary, ".symtab"))) {
         contents->debug = find_debug_file(module);
+        if (contents->debug && !binary_has_dwarf(contents->debug) &&
+            binary_section(binary, ".symtab")) { /* it adds nothing: often it is the same file */
+            binary_close(contents->debug);
+            contents->debug = NULL;
+        }
         if (!contents->debug && !binary_section(binary, ".symtab"))
             contents->debug = binary_open_embedded(binary);
     }

@@ -5,6 +5,14 @@
 
 #include "indexer/pipeline/child.h"
 
+/* A piece of every buffer is in memory at once, and each switch in it starts a section. */
+enum {
+    USUAL_PIECE_BYTES = 1 << 20,
+    SMALLEST_PIECE_BYTES = 1 << 16,
+    OPEN_PIECES_BYTES = 32 << 20,
+    SWITCHES_PER_PIECE = 1 << 10,
+};
+
 /* Shared with the child that finds the pieces' times. */
 struct timing {
     volatile size_t next;
@@ -20,13 +28,27 @@ static int compare_pieces(const void *a, const void *b)
                                         : ORDER_OF(x->number, y->number);
 }
 
-static bool plan_buffer(const struct trace_buffer *buffer, const struct decoder *decoder,
-                        struct plan *plan, struct error *error)
+static uint64_t choose_piece_bytes(const struct recording *recording,
+                                   const struct trace_buffer *buffer)
+{
+    const char *setting = getenv("TRACEDB_PIECE_BYTES"); /* tests need many small pieces */
+    if (setting)
+        return strtoul(setting, NULL, 10);
+    uint64_t bytes = 0;
+    vec_each (stretch, &buffer->stretches)
+        bytes += stretch->size;
+    uint64_t by_switches = bytes / (buffer->switches.count + 1) * SWITCHES_PER_PIECE;
+    uint64_t by_buffers = OPEN_PIECES_BYTES / recording->buffers.count;
+    return MAX_OF(MIN_OF(MIN_OF(by_switches, by_buffers), USUAL_PIECE_BYTES), SMALLEST_PIECE_BYTES);
+}
+
+static bool plan_buffer(const struct trace_buffer *buffer, uint64_t piece_bytes,
+                        const struct decoder *decoder, struct plan *plan, struct error *error)
 {
     struct piece_list pieces = {0};
     bool ok = true;
     vec_each (stretch, &buffer->stretches)
-        ok = ok && decoder->plan(buffer, stretch, &pieces, error);
+        ok = ok && decoder->plan(buffer, stretch, piece_bytes, &pieces, error);
     vec_each (piece, &pieces) {
         vec_push(&plan->pieces,
                  (struct planned_piece){*piece, decoder, UNKNOWN, plan->pieces.count, 0});
@@ -89,8 +111,8 @@ bool plan_recording(const struct recording *recording, const struct decoder *for
                     struct plan *plan, struct error *error)
 {
     vec_each (buffer, &recording->buffers)
-        if (!plan_buffer(buffer, buffer->protocol == PROTOCOL_PT ? for_pt : &etm_decoder, plan,
-                         error))
+        if (!plan_buffer(buffer, choose_piece_bytes(recording, buffer),
+                         buffer->protocol == PROTOCOL_PT ? for_pt : &etm_decoder, plan, error))
             return false;
     if (!find_times(plan, error))
         return false;

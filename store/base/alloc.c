@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { FIRST_SLAB_BYTES = 1 << 12, LARGEST_SLAB_BYTES = 1 << 20 };
+enum { FIRST_SLAB_BYTES = 1 << 9, LARGEST_SLAB_BYTES = 1 << 20 };
 
 struct arena_slab {
     struct arena_slab *older;

@@ -139,7 +139,7 @@ def many_threads(folder: Path, count: int = 1000) -> tuple[Path, int]:
 
 
 def many_cpus(folder: Path, count: int = 128) -> tuple[Path, int]:
-    """Each buffer has over a megabyte, and all run at once."""
+    """Each buffer has a megabyte of trace, and all run at once."""
     return take_turns(folder, cpus=count, threads=2 * count + 1, turns=400 * count, rounds=100)
 
 

@@ -96,7 +96,7 @@ void pt_schedule_kernel(struct pt_context *context, const struct node *to);
 void pt_schedule_finish(struct pt_context *context);
 
 /* plan.c */
-bool pt_plan(const struct trace_buffer *buffer, const struct stretch *stretch,
+bool pt_plan(const struct trace_buffer *buffer, const struct stretch *stretch, uint64_t piece_bytes,
              struct piece_list *pieces, struct error *error);
 
 #endif

@@ -39,7 +39,7 @@ static bool find_sync_point(const struct trace_buffer *buffer, const struct stre
     return true;
 }
 
-bool pt_plan(const struct trace_buffer *buffer, const struct stretch *stretch,
+bool pt_plan(const struct trace_buffer *buffer, const struct stretch *stretch, uint64_t piece_bytes,
              struct piece_list *pieces, struct error *error)
 {
     struct sync_point point;
@@ -55,7 +55,7 @@ bool pt_plan(const struct trace_buffer *buffer, const struct stretch *stretch,
         } else if (buffer->switches.count && buffer->switches.data->tsc) {
             tsc = MIN_OF(tsc, buffer->switches.data->tsc); /* it reports the earlier switches */
         }
-        if (!find_sync_point(buffer, stretch, MAX_OF(start + piece_bytes(), point.position + 1),
+        if (!find_sync_point(buffer, stretch, MAX_OF(start + piece_bytes, point.position + 1),
                              &point, error))
             return false;
         vec_push(pieces, (struct piece){buffer, stretch, start, point.position, tsc, {0}});
