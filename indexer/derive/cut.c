@@ -32,6 +32,12 @@ static uint64_t *slot_of(struct cutter *cutter)
     return &cutter->slots.data[slot];
 }
 
+static void open_slots(struct cutter *cutter)
+{
+    cutter->slots.count = 0;
+    *slot_of(cutter) = cutter->slot_count = 1;
+}
+
 static void start_recoding(struct cutter *cutter, uint64_t tsc)
 {
     if (cutter->recodes)
@@ -41,8 +47,7 @@ static void start_recoding(struct cutter *cutter, uint64_t tsc)
     cutter->phase = cutter->phase == BEFORE ? INSIDE : cutter->phase;
     cutter->has_stack = cutter->phase == INSIDE;
     cutter->opening_frame = cutter->has_stack ? kept_frames_adopt(&slice->frames) : 0;
-    cutter->slots.count = 0;
-    *slot_of(cutter) = cutter->slot_count = 1;
+    open_slots(cutter);
     recoder_begin(&cutter->recoder, slice->replay, thread_end(&cutter->thread), tsc,
                   replay_stack(slice->replay).depth);
 }
@@ -256,7 +261,7 @@ static void open_chunk(struct cutter *cutter, const struct chunk_row *chunk)
     kept_frames_load(&cutter->slice->frames);
     if (cutter->copies) {
         cutter->phase = INSIDE;
-        cutter->slots.count = 0;
+        open_slots(cutter);
         kept_frames_adopt(&cutter->slice->frames);
     } else if (cutter->phase == INSIDE) {
         start_recoding(cutter, chunk->first_tsc);

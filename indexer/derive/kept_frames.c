@@ -3,6 +3,7 @@
 struct kept_frame {
     struct frame_row row;
     bool in_source;
+    bool matched;                              /* with a frame that replay has pushed */
     bool left;                                 /* inside the span */
     uint64_t instructions, end_index, last_ns; /* as far as it has been followed */
 };
@@ -67,9 +68,10 @@ void kept_frames_enter(struct kept_frames *frames, const struct frame *frame)
 
 static void account(const struct followed_stack *stack, const struct followed_frame *followed)
 {
-    followed->kept->instructions += stack->clock - followed->since;
-    followed->kept->end_index = stack->end_index;
-    followed->kept->last_ns = stack->last_ns;
+    struct kept_frame *kept = followed->kept;
+    kept->instructions += stack->clock - followed->since;
+    kept->end_index = MAX_OF(kept->end_index, stack->end_index);
+    kept->last_ns = MAX_OF(kept->last_ns, stack->last_ns);
 }
 
 void kept_frames_leave(struct kept_frames *frames, const struct call *call)
@@ -86,6 +88,12 @@ void kept_frames_leave(struct kept_frames *frames, const struct call *call)
         kept->row.call = *call;
 }
 
+/* A row that is kept can still be a pushed frame's: a stack that is rejoined is loaded again. */
+static bool is_taken(const struct kept_frame *kept)
+{
+    return kept && (kept->matched || (kept->left && !kept->row.call.instructions));
+}
+
 /* Replay does not know the row of a frame that it has pushed itself. 0 if there is none. */
 static uint64_t find_row(struct kept_frames *frames, const struct frame *frame, uint64_t parent)
 {
@@ -93,11 +101,12 @@ static uint64_t find_row(struct kept_frames *frames, const struct frame *frame, 
     sqlite3_stmt *rows = source_query(
         derivation,
         "SELECT id FROM frames WHERE function_id = ? AND thread_id = ? AND first_index = ?"
-        " AND ifnull(parent_id, 0) = ? ORDER BY id",
-        "dduu", frame->function, frames->span->thread->id, frame->entry_index, parent);
+        " AND ifnull(parent_id, 0) = ? AND return_address IS ? AND flags & ~? = ? ORDER BY id",
+        "dduuudd", frame->function, frames->span->thread->id, frame->entry_index, parent,
+        frame->return_address, (uint32_t)FRAME_FLAG_COMPLETE, (uint32_t)frame_flags(frame));
     int step;
     while ((step = source_step(derivation, rows)) > 0 &&
-           map_get(&frames->by_row, column_u64(rows, 0)))
+           is_taken(map_get(&frames->by_row, column_u64(rows, 0))))
         ;
     uint64_t row = step > 0 ? column_u64(rows, 0) : 0;
     sqlite3_reset(rows);
@@ -111,10 +120,13 @@ static struct kept_frame *keep_frame(struct kept_frames *frames, const struct fr
     struct derivation *derivation = frames->code->derivation;
     uint64_t row = frame->row ? frame->row : find_row(frames, frame, parent);
     struct kept_frame *kept = map_get(&frames->by_row, row);
-    if (kept)
+    if (kept) {
+        kept->matched |= !frame->row;
         return kept;
+    }
     kept = arena_alloc(&frames->arena, sizeof *kept);
     kept->in_source = row;
+    kept->matched = !frame->row;
     kept->row = (struct frame_row){
         *frame, parent,
         .call = {.index = frame->entry_index, .ns = frame->entry_ns, .function = frame->function}};

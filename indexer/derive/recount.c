@@ -97,7 +97,8 @@ static void close_frames(struct recount *recount, size_t depth)
 /* Calls come in the order of their ends, or from the frames table. */
 static void count_call(struct recount *recount, const struct call *call)
 {
-    if (!call->entered || call->index < recount->thread->first_index)
+    if (!call->entered ||
+        call->index - recount->thread->first_index >= recount->thread->instructions)
         return;
     struct usage *usage = account_of(recount, call->function)->usage;
     summary_touch(&recount->summary, usage, recount->ordinal);
