@@ -1,10 +1,30 @@
 #include "cli/destination.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "query/text.h"
+
+static const char *volatile unfinished;
+
+static void remove_unfinished(int number)
+{
+    if (unfinished)
+        unlink(unfinished);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void remove_if_interrupted(const char *path)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    unfinished = path;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (signal(numbers[i], remove_unfinished) == SIG_IGN)
+            signal(numbers[i], SIG_IGN);
+}
 
 static bool fail_writing(const struct destination *destination, struct error *error)
 {
@@ -43,6 +63,7 @@ bool destination_open(struct destination *destination, const struct invocation *
         if (!destination->target)
             return fail_writing(destination, error);
         destination->temporary = text_format("%s.%d.tmp", destination->target, (int)getpid());
+        remove_if_interrupted(destination->temporary);
     }
     FILE *file = destination->temporary ? fopen(destination->temporary, "wxe") : fopen(path, "we");
     destination->sink.file = file;
@@ -66,6 +87,7 @@ bool destination_close(struct destination *destination, bool ok, struct error *e
     if (ok)
         output_notice(NULL, "wrote %s to %s", size_text(sink->written).text, sink->path);
     vec_free(&sink->text);
+    unfinished = NULL;
     free(destination->target);
     free(destination->temporary);
     return ok;

@@ -23,6 +23,18 @@ bool span_each_gap(struct store *store, const struct span *span,
 bool event_message(struct store *store, const struct thread_row *thread, const struct event *event,
                    struct buffer *text, const char **message, struct error *error);
 
+/* Several events of one kind at one place are one row, and so one gap. Zero it for each thread. */
+struct gaps_seen {
+    uint64_t index, kinds;
+};
+
+static inline bool gap_is_new(struct gaps_seen *seen, const struct event *gap)
+{
+    uint64_t before = seen->index == gap->index ? seen->kinds : 0;
+    *seen = (struct gaps_seen){gap->index, before | UINT64_C(1) << (gap->kind - EVENT_FIRST_GAP)};
+    return seen->kinds != before;
+}
+
 struct gap_summary {
     uint64_t count;
     uint64_t by_kind[EVENT_KIND_END - EVENT_FIRST_GAP];

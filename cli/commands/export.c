@@ -106,7 +106,7 @@ static bool write_timeline(struct invocation *invocation, enum export_format for
     struct timeline timeline = {
         invocation->store,
         &invocation->range,
-        option_number(invocation, "axis", usual),
+        (enum axis)option_number(invocation, "axis", usual),
         .max_events = option_number(invocation, "max-events", DEFAULT_MAX_EVENTS),
         .max_depth = option_number(invocation, "depth", DEFAULT_DEPTH),
         .min_duration = option_number(invocation, "min-duration", 0),
@@ -162,7 +162,8 @@ static bool write_lcov(struct invocation *invocation, struct sink *sink, struct 
 
 static bool run(struct invocation *invocation, struct error *error)
 {
-    enum export_format format = option_number(invocation, "format", EXPORT_CHROME);
+    enum export_format format =
+        (enum export_format)option_number(invocation, "format", EXPORT_CHROME);
     if (!check_options(invocation, format, error) ||
         !declare_gaps(invocation, &invocation->range, error))
         return false;

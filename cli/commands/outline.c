@@ -245,7 +245,8 @@ static void start_table(const struct printer *printer)
 static bool run(struct invocation *invocation, struct error *error)
 {
     const struct range *range = &invocation->range;
-    enum outline_layer layer = option_number(invocation, "layer", LAYER_PATTERNS);
+    enum outline_layer layer =
+        (enum outline_layer)option_number(invocation, "layer", LAYER_PATTERNS);
     struct printer printer = {invocation, option_given(invocation, "hot"), .error = error};
     if (printer.hot && layer == LAYER_CALLS)
         return fail_usage(error, "--hot ranks blocks or patterns; `tracedb functions` ranks calls");

@@ -16,17 +16,16 @@ static bool write_stacks(const struct merged_tree *tree, struct exported_names *
                          struct folded *folded, struct sink *sink, struct error *error)
 {
     struct buffer path = {0};
-    vec(size_t) lengths = {0}; /* of the path, by depth */
+    size_t *starts = alloc_zeroed(tree->max_depth + 1, sizeof *starts); /* in the path, by depth */
     bool ok = true;
     for (const struct merged_node *node = tree->root; ok && node; node = merged_next(node, true)) {
         const char *name = node->parent ? exported_name(names, node->function, error) : "[other]";
         if (!(ok = name))
             break;
-        lengths.count = node->depth;
-        path.count = lengths.count ? *vec_last(&lengths) : 0;
+        path.count = starts[node->depth];
         append_text(&path, node->depth ? ";" : "");
         append_text(&path, name);
-        vec_push(&lengths, path.count);
+        starts[node->depth + 1] = path.count;
 
         struct cost cost = own_cost(node);
         folded->cut_by_depth |=
@@ -41,7 +40,7 @@ static bool write_stacks(const struct merged_tree *tree, struct exported_names *
         }
     }
     vec_free(&path);
-    vec_free(&lengths);
+    free(starts);
     return ok;
 }
 

@@ -2,6 +2,7 @@
 
 #include "query/analysis/slices.h"
 #include "query/export/timebase.h"
+#include "query/gaps.h"
 
 struct marker {
     struct scan scan;
@@ -14,6 +15,7 @@ struct marker {
 
     uint64_t index; /* of `now`; UNKNOWN at the start of a span */
     struct moment now;
+    struct gaps_seen gaps;
     vec(struct timeline_mark) open;
     struct timeline_mark
         pause;          /* lasts until the next event or instruction; none without a thread */
@@ -100,7 +102,7 @@ static void see_event(void *context, const struct event *event)
 {
     struct marker *marker = context;
     const struct thread_row *thread = marker->scan.span.thread;
-    bool gap = event_is_gap(event->kind);
+    bool gap = event_is_gap(event->kind) && gap_is_new(&marker->gaps, event);
     bool leaves = event->kind == EVENT_SWITCH_OUT && event->index < thread_end(thread);
     if (!gap && !leaves && event->kind != EVENT_SWITCH_IN)
         return;
@@ -138,6 +140,7 @@ bool range_marks(struct store *store, const struct range *range, enum axis axis,
         /* A thread with events alone may lack times; its marks go to the start of the axis. */
         marker.axis = thread_has_ns(store, span->thread) ? axis : AXIS_INSTRUCTIONS;
         marker.index = UNKNOWN;
+        marker.gaps = (struct gaps_seen){0};
         ok = (marker.axis != AXIS_TIME || timebase_start(&marker.timebase, span, error)) &&
              slices_of_span(&marker.scan, span, &observer, error);
         if (ok)

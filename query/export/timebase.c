@@ -65,10 +65,13 @@ bool timebase_start(struct timebase *timebase, const struct span *span, struct e
     struct ordinals ordinals;
     if (!span_ordinals(timebase->store, span, &ordinals, error))
         return false;
-    vec_free(&timebase->points);
-    *timebase = (struct timebase){
-        timebase->store, timebase->replay ? timebase->replay : replay_create(timebase->store),
-        span->thread, ordinals.first, .pause = UNKNOWN};
+    if (!timebase->replay)
+        timebase->replay = replay_create(timebase->store);
+    timebase->thread = span->thread;
+    timebase->next_chunk = ordinals.first;
+    timebase->pause = UNKNOWN;
+    timebase->exhausted = false;
+    timebase->points.count = timebase->at = timebase->run_ns = timebase->run_count = 0;
     while (!timebase->points.count && !timebase->exhausted)
         if (!read_chunk(timebase, error))
             return false;
@@ -77,14 +80,13 @@ bool timebase_start(struct timebase *timebase, const struct span *span, struct e
                              "thread %s lacks the times that it should have", span->thread->label);
 
     /* Instructions before the first packet get a nanosecond each. */
+    vec_reserve(&timebase->points, 1);
     struct time_point *first = timebase->points.data;
     uint64_t before = first->index - MIN_OF(first->index, span->first);
     struct time_point start = {first->index - before, first->ns - MIN_OF(before, first->ns),
                                UNKNOWN};
     first->pause = first->index;
-    vec_push(&timebase->points, start);
-    first = timebase->points.data;
-    memmove(first + 1, first, (timebase->points.count - 1) * sizeof *first);
+    memmove(first + 1, first, timebase->points.count++ * sizeof *first);
     *first = start;
     return step(timebase, error);
 }

@@ -60,8 +60,8 @@ static uint64_t count_gap_marks(const struct census *census, uint64_t gaps_in_a_
 static void fit_budget(struct timeline *timeline, const struct census *census)
 {
     uint64_t gap_budget = MAX_OF(timeline->max_events / 2, GAPS_NEVER_MERGED);
-    timeline->gaps_in_a_mark =
-        MAX_OF((count_gap_marks(census, 1) + gap_budget - 1) / gap_budget, 1);
+    uint64_t gaps = count_gap_marks(census, 1);
+    timeline->gaps_in_a_mark = 1 + (MAX_OF(gaps, 1) - 1) / gap_budget;
     timeline->events = count_gap_marks(census, timeline->gaps_in_a_mark);
     for (size_t bucket = LENGTH_BUCKETS; bucket--;) {
         uint64_t marks = census->calls[bucket] + census->switches[bucket];

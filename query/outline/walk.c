@@ -138,8 +138,9 @@ static void interrupt(struct walk *walk, const struct event *gap)
 
 static void see_event(void *context, const struct event *event)
 {
-    if (event_is_gap(event->kind))
-        interrupt(context, event);
+    struct walk *walk = context;
+    if (event_is_gap(event->kind) && gap_is_new(&walk->gaps, event))
+        interrupt(walk, event);
 }
 
 static void see_suspend(void *context)
@@ -177,7 +178,7 @@ bool walk_run(struct walk *walk, const struct range *range, enum unit_kind layer
     walk->layer = layer;
     walk->visitor = visitor;
     vec_each (span, range) {
-        walk->depth = 0;
+        walk->gaps = (struct gaps_seen){0};
         if (!scan_run(&walk->scan, span, &observer, error))
             return false;
         if (walk->scan.stopped)

@@ -2,6 +2,7 @@
 #ifndef QUERY_OUTLINE_WALK_H
 #define QUERY_OUTLINE_WALK_H
 
+#include "query/gaps.h"
 #include "query/outline/sites.h"
 #include "query/scan.h"
 
@@ -36,6 +37,7 @@ struct walk {
     } held; /* an execution that was cut short, and may go on */
     vec(struct part) run;
     uint64_t run_index;
+    struct gaps_seen gaps;
 };
 
 /* Makes the first pass. Call walk_release() also after a failure. */

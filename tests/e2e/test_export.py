@@ -10,7 +10,7 @@ import subprocess
 import unittest
 
 from analysis_support import TICKS_PER_NS, recording
-from support import TESTS, compile_program, index, record, rows, scratch, tracedb, truth
+from support import TESTS, compile_program, corpus, index, record, rows, scratch, tracedb, truth
 from views_support import (call_range, hostile_store, repeats, threads, timeless, with_gap,
                            written)
 
@@ -173,6 +173,16 @@ class Timeline(unittest.TestCase):
             self.assertEqual((mark.name, mark.index, mark.arguments["message"], mark.parent),
                              ("gap: overflow", gap["index"], gap["message"], None))
             self.assertIn("1 overflow", chrome.messages)
+
+    def test_real_traces_have_a_mark_for_each_gap(self):
+        for name in "arm/juno_r1_1", "perf/pt-kernel-user.data":
+            store = index(corpus(name))
+            chrome = Chrome(store)
+            self.assertEqual(
+                [(mark.arguments["position"], mark.name) for mark in chrome.of_category("gap")],
+                [(f"{gap['thread']}:{gap['index']}", f"gap: {gap['kind']}")
+                 for gap in rows("errors", store)])
+            self.assertEqual(chrome.instructions(), rows("info", store)[0]["instructions"])
 
     def test_too_many_gaps_share_marks_and_all_are_counted(self):
         trace = recording("irregular.c", "--gap", "tick", "tick", "--overflow")

@@ -58,6 +58,13 @@ class Data(unittest.TestCase):
             self.assertEqual(sum(node[3] for node in data["flame"]["nodes"] if not node[0]),
                              sum(counts.values()))
 
+    def test_the_quietest_threads_share_a_lane(self):
+        trace = recording("crowd.c")
+        lanes = report_data(trace.store)["lanes"]
+        self.assertEqual([lane["threads"] for lane in lanes], [1] * 99 + [22])
+        self.assertEqual(sum(sum(lane["instructions"]) for lane in lanes),
+                         sum(len(trace.addresses(tid)) // 8 for tid in trace.tids))
+
     def test_a_huge_tree_is_cut_to_size(self):
         trace = recording("many_paths.c")
         first = trace.entries("main")[0]
