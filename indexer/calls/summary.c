@@ -26,6 +26,11 @@ static void add_alias(void *context, const char *name)
     write_alias(alias->writer, name, alias->function);
 }
 
+void write_aliases(struct writer *writer, const struct function *function, uint32_t id)
+{
+    function_each_alias(function, add_alias, &(struct alias_context){writer, id});
+}
+
 uint32_t summary_add_function(struct summary *summary, struct function *function)
 {
     vec_push(
@@ -36,8 +41,7 @@ uint32_t summary_add_function(struct summary *summary, struct function *function
     write_function(summary->writer, &(struct function_row){function->id, function->module->id, name,
                                                            function->offset, function->role});
     free(name);
-    function_each_alias(function, add_alias,
-                        &(struct alias_context){summary->writer, function->id});
+    write_aliases(summary->writer, function, function->id);
     return function->id;
 }
 

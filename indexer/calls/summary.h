@@ -36,6 +36,8 @@ struct summary {
 
 void summary_release(struct summary *summary);
 
+void write_aliases(struct writer *writer, const struct function *function, uint32_t id);
+
 /* Gives the function an ID and a row. */
 uint32_t summary_add_function(struct summary *summary, struct function *function);
 

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "indexer/calls/summary.h"
+#include "indexer/derive/debug_names.h"
 #include "indexer/image/roles.h"
 #include "store/addresses.h"
 
@@ -18,7 +20,14 @@ struct stored_module {
     const char *path, *build_id, *status;
     vec(struct page_entry) entries;
     struct module *module;
-    const char *refusal; /* why the binary is not used, or NULL */
+    const char *refusal;      /* why the binary is not used, or NULL */
+    struct debug_names debug; /* if the binary is not found */
+};
+
+/* A function of a debug file, at its offset in the binary. */
+struct renamed {
+    struct function function;
+    const struct function *symbol;
 };
 
 void stored_code_release(struct stored_code *code)
@@ -32,6 +41,7 @@ void stored_code_release(struct stored_code *code)
     vec_free(&code->stored);
     map_free(&code->by_module);
     map_free(&code->functions);
+    map_free(&code->renamed);
     arena_free(&code->arena);
 }
 
@@ -130,12 +140,6 @@ static bool has_stored_bytes(const struct module *module, const struct page_entr
            (!entry->detail.code || !memcmp(bytes, entry->detail.code, size));
 }
 
-/* A function without a symbol is named after its place. */
-static bool is_real_name(const char *name)
-{
-    return !strstr(name, "+0x");
-}
-
 static bool knows_less(struct stored_code *code, const struct stored_module *stored)
 {
     struct knowledge old = {0}, new = {0};
@@ -188,7 +192,8 @@ static void report_refusals(const struct stored_code *code)
         abort();
     fputs("these modules keep their stored names:", list);
     vec_each (item, &code->stored)
-        if ((*item)->refusal && (*item)->entries.count && refused++ < MAX_LISTED_BINARIES)
+        if ((*item)->refusal && (*item)->entries.count && !(*item)->debug.symbols &&
+            refused++ < MAX_LISTED_BINARIES)
             fprintf(list, "\n  %s: %s", (*item)->path, (*item)->refusal);
     if (refused > MAX_LISTED_BINARIES)
         fprintf(list, "\n  and %zu more", refused - MAX_LISTED_BINARIES);
@@ -229,6 +234,10 @@ static void choose_binaries(struct stored_code *code)
         stored->refusal = map_get(&refusals, stored->module->id);
         if (!stored->entries.count && !stored->refusal)
             stored->refusal = "nothing ran in it";
+        if (!module_open(stored->module))
+            stored->debug =
+                debug_names_find(code->modules, stored->module, code->derivation->source,
+                                 stored->entries.data, stored->entries.count);
         if (stored->refusal && map_get(&taken, stored->module->id))
             stored->module = modules_add_bytes(code->modules, stored->path, NULL, 0, NULL, 0);
         map_put(&taken, stored->module->id, stored);
@@ -238,19 +247,45 @@ static void choose_binaries(struct stored_code *code)
     report_refusals(code);
 }
 
-static struct function *stored_function(struct stored_code *code, uint32_t id, enum isa isa)
+static struct function *rename_function(struct stored_code *code,
+                                        const struct stored_module *stored,
+                                        const struct function *symbol)
 {
-    struct function *function = map_get(&code->functions, id);
-    if (function)
-        return function;
+    struct renamed *renamed = map_get(&code->renamed, (uintptr_t)symbol);
+    if (renamed)
+        return &renamed->function;
+    renamed = arena_alloc(&code->arena, sizeof *renamed);
+    char *name = function_display_name(symbol);
+    renamed->symbol = symbol;
+    renamed->function.module = stored->module;
+    renamed->function.offset = symbol->offset - stored->debug.shift;
+    renamed->function.role = symbol->role;
+    renamed->function.stored_name = arena_text(&code->arena, name);
+    free(name);
+    map_put(&code->renamed, (uintptr_t)symbol, renamed);
+    return &renamed->function;
+}
+
+/* What has become of a stored function at `offset`, or if that is UNKNOWN at its entry. */
+static struct function *stored_function(struct stored_code *code, uint32_t id, uint64_t offset,
+                                        enum isa isa)
+{
     const struct function_row *row =
         store_function(code->derivation->source, id, code->derivation->error);
     const struct stored_module *stored = row ? find_stored(code, row->module) : NULL;
     if (!stored)
         return NULL;
     uint64_t end;
+    offset = offset == UNKNOWN ? row->offset : offset;
     if (!stored->refusal)
-        return module_function_at(stored->module, row->offset, isa, &end);
+        return module_function_at(stored->module, offset, isa, &end);
+    const struct function *symbol =
+        role_forwards(row->role) ? NULL : debug_names_function(&stored->debug, offset, isa);
+    if (symbol)
+        return rename_function(code, stored, symbol);
+    struct function *function = map_get(&code->functions, id);
+    if (function)
+        return function;
     function = arena_alloc(&code->arena, sizeof *function);
     function->module = stored->module;
     function->offset = row->offset;
@@ -276,15 +311,17 @@ struct function *stored_caller(struct stored_code *code, const struct thread_row
         if (!(last = blocks_get(code->blocks, stored->module, site.block->offset + done,
                                 site.block->isa)))
             break;
-    return last ? last->function : stored_function(code, frame->function, isa);
+    return last ? last->function : stored_function(code, frame->function, UNKNOWN, isa);
 }
 
 static bool adopt_blocks(struct stored_code *code, const struct stored_module *stored)
 {
     vec_each (entry, &stored->entries) {
-        struct function *function = stored_function(code, entry->block.function, entry->block.isa);
+        struct function *function =
+            stored_function(code, entry->block.function, entry->block.offset, entry->block.isa);
         if (!function)
             return false;
+        debug_names_locate(&stored->debug, entry, &code->arena);
         blocks_adopt(code->blocks, stored->module, &entry->block, &entry->detail, function);
     }
     return true;
@@ -326,6 +363,11 @@ static bool write_mappings(struct stored_code *code)
 bool stored_code_write(struct stored_code *code)
 {
     struct writer *writer = code->derivation->writer;
+    map_each (entry, &code->renamed) {
+        const struct renamed *renamed = entry->value;
+        if (renamed->function.id)
+            write_aliases(writer, renamed->symbol, renamed->function.id);
+    }
     vec_each (item, &code->stored)
         write_module(writer, (*item)->module->id, (*item)->path, (*item)->build_id,
                      (*item)->status);

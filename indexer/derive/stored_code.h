@@ -1,6 +1,6 @@
 /* The code of a store, as the walker needs it. A module comes from its binary if that is found,
  * fits what the store has of it and names no less; otherwise it is made of the stored blocks, names
- * and lines. Modules and functions get new IDs. */
+ * and lines, and what a debug file adds to them. Modules and functions get new IDs. */
 #ifndef INDEXER_DERIVE_STORED_CODE_H
 #define INDEXER_DERIVE_STORED_CODE_H
 
@@ -16,6 +16,7 @@ struct stored_code {
     vec(struct stored_module *) stored;
     struct map by_module; /* the source's ID, to its struct stored_module */
     struct map functions; /* the source's ID, to a function with the stored name */
+    struct map renamed;   /* by the function of a debug file */
     struct arena arena;
 };
 

@@ -96,6 +96,35 @@ static void read_program(struct binary *binary)
     }
 }
 
+static void index_segments(struct binary *binary)
+{
+    vec_each (segment, &binary->segments) {
+        uint64_t address = segment->address, offset = segment->offset, size = segment->size;
+        vec_push(&binary->offsets, (struct span){address, address + size, offset - address});
+        vec_push(&binary->addresses, (struct span){offset, offset + size, address - offset});
+    }
+    spans_seal(&binary->offsets);
+    spans_seal(&binary->addresses);
+}
+
+void binary_place_by_address(struct binary *binary)
+{
+    binary->segments.count = 0;
+    vec_free(&binary->offsets);
+    vec_free(&binary->addresses);
+    uint64_t first = UNKNOWN;
+    GElf_Phdr entry;
+    for (int i = 0; gelf_getphdr(binary->elf, i, &entry); i++) {
+        if (entry.p_type != PT_LOAD)
+            continue;
+        first = MIN_OF(first, entry.p_vaddr);
+        if (entry.p_flags & PF_X && entry.p_memsz)
+            vec_push(&binary->segments,
+                     (struct segment){entry.p_vaddr, entry.p_vaddr - first, entry.p_memsz});
+    }
+    index_segments(binary);
+}
+
 static void start_libelf(void)
 {
     elf_version(EV_CURRENT);
@@ -117,13 +146,7 @@ static const char *read_headers(struct binary *binary)
         relocatable_link(binary);
     else
         read_program(binary);
-    vec_each (segment, &binary->segments) {
-        uint64_t address = segment->address, offset = segment->offset, size = segment->size;
-        vec_push(&binary->offsets, (struct span){address, address + size, offset - address});
-        vec_push(&binary->addresses, (struct span){offset, offset + size, address - offset});
-    }
-    spans_seal(&binary->offsets);
-    spans_seal(&binary->addresses);
+    index_segments(binary);
 
     const void *id;
     ssize_t size = dwelf_elf_gnu_build_id(binary->elf, &id);

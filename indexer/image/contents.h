@@ -45,6 +45,9 @@ enum module_status search_code(const struct module *module);
 /* The separate debug file of an open module, or NULL. Needs the lock. */
 struct binary *search_debug_file(const struct module *module);
 
+/* The same for a module whose binary is not found. The caller closes it. */
+struct binary *search_debug_file_alone(const struct module *module);
+
 /* The file into which dwz moved what `debug` shares with others, or NULL. The caller closes it. */
 struct binary *search_shared_debug_file(const struct modules *set, const struct binary *debug);
 

@@ -115,6 +115,19 @@ struct module *modules_add_bytes(struct modules *modules, const char *path, stru
     return module;
 }
 
+struct module *modules_add_debug_file(struct modules *modules, const struct module *module)
+{
+    struct binary *debug = search_debug_file_alone(module);
+    if (!debug)
+        return NULL;
+    binary_place_by_address(debug);
+    struct module *added = add_module(modules, module->path, &module->build_id);
+    added->status = MODULE_VERIFIED;
+    added->contents->binary = debug;
+    added->contents->debug_sought = true;
+    return added;
+}
+
 void module_use_kallsyms(struct module *module, const char *file)
 {
     free(module->contents->kallsyms);

@@ -80,6 +80,10 @@ struct module *modules_add_file(struct modules *modules, const char *path, const
 struct module *modules_add_bytes(struct modules *modules, const char *path, struct module *base,
                                  uint64_t offset, const uint8_t *bytes, size_t size);
 
+/* An open module without code, with the functions and lines of the debug file that has the build ID
+ * of `module`; NULL if there is none. Its offsets count from the file's first address. */
+struct module *modules_add_debug_file(struct modules *modules, const struct module *module);
+
 /* Takes the function names of an ELF module, such as a kcore, from a kallsyms file. */
 void module_use_kallsyms(struct module *module, const char *file);
 

@@ -259,13 +259,37 @@ static void add_linked(struct paths *paths, const struct paths *folders, const c
     }
 }
 
+/* The places to try for a debug file that its build ID can vouch for. */
+static struct paths debug_candidates(const struct module *module, const struct build_id *id)
+{
+    struct paths paths = {0}, caches = cache_folders(module->contents->set);
+    struct paths folders = debug_folders(module->contents->set);
+    add_by_build_id(&paths, &folders, id, ".debug");
+    add_by_build_id(&paths, &caches, id, "/debug");
+    if (id->size && names_a_file(module->path)) { /* a copy that is not stripped */
+        char *usual = text_format("%s.debug", basename(module->path));
+        add_linked(&paths, &folders, module->path, usual);
+        add_linked(&paths, &folders, module->path, basename(module->path));
+        free(usual);
+    }
+    paths_free(&caches);
+    paths_free(&folders);
+    return paths;
+}
+
+struct binary *search_debug_file_alone(const struct module *module)
+{
+    if (!module->build_id.size)
+        return NULL;
+    struct paths paths = debug_candidates(module, &module->build_id);
+    return open_debug_file(&paths, &module->build_id, 0);
+}
+
 static struct binary *find_debug_file(const struct module *module)
 {
     const struct binary *binary = module->contents->binary;
-    struct paths paths = {0}, caches = cache_folders(module->contents->set);
+    struct paths paths = debug_candidates(module, &binary->build_id);
     struct paths folders = debug_folders(module->contents->set);
-    add_by_build_id(&paths, &folders, &binary->build_id, ".debug");
-    add_by_build_id(&paths, &caches, &binary->build_id, "/debug");
 
     struct bytes link = section_bytes(binary, binary_section(binary, ".gnu_debuglink"));
     const char *name = bytes_text(&link);
@@ -276,13 +300,6 @@ static struct binary *find_debug_file(const struct module *module)
         if (names_a_file(module->path) && strcmp(module->path, binary->path) != 0)
             add_linked(&paths, &folders, module->path, name);
     }
-    if (binary->build_id.size && names_a_file(module->path)) { /* a copy that is not stripped */
-        char *usual = text_format("%s.debug", basename(module->path));
-        add_linked(&paths, &folders, module->path, usual);
-        add_linked(&paths, &folders, module->path, basename(module->path));
-        free(usual);
-    }
-    paths_free(&caches);
     paths_free(&folders);
     return open_debug_file(&paths, &binary->build_id, crc);
 }

@@ -11,7 +11,7 @@ from oracles import ARM
 from sample import gap_sample, sample
 from support import compile_program, index, record, rows, scratch, tracedb, workload_store
 
-FLAGS = ["-O2", "-g", "-no-pie", "-Wl,--build-id", "-fno-inline"]
+FLAGS = ["-O2", "-g", "-no-pie", "-Wl,--build-id=sha1", "-fno-inline"]
 CALLS = ("SELECT thread, insn_index, function, caller, kind, ns, end_index, instructions,"
          " duration_ns, complete FROM calls")
 
@@ -204,6 +204,16 @@ class SymbolsLater(Comparing):
                 full, bare, folder = self.stripped(source)
                 self.assertEqual(query(bare, "SELECT * FROM functions WHERE name = 'mark'"), [])
                 self.assert_same(index(bare, "--symfs", folder), full)
+
+    def test_a_debug_file_without_its_binary(self):
+        linkers = ["bfd", *filter(lambda name: shutil.which(f"ld.{name}"), ["lld"])]
+        for linker in linkers:
+            with self.subTest(linker):
+                full, bare, folder = self.stripped("longjmp.c", f"-fuse-ld={linker}")
+                subprocess.run(["objcopy", "--only-keep-debug", "longjmp", "longjmp.debug"],
+                               cwd=folder, check=True)
+                (folder / "longjmp").unlink()
+                self.assert_same(index(bare, "--debug-dir", folder), full)
 
     def test_with_a_range(self):
         full, bare, folder = self.stripped("signals.c")
