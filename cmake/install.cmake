@@ -30,6 +30,12 @@ install(FILES cli/completion.bash RENAME tracedb
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(DIRECTORY docs/ TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
+if(TRACEDB_INDEXER) # these are linked statically, so their licences go with the program
+  foreach(library opencsd iberty)
+    install(FILES /usr/share/doc/lib${library}-dev/copyright TYPE DOC
+            RENAME copyright.lib${library} OPTIONAL)
+  endforeach()
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "the tracedb authors")
