@@ -260,6 +260,7 @@ bool range_resolve(struct store *store, struct range_text text, struct range *ra
         return fail_usage(error, "--from %s is after --to %s", text.from, text.to);
     if (!check_time(store, only, &from, error) || !check_time(store, only, &to, error))
         return false;
+    vec_reserve(range, 0); /* even an empty one has an address to count from */
 
     struct time_search search = {.store = store};
     bool ok = true;
