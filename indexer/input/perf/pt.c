@@ -20,7 +20,7 @@ enum {
 };
 
 /* Bits of the event's config. */
-enum { CONFIG_PASS_THROUGH = 0, CONFIG_BRANCH = 13, CONFIG_EVENT = 31, CONFIG_NO_TNT = 55 };
+enum { CONFIG_PASS_THROUGH = 0, CONFIG_BRANCH = 13, CONFIG_NO_TNT = 55 };
 
 /* What the kernel said about one point of a buffer's stream. */
 struct mark {
@@ -297,9 +297,6 @@ bool perf_pt_open(struct perf_data *perf, struct error *error)
     if (has_bit(event, CONFIG_NO_TNT))
         return fail(error, "a trace without conditional branches (notnt) is not supported: it "
                            "does not show the path; record without notnt");
-    if (has_bit(event, CONFIG_EVENT))
-        recording_warn(recording, "Event Trace packets (the event term) are not decoded and will "
-                                  "show as bad_packet gaps; record without it");
     if (info(perf, INFO_TIME_VALID) && !event->other_clock)
         recording->clock = clock_from(info(perf, INFO_TIME_SHIFT), info(perf, INFO_TIME_MULT),
                                       info(perf, INFO_TIME_ZERO));
