@@ -21,6 +21,7 @@ struct rebuild {
     bool opens; /* the thread's next arrival is its first, on the stack of a slice */
     bool taken; /* the last execution's branch */
     const struct placed_block *reached; /* where the walker waits to execute, or NULL */
+    size_t depth_at_cut;
     /* What tells an exec from other ways to a new stack. */
     enum effect effect;
     bool untraced, new_stack;
@@ -98,6 +99,11 @@ static void see_reach(void *context, const struct placed_block *at)
     if (rebuild->new_stack && ((rebuild->effect == EFFECT_TRAP && rebuild->untraced) ||
                                (rebuild->effect == EFFECT_TRAP_RETURN && node_is_entry(node))))
         rebuild->epoch++;
+    /* Any branch can be skipped by a Thumb IT instruction, which only the source's stack shows. */
+    struct departure *departure = &rebuild->walker->departure;
+    if (departure->next_ip == at->ip && departure->effect != EFFECT_TRAP &&
+        replay_stack(rebuild->replay).depth == rebuild->depth_at_cut)
+        departure->effect = EFFECT_NONE;
     rebuild->walker->graph.view.epoch = rebuild->epoch;
     walker_follow(rebuild->walker, node, rebuild->taken);
     rebuild->reached = at;
@@ -129,8 +135,10 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
     }
     walker_execute(walker, left);
     struct replay_exit exit = replay_exit(rebuild->replay);
-    if (exit.cut || !walker_at_branch(walker))
+    if (exit.cut || !walker_at_branch(walker)) {
         walker_stop(walker);
+        rebuild->depth_at_cut = replay_stack(rebuild->replay).depth;
+    }
     rebuild->taken = exit.taken && !exit.cut;
     rebuild->reached = NULL;
     rebuild->effect = count == at->block->count ? at->block->effect : EFFECT_NONE;

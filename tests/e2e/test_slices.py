@@ -9,7 +9,7 @@ from contextlib import closing
 
 from oracles import ARM
 from sample import gap_sample, sample
-from support import compile_program, index, record, rows, scratch, tracedb, workload_store
+from support import compile_program, corpus, index, record, rows, scratch, tracedb, workload_store
 
 FLAGS = ["-O2", "-g", "-no-pie", "-Wl,--build-id=sha1", "-fno-inline"]
 CALLS = ("SELECT thread, insn_index, function, caller, kind, ns, end_index, instructions,"
@@ -233,6 +233,10 @@ class SymbolsLater(Comparing):
                 self.assertIn("keep their stored names", done.stderr)
                 self.assertEqual(calls(again), calls(source))
                 self.assertEqual(functions(again), functions(source))
+
+    def test_branches_that_thumb_it_instructions_skip(self):
+        source = index(corpus("arm/TC2"))
+        self.assertEqual(calls(index(source, "--symfs", scratch())), calls(source))
 
     def test_another_build_or_a_stripped_one_is_not_used(self):
         full, _, folder = self.stripped("signals.c")
