@@ -102,7 +102,8 @@ def window() -> Rows:
             ask(store(data), "insns", "--from", start + "s", "--to", end + "s"),
             lambda: run("perf", "script", "-f", "-i", data, "--itrace=b", "--ns", "--time",
                         f"{start},{end}").seconds, rounds=11)
-        yield [f"{share:.0%}", milliseconds(ours), milliseconds(perf), f"**{perf / ours:.1f}**", "2"]
+        yield [f"{share:.0%}", milliseconds(ours), milliseconds(perf), f"**{perf / ours:.1f}**",
+               "2"]
 
 
 def slowest_of(measures: list[Callable[[], float]]) -> str:
@@ -127,9 +128,9 @@ def scans() -> Rows:
     data = recording("sqlite")
     path, page = store(data), STORES / "report.html"
     function, calls = busiest(path)
-    scan, latency, report = medians(lambda: run(TRACEDB, "sql", path, CALLERS, one_core=True).seconds,
-                                    ask(path, "latency", function),
-                                    ask(path, "report", "-o", page))
+    scan, latency, report = medians(
+        lambda: run(TRACEDB, "sql", path, CALLERS, one_core=True).seconds,
+        ask(path, "latency", function), ask(path, "report", "-o", page))
     yield ["One function's calls by caller, in SQL, on one core",
            f"**{true_instructions(data) / scan / 1e6:,.0f} M** instructions a second", "1,000 M"]
     yield [f"`latency` of {calls:,} calls", f"**{milliseconds(latency)}**", "1 s"]
@@ -166,8 +167,8 @@ def export() -> Rows:
 
 
 PARTS = {
-    indexing: ("Indexing Intel PT on one core",
-               "Workload | Instructions | `index -j 1` | libipt, counting | Times as fast | Target"),
+    indexing: ("Indexing Intel PT on one core", "Workload | Instructions | `index -j 1` | "
+               "libipt, counting | Times as fast | Target"),
     arm: ("Indexing ETM on one core",
           "Workload | Instructions | `index -j 1` | OpenCSD, counting | Times as long | Target"),
     parallel: ("Two cores",

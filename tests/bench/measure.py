@@ -71,7 +71,7 @@ def index(data: Path, jobs: int, instructions: int | None = None) -> Run:
     done = run(TRACEDB, "index", data, "-o", store_path(data), "-j", jobs, one_core=jobs == 1)
     info, = run(TRACEDB, "info", store_path(data), "--json").rows()
     if info["errors"] or info["instructions"] != (instructions or true_instructions(data)):
-        raise SystemExit(f"the store of {data} is wrong; if a binary has changed, delete its folder")
+        raise SystemExit(f"the store of {data} is wrong; if a binary changed, delete its folder")
     return done
 
 

@@ -42,7 +42,8 @@ class Workloads(unittest.TestCase):
     def test_counts_are_true_and_there_are_no_gaps(self):
         for name, store, true in self.each_workload():
             with self.subTest(name):
-                self.assertEqual({row["tid"]: row["instructions"] for row in rows("threads", store)},
+                threads = rows("threads", store)
+                self.assertEqual({row["tid"]: row["instructions"] for row in threads},
                                  {row["tid"]: row["instructions"] for row in true["threads"]})
                 info, = rows("info", store)
                 self.assertEqual((info["errors"], info["fast_path_share"]), (0, 1))

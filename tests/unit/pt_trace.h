@@ -20,6 +20,6 @@ const char *pt_index(const struct buffer *trace, const struct buffer *code,
 
 /* The store's addresses in hex and its events by name, separated by spaces; the caller frees. With
  * `times`, each is followed by @ and its time where that has changed. */
-char *pt_listing(const char *store, bool times);
+char *pt_listing(const char *path, bool times);
 
 #endif
