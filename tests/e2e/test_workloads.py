@@ -5,7 +5,7 @@ import subprocess
 import unittest
 
 from oracles import perf_script
-from support import (SANITIZED, TRACEDB, index, rows, tracedb, truth, workload,
+from support import (SANITIZED, TRACEDB, index, rows, scratch, tracedb, truth, workload,
                      workload_store)
 
 # The large ones add nothing for the sanitizers but time.
@@ -64,7 +64,7 @@ class Workloads(unittest.TestCase):
     def test_functions_are_entered_as_often_as_they_are_called(self):
         """A callee takes over its PLT stub's frame, and the recorder counts no jump to a stub."""
         store, true = workload_store("small"), truth(workload("small"))
-        found = {hex(row["address"]): row for row in rows("sql", store, CALLS_BY_ADDRESS)}
+        found = {row["address"]: row for row in rows("sql", store, CALLS_BY_ADDRESS)}
         through_stubs = {row["name"].removesuffix("@plt") for row in found.values()
                          if row["name"].endswith("@plt")}
         direct = {address: count for address, count in true["called"].items()
@@ -87,6 +87,17 @@ class Workloads(unittest.TestCase):
                 halves += rows("functions", store, *whole, "--from", middle + 1)
                 for key in "entries", "self_instructions", "total_instructions":
                     self.assertEqual(sums(halves, key) ^ sums(indexed, key), set(), key)
+
+    def test_each_run_on_a_cpu_that_a_cut_file_lacks_is_a_gap(self):
+        whole = workload("small") / "perf.data"
+        cut = scratch() / "perf.data"
+        cut.write_bytes(whole.read_bytes()[:100000])  # within the first buffer
+        store = index(cut)
+        switches = [line.split() for line in perf_script(whole, "--no-itrace", "-F", "cpu",
+                                                         "--show-switch-events")]
+        cpus = [int(words[0].strip("[]")) for words in switches if words[-1] == "IN"]
+        lost = sum(row["count"] for row in rows("errors", store))
+        self.assertGreaterEqual(lost, len(cpus) - max(map(cpus.count, cpus)))
 
     def test_the_addresses_are_perfs(self):
         expected = [int(line, 16) for line in

@@ -245,6 +245,19 @@ static void add_unread_buffers(struct perf_data *perf, const struct marks *marks
     }
 }
 
+/* In a file that is cut short, only its switches may show that a CPU ran the traced threads. */
+static void add_cut_off_buffers(struct perf_data *perf, struct map *names)
+{
+    map_each (entry, &perf->switches) {
+        const struct perf_chunk absent = {.cpu = (int32_t)entry->key};
+        char *name = text_format("cpu%" PRId32, absent.cpu);
+        if (absent.cpu >= 0 && !map_get(names, text_key(name)) &&
+            perf->recording->buffers.count < MAX_BUFFERS)
+            add_buffer(perf, &absent, names);
+        free(name);
+    }
+}
+
 /* Snapshots have no fixed offsets, and a record may fail to name its buffer. */
 static void warn_of_unplaced_losses(const struct perf_data *perf, const struct marks *marks)
 {
@@ -280,6 +293,8 @@ static bool add_buffers(struct perf_data *perf, struct error *error)
     }
     if (!info(perf, INFO_SNAPSHOT))
         add_unread_buffers(perf, &marks, chunks[0].cpu >= 0, &owners, &names);
+    if (perf->cut && chunks[0].cpu >= 0)
+        add_cut_off_buffers(perf, &names);
     warn_of_unplaced_losses(perf, &marks);
     map_free(&owners);
     map_free(&names);
