@@ -13,6 +13,6 @@ struct verification {
 };
 
 /* Goes on past damage, as far as the file can be read. */
-void verify_store(struct store *store, struct verification *verification);
+void verify_store(struct store *store, struct verification *result);
 
 #endif
