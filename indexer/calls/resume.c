@@ -165,16 +165,14 @@ bool resume_switched_stack(const struct transfer *transfer)
         return false;
     if (!are_alike(candidates, count)) {
         start_stack(transfer, SUSPENDED_BY_SWITCH, false);
-        stacks->current->state.ambiguous = true;
+        stacks->current->state.origin = ORIGIN_AMBIGUOUS;
         return true;
     }
     /* Among stacks that are alike, the functions are certain, but not when each was entered. */
     note_resume_ips(stacks, stacks->current);
     stacks_switch(stacks, SUSPENDED_BY_SWITCH, candidates->stack, NULL);
-    if (count > 1) {
-        buffer_varint(&stacks->ops, OP_DOUBT);
-        stacks->current->state.doubtful = stacks->current->frames.count;
-    }
+    if (count > 1)
+        stacks_doubt(stacks);
     stacks_pop_to(stacks, depth_after_return(transfer, stacks->current));
     return true;
 }
@@ -192,15 +190,31 @@ static struct candidate find_switched(const struct transfer *transfer, uint32_t 
     return (struct candidate){0};
 }
 
+/* The stack that a stray one took over from, if the arrival returns into it. */
+static struct candidate find_displaced(const struct transfer *transfer, const struct stack *part)
+{
+    const struct stacks *stacks = transfer->stacks;
+    if (part->state.origin != ORIGIN_STRAY || !stacks->suspended.count)
+        return (struct candidate){0};
+    struct stack *last = *vec_last(&stacks->suspended);
+    bool displaced = last->state.last_index == part->state.first_index;
+    return (struct candidate){last, displaced ? depth_after_return(transfer, last) : 0};
+}
+
 bool rejoin_stack(const struct transfer *transfer, uint64_t return_address)
 {
-    const struct stack *part = current_stack(transfer);
-    struct candidate found = part->state.ambiguous
-                                 ? find_switched(transfer, part->frames.data->frame.function)
-                                 : find_before_gap(transfer);
-    if (!found.stack ||
+    struct stacks *stacks = transfer->stacks;
+    const struct stack *part = stacks->current;
+    struct candidate found = find_displaced(transfer, part);
+    bool unbroken = found.depth && found.stack->state.gaps_seen == stacks->thread.gaps;
+    if (!found.depth)
+        found = part->state.origin == ORIGIN_AMBIGUOUS
+                    ? find_switched(transfer, part->frames.data->frame.function)
+                    : find_before_gap(transfer);
+    /* A stack that ran after this one began cannot have been under it all along. */
+    if (!found.depth || found.stack->state.last_index > part->state.first_index ||
         part->state.revealed + found.stack->state.revealed + found.depth > MAX_STACK_DEPTH)
         return false;
-    stacks_rejoin(transfer->stacks, found.stack, found.depth, return_address);
+    stacks_rejoin(stacks, found.stack, found.depth, return_address, unbroken);
     return true;
 }

@@ -300,6 +300,18 @@ void stacks_pop_to(struct stacks *stacks, size_t depth)
     end_frames(stacks, stacks->current, depth, false);
 }
 
+void stacks_doubt(struct stacks *stacks)
+{
+    buffer_varint(&stacks->ops, OP_DOUBT);
+    stacks->current->state.doubtful = stacks->current->frames.count;
+}
+
+static void give_up(struct stacks *stacks, struct stack *stack)
+{
+    cut_frames(stacks, stack, 0);
+    stack_destroy(stack);
+}
+
 static void unlist(struct stacks *stacks, const struct stack *stack)
 {
     struct stack **item = vec_last(&stacks->suspended), **last = item;
@@ -323,8 +335,7 @@ static void limit_suspended(struct stacks *stacks, enum suspension why)
     if (count <= limit)
         return;
     unlist(stacks, oldest);
-    cut_frames(stacks, oldest, 0);
-    stack_destroy(oldest);
+    give_up(stacks, oldest);
 }
 
 static void suspend(struct stacks *stacks, enum suspension why)
@@ -339,6 +350,10 @@ static void suspend(struct stacks *stacks, enum suspension why)
     stack->state.last_index = stacks->thread.index;
     stack->state.last_ns = stacks->thread.ns;
     stack->state.gaps_seen = stacks->thread.gaps;
+    if (stack->frames.count > MAX_STACK_DEPTH) { /* nothing can be joined to it */
+        give_up(stacks, stack);
+        return;
+    }
     vec_push(&stacks->suspended, stack);
     limit_suspended(stacks, why);
 }
@@ -423,7 +438,7 @@ void stacks_reveal(struct stacks *stacks, uint32_t caller, uint64_t return_addre
 }
 
 void stacks_rejoin(struct stacks *stacks, struct stack *stack, size_t depth,
-                   uint64_t return_address)
+                   uint64_t return_address, bool unbroken)
 {
     struct stack *part = stacks->current;
     cut_frames(stacks, stack, depth);
@@ -439,7 +454,8 @@ void stacks_rejoin(struct stacks *stacks, struct stack *stack, size_t depth,
     struct stack_state *state = &stack->state;
     state->clock = clock_sum(state->clock, part->state.clock);
     state->revealed += part->state.revealed + depth;
-    state->doubtful = depth;
+    if (!unbroken)
+        state->doubtful = depth;
     state->slot = part->state.slot;
     state->slot_ordinal = part->state.slot_ordinal;
     unlist(stacks, stack);

@@ -37,6 +37,13 @@ struct presence {
 
 enum suspension { SUSPENDED_BY_SWITCH, SUSPENDED_BY_GAP };
 
+/* What a stack with an unknown root may turn out to be part of. */
+enum origin {
+    ORIGIN_GAP,       /* a stack that was set aside at a gap */
+    ORIGIN_STRAY,     /* also the one that ran just before it */
+    ORIGIN_AMBIGUOUS, /* any of several that were switched away from */
+};
+
 struct stack_state {
     struct stack_clock clock;
     uint64_t first_index, first_ns;
@@ -47,7 +54,7 @@ struct stack_state {
     uint64_t slot, slot_ordinal; /* its slot is valid in the chunk with this ordinal + 1 */
     uint64_t resume_ips[2];      /* where it can go on after its suspension, or UNKNOWN */
     enum suspension suspension;
-    bool ambiguous;     /* it may be any of several suspended stacks */
+    enum origin origin;
     bool row_came_late; /* readers did not load its root from a row, so it can get no parent */
 };
 
@@ -101,6 +108,8 @@ void stacks_take_over(struct stacks *stacks, const struct call_log *log, const s
 /* The frame starts at the current instruction. */
 struct open_frame *stacks_push(struct stacks *stacks, struct frame frame);
 void stacks_pop_to(struct stacks *stacks, size_t depth);
+/* No frame now on the current stack makes a complete call. */
+void stacks_doubt(struct stacks *stacks);
 
 /* Suspends the current stack, and makes `stack` current; NULL starts a new one at `root`. */
 void stacks_switch(struct stacks *stacks, enum suspension why, struct stack *stack,
@@ -112,8 +121,9 @@ void stacks_open(struct stacks *stacks);
 /* The root, which is the only frame and has a row, returns into a function or a frame of a
  * suspended stack. `return_address` is UNKNOWN if it returns from an interrupt. */
 void stacks_reveal(struct stacks *stacks, uint32_t caller, uint64_t return_address);
+/* `unbroken` says that the two are known to be one, with nothing lost between them. */
 void stacks_rejoin(struct stacks *stacks, struct stack *stack, size_t depth,
-                   uint64_t return_address);
+                   uint64_t return_address, bool unbroken);
 
 /* Writes the open frames and their costs as they stand. After the thread's last instruction,
  * `final` also counts them as calls that were cut. */

@@ -1,8 +1,11 @@
-/* What the rules for one stack (decide.c) and for several (resume.c) share. */
+/* The rules that decide.c chooses from, and what they share. Each leaves the arrival's function
+ * in the innermost frame. */
 #ifndef INDEXER_CALLS_TRANSFER_H
 #define INDEXER_CALLS_TRANSFER_H
 
 #include "indexer/calls/stacks.h"
+
+enum { LONGEST_SYSTEM_CALL_BYTES = 4 };
 
 /* An arrival that is being decided. */
 struct transfer {
@@ -36,14 +39,40 @@ static inline enum function_role frame_role(const struct stacks *stacks,
     return summary_function(stacks->summary, open->frame.function)->role;
 }
 
+/* The kernel restarts an interrupted system call by going back to its instruction. */
+static inline bool resumes_at(uint64_t resume_ip, uint64_t ip)
+{
+    return resume_ip != UNKNOWN && resume_ip - ip <= LONGEST_SYSTEM_CALL_BYTES;
+}
+
+/* branches.c */
+
+struct open_frame *push_frame(const struct transfer *transfer, struct frame_shape shape,
+                              uint64_t return_address);
+void take_call(const struct transfer *transfer, uint64_t return_address);
+void take_jump(const struct transfer *transfer);
+void take_return(const struct transfer *transfer);
+void hand_back_tail_call(const struct transfer *transfer);
+void return_from_root(const struct transfer *transfer, uint64_t return_address);
+void land_anywhere(const struct transfer *transfer);
+void enter_from_outside(const struct transfer *transfer);
+void come_back(const struct transfer *transfer);
+
 /* How many frames remain if a frame returns to the arrival; 0 if none does. */
 size_t depth_after_return(const struct transfer *transfer, const struct stack *stack);
 
+/* traps.c */
+
+void take_trap(const struct transfer *transfer);
+void return_from_trap(const struct transfer *transfer);
+void return_from_handler(const struct transfer *transfer, size_t depth);
+void begin_transaction(struct stacks *stacks);
+void abort_transaction(const struct transfer *transfer);
+
+/* resume.c */
+
 /* Goes on with a stack of which nothing is known. */
 void start_stack(const struct transfer *transfer, enum suspension why, bool entered);
-
-/* Pops to a frame of the arrival's function. False if the stack has none. */
-bool unwind(const struct transfer *transfer);
 
 void resume_after_gap(const struct transfer *transfer);
 

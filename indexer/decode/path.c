@@ -49,7 +49,8 @@ void walker_stop(struct walker *walker)
     cut(walker, UNDECIDED);
 }
 
-/* Once a chain of tail calls is full, the worker knows the top frame's shape. */
+/* Once a chain of tail calls is full, the worker knows the top frame's shape. The first jump may
+ * have added no frame, if it was the lazy binder's. */
 static bool fills_tail_chain(struct walker *walker, const struct node *to)
 {
     const struct tally *from = walker->departed_from;
@@ -61,7 +62,7 @@ static bool fills_tail_chain(struct walker *walker, const struct node *to)
         walker->tail_calls = 0;
     else if (from->role == ROLE_PLAIN)
         walker->tail_calls++;
-    return walker->tail_calls > MAX_TAIL_CHAIN && to->tally->role == ROLE_PLAIN;
+    return walker->tail_calls > MAX_TAIL_CHAIN + 1 && to->tally->role == ROLE_PLAIN;
 }
 
 static void start(struct walker *walker, struct node *to)

@@ -62,6 +62,14 @@ static bool is_retpoline_jump(const struct block *block, const uint8_t *code)
     return code[prefix] == 0x89 && (code[prefix + 1] & 0xc7) == 0x04 && code[prefix + 2] == 0x24;
 }
 
+/* VMLAUNCH and VMRESUME: the host's stack stays as it is, for when the guest exits. */
+static bool enters_guest(const struct block *block, const uint8_t *code)
+{
+    const uint8_t *end = code + block->size;
+    return block->isa < ISA_A64 && block->size >= 3 && end[-3] == 0x0f && end[-2] == 0x01 &&
+           (end[-1] == 0xc2 || end[-1] == 0xc3);
+}
+
 static void set_effect(const struct module *module, struct block *block, const uint8_t *code)
 {
     if (block->class == CLASS_CALL && !is_device_call(module, block))
@@ -72,7 +80,7 @@ static void set_effect(const struct module *module, struct block *block, const u
         block->effect = EFFECT_RETURN;
     else if (block->class == CLASS_FAR_CALL)
         block->effect = EFFECT_TRAP;
-    else if (block->class == CLASS_FAR_RETURN)
+    else if (block->class == CLASS_FAR_RETURN && !enters_guest(block, code))
         block->effect = EFFECT_TRAP_RETURN;
 }
 

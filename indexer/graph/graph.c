@@ -62,9 +62,10 @@ static enum exit first_exit(const struct block *block)
         return EXIT_RETURN;
     if (block->flow != FLOW_INDIRECT)
         return EXIT_SLOW;
-    return block->class == CLASS_CALL   ? EXIT_INDIRECT_CALL
-           : block->class == CLASS_JUMP ? EXIT_INDIRECT_JUMP
-                                        : EXIT_SLOW;
+    return block->class == CLASS_CALL     ? EXIT_INDIRECT_CALL
+           : block->class == CLASS_JUMP   ? EXIT_INDIRECT_JUMP
+           : block->class == CLASS_RETURN ? EXIT_RETPOLINE
+                                          : EXIT_SLOW;
 }
 
 static struct node *new_node(struct graph *graph, struct area *area, uint64_t ip,

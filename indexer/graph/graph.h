@@ -26,12 +26,14 @@ struct place {
 /* How the fused PT loop leaves a node. */
 enum exit {
     EXIT_SLOW,
-    EXIT_JUMP, /* to next[taken]; this and EXIT_CALL only once the way is known to be no loop */
+    EXIT_JUMP, /* to next[taken]; these three only once the way is known to be no loop */
     EXIT_CALL,
+    EXIT_DEVICE_CALL, /* a jump that the CPU takes for a call */
     EXIT_CONDITIONAL, /* from here on, the exit needs trace */
     EXIT_RETURN,
     EXIT_INDIRECT_JUMP,
     EXIT_INDIRECT_CALL,
+    EXIT_RETPOLINE, /* an indirect jump that the CPU takes for a return */
 };
 
 /* One cache line. */

@@ -212,6 +212,14 @@ class Stacks(unittest.TestCase):
         self.check("plt.c", 2 * ["compare lfind search main"] + ["variant main", "main"],
                    memcpy_is_the_variant_that_ran)
 
+    def test_tail_calls_after_lazy_binding(self):
+        library = compile_program("lazy_chain.c", "-O2", "-shared", "-fPIC", "-DLIBRARY")
+        program = compile_program("lazy_chain.c", "-Wl,-z,lazy", library)
+        store = index(record(program) / "perf.data", "--no-lines")
+        (call,) = rows("calls", store, "fifth")
+        self.assertEqual([frame["function"] for frame in rows("stack", store, call["index"])][:6],
+                         ["fifth", "fourth", "third", "second", "first", "main"])
+
     def test_retpolines_and_return_thunks(self):
         def thunks_ran(trace):
             if trace.cross == X86:  # on Arm, a thunk is a nameless piece of its caller

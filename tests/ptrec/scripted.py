@@ -125,7 +125,7 @@ class Cpu:
             self.ip += found.size
             if found.mnemonic in ("jmp", "call") and found.target:
                 self.ip = found.target
-            elif found.mnemonic.startswith(("j", "call", "ret", "sys", "ptwrite")):
+            elif found.mnemonic.startswith(("j", "call", "ret", "sys", "vm", "ptwrite")):
                 return found
         return None
 

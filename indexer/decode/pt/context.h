@@ -94,6 +94,8 @@ void pt_schedule_advance(struct pt_context *context, uint64_t tsc);
 void pt_schedule_enable(struct pt_context *context);
 void pt_schedule_kernel(struct pt_context *context, const struct node *to);
 void pt_schedule_finish(struct pt_context *context);
+/* Whether the time alone cannot tell which thread a traced kernel is running. */
+bool pt_switch_is_near(const struct trace_buffer *buffer, uint64_t tsc);
 
 /* plan.c */
 bool pt_plan(const struct trace_buffer *buffer, const struct stretch *stretch, uint64_t piece_bytes,

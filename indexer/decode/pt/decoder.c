@@ -10,6 +10,7 @@ struct decoder_state {
     bool tsx_pending;
     bool other_fup;        /* the next FUP belongs to a packet that means nothing to us */
     bool other_interrupts; /* and is an interrupt's, if a TIP follows */
+    bool synced;           /* a PSB has said whether tracing is enabled */
     bool forgot_calls;     /* since the last PSB, so a compressed return may have no call */
 };
 
@@ -260,6 +261,11 @@ static void take_psb(struct decoder_state *state, bool of_next_piece)
     bool followed = context->walker->node;
     if (followed && header.ip == UNKNOWN && !header.cut_short)
         lose_path(state, EVENT_MISMATCH, "tracing is off at a sync point, so packets are missing");
+    if (state->synced && !context->enabled && !context->loss && header.ip != UNKNOWN) {
+        pt_catch_up(context);
+        lose_path(state, EVENT_MISMATCH, "tracing is on at a sync point, so packets are missing");
+    }
+    state->synced = true;
     followed = followed && header.ip != UNKNOWN && walk(state, GOAL_ADDRESS, header.ip);
     if (of_next_piece)
         return;

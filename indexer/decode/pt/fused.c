@@ -77,7 +77,10 @@ HOT bool reach_branch(struct pt_path *path, struct walker *walker, struct stride
         to = to ? to : node->next[0];
         if (unlikely(node->exit == EXIT_SLOW || !to || !can_jump(walker, s, to)))
             return false;
-        shorten(node, to);
+        if (unlikely(node->exit == EXIT_DEVICE_CALL))
+            path->calls[s->call_count++ % RETURN_STACK_SIZE] = node;
+        else
+            shorten(node, to);
         jump(walker, s, to);
     }
     return true;
@@ -167,6 +170,10 @@ HOT bool take_target(struct pt_path *path, struct walker *walker, struct stride 
         call(path, walker, s, to);
     } else if (s->node->exit == EXIT_RETURN && to == return_site(s)) {
         return_to(path, walker, s, to);
+    } else if (s->node->exit == EXIT_RETPOLINE && can_jump(walker, s, to)) {
+        path->calls[--s->call_count % RETURN_STACK_SIZE] = NULL;
+        write_target(walker, s, to);
+        jump(walker, s, to);
     } else {
         return false;
     }

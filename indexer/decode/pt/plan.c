@@ -4,6 +4,7 @@
 enum {
     /* Twice the longest period that hardware can have between PSBs. */
     MAX_PIECE_BYTES = 1 << 27,
+    MAX_DETOUR_BYTES = 1 << 18,
     WINDOW_BYTES = 1 << 15,
     HEADER_BYTES = 1 << 10,
 };
@@ -39,6 +40,18 @@ static bool find_sync_point(const struct trace_buffer *buffer, const struct stre
     return true;
 }
 
+/* A piece takes its first thread from the time, so it should not start during a context switch. */
+static bool find_cut(const struct trace_buffer *buffer, const struct stretch *stretch,
+                     uint64_t from, struct sync_point *found, struct error *error)
+{
+    for (uint64_t last = from + MAX_DETOUR_BYTES;; from = found->position + 1) {
+        if (!find_sync_point(buffer, stretch, from, found, error))
+            return false;
+        if (found->position >= last || !pt_switch_is_near(buffer, found->tsc))
+            return true;
+    }
+}
+
 bool pt_plan(const struct trace_buffer *buffer, const struct stretch *stretch, uint64_t piece_bytes,
              struct piece_list *pieces, struct error *error)
 {
@@ -55,8 +68,8 @@ bool pt_plan(const struct trace_buffer *buffer, const struct stretch *stretch, u
         } else if (buffer->switches.count && buffer->switches.data->tsc) {
             tsc = MIN_OF(tsc, buffer->switches.data->tsc); /* it reports the earlier switches */
         }
-        if (!find_sync_point(buffer, stretch, MAX_OF(start + piece_bytes, point.position + 1),
-                             &point, error))
+        if (!find_cut(buffer, stretch, MAX_OF(start + piece_bytes, point.position + 1), &point,
+                      error))
             return false;
         vec_push(pieces, (struct piece){buffer, stretch, start, point.position, tsc, {0}});
         start = point.position;

@@ -52,9 +52,10 @@ void pt_schedule_advance(struct pt_context *context, uint64_t tsc)
         apply_switch(context, context->next_switch++);
 }
 
-static const struct thread_switch *first_after(const struct pt_context *context, uint64_t tsc)
+/* The buffer must have switches. */
+static const struct thread_switch *first_after(const struct trace_buffer *buffer, uint64_t tsc)
 {
-    const struct thread_switch *low = context->next_switch, *high = context->switches_end;
+    const struct thread_switch *low = buffer->switches.data, *high = low + buffer->switches.count;
     while (low < high) {
         const struct thread_switch *middle = low + (high - low) / 2;
         if (middle->tsc <= tsc)
@@ -65,11 +66,18 @@ static const struct thread_switch *first_after(const struct pt_context *context,
     return low;
 }
 
+bool pt_switch_is_near(const struct trace_buffer *buffer, uint64_t tsc)
+{
+    return buffer->pt.kernel && buffer->switches.count && tsc != UNKNOWN &&
+           first_after(buffer, tsc - MIN_OF(tsc, TASK_SWITCH_SLACK_TICKS)) !=
+               first_after(buffer, tsc + TASK_SWITCH_SLACK_TICKS);
+}
+
 /* A buffer that has wrapped starts late, and threads known from other CPUs have run here unseen. */
 static void begin_buffer(struct pt_context *context, uint64_t tsc)
 {
     struct walker *walker = context->walker;
-    const struct thread_switch *first = first_after(context, tsc);
+    const struct thread_switch *first = first_after(context->piece->buffer, tsc);
     if (first == context->next_switch)
         return;
     walker_set_thread(walker, (struct thread_ref){-1, -1});
@@ -94,7 +102,7 @@ void pt_schedule_begin(struct pt_context *context, uint64_t tsc)
         begin_buffer(context, tsc);
         return;
     }
-    context->next_switch = first_after(context, tsc);
+    context->next_switch = first_after(context->piece->buffer, tsc);
     for (const struct thread_switch *last = context->next_switch; last-- > switches;)
         if (!last->records_lost) {
             walker_set_thread(context->walker, last->next);

@@ -66,8 +66,11 @@ static enum reach survey(struct pt_path *path, struct goal goal, bool *plain)
 static void mark_as_no_loop(struct node *node)
 {
     const struct block *block = node_block(node);
-    if (node_is_whole(node) && (block->class != CLASS_CALL || block->effect == EFFECT_CALL))
-        node->exit = block->class == CLASS_CALL ? EXIT_CALL : EXIT_JUMP;
+    if (!node_is_whole(node))
+        return;
+    node->exit = block->effect == EFFECT_CALL ? EXIT_CALL
+                 : pt_is_call(block)          ? EXIT_DEVICE_CALL
+                                              : EXIT_JUMP;
 }
 
 enum reach pt_walk(struct pt_path *path, struct goal goal)

@@ -25,11 +25,15 @@ enum reach pt_walk(struct pt_path *path, struct goal goal);
 
 void pt_forget_calls(struct pt_path *path);
 
+/* For compressing returns, the CPU leaves out calls of the next instruction. */
+static inline bool pt_is_call(const struct block *block)
+{
+    return block->class == CLASS_CALL && (block->flow != FLOW_DIRECT || block->displacement);
+}
+
 static inline void pt_push_call(struct pt_path *path, struct node *node)
 {
-    const struct block *block = node_block(node);
-    /* The CPU leaves out calls of the next instruction. */
-    if (block->class == CLASS_CALL && (block->flow != FLOW_DIRECT || block->displacement))
+    if (pt_is_call(node_block(node)))
         path->calls[path->call_count++ % RETURN_STACK_SIZE] = node;
 }
 
