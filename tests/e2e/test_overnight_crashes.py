@@ -63,10 +63,28 @@ class Libipt(unittest.TestCase):
         self.assertEqual(contents(index_with_crashes(self.recording, "once", 1, 4, jobs=2)),
                          contents(self.whole))
 
-    def test_gap_survives_a_stop(self):
-        folder = index_with_crashes(self.recording, "stop", 2, status=1).parent
-        self.assertEqual(contents(index_with_crashes(self.recording, "segv", folder=folder)),
-                         contents(index_with_crashes(self.recording, "segv", 2)))
+
+class OpenPieces(unittest.TestCase):
+    """Short turns on three CPUs. Pieces 3 to 5 run side by side, so a checkpoint between them
+    finds the earlier ones half stitched."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.recording, _ = scale.take_turns(scratch(), cpus=3, threads=4, turns=90, rounds=67)
+
+    def test_piece_that_was_given_up_stays_a_gap(self):
+        folder = index_with_crashes(self.recording, "stop", 3, status=1).parent
+        resumed = index_with_crashes(self.recording, "segv", folder=folder)
+        self.assertEqual(contents(resumed), contents(index_with_crashes(self.recording, "segv", 3)))
+        self.assertEqual(set(crashed_threads(resumed)), counts(resumed).keys())
+
+    def test_piece_that_crashes_only_on_resuming(self):
+        one_lost = index_with_crashes(self.recording, "segv", 4)
+        folder = index_with_crashes(self.recording, "stop", 4, status=1).parent
+        store = index_with_crashes(self.recording, "segv", 3, folder=folder)
+        self.assertLess(sum(counts(store).values()), sum(counts(one_lost).values()))
+        self.assertGreater(len(crashed_threads(store)), len(crashed_threads(one_lost)))
+        tracedb("verify", store)
 
 
 class OpenCsd(unittest.TestCase):
