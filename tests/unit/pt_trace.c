@@ -3,6 +3,7 @@
 #include <intel-pt.h>
 #include <inttypes.h>
 
+#include "indexer/pipeline/identity.h"
 #include "indexer/pipeline/job.h"
 #include "store/replay.h"
 #include "tests/unit/support.h"
@@ -119,7 +120,8 @@ const char *pt_index(const struct buffer *trace, const struct buffer *code,
     assert_ok(recording, error);
     module_open(modules_get(recording->modules, 1));
     assert_ok(output_lock(&output, options.output, true, &error), error);
-    struct job_order order = {&options, recording, &output, .jobs = 1};
+    struct job_order order = {&options, recording, &output, .jobs = 1,
+                              .input_version = input_version(recording)};
     assert_ok(plan_recording(recording, decoder, &order.plan, &error), error);
     assert_ok(job_run(&order, &(struct index_observer){.progress = go_on},
                       &(struct index_progress){0}, &error),
