@@ -49,6 +49,17 @@ static uint64_t drop_restorer(const struct transfer *transfer, uint64_t resume_i
     return resume_ip;
 }
 
+/* A kernel pauses its own trace around a context switch. In user code, it is the recorder that has
+ * paused, as for a snapshot, and the program has run on unseen. */
+static void go_on_after_pause(const struct transfer *transfer)
+{
+    const struct open_frame *top = top_frame(transfer);
+    bool in_kernel = transfer->to->ip >> 63;
+    if (!in_kernel && !top->restores && top->frame.function != transfer->function)
+        stacks_doubt(transfer->stacks);
+    land_anywhere(transfer);
+}
+
 /* After a system call or an interrupt: in the kernel, in a signal handler, or back already. */
 void take_trap(const struct transfer *transfer)
 {
@@ -64,7 +75,7 @@ void take_trap(const struct transfer *transfer)
     else if (transfer->to->at_entry)
         interrupt(transfer, drop_restorer(transfer, resume_ip));
     else if (!end_interrupt(transfer))
-        land_anywhere(transfer);
+        go_on_after_pause(transfer);
 }
 
 void return_from_trap(const struct transfer *transfer)

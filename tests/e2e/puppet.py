@@ -8,7 +8,7 @@ sys.path.insert(0, str(TESTS / "ptrec"))
 import pt_packets as packets  # noqa: E402
 from scripted import Code, Machine  # noqa: E402
 
-START, FUNCTION_BYTES, NOWHERE = 0x401000, 32, 0x9000
+USER, KERNEL, NOWHERE, FUNCTION_BYTES = 0x401000, 0xffffffff81000000, 0x9000, 32
 PLAIN = ("main", "f", "g", "h", "i", "j", "entry", "handler", "restorer", "schedule", "write_msr")
 NAMES = (*PLAIN, "__x86_return_thunk", "swapcontext", "setjmp", "__switch_to")
 # Places in every function. Between two moves, the CPU is at one of the indirect jumps.
@@ -31,8 +31,8 @@ TX_BEGIN, TX_COMMIT, TX_ABORT = b"\x99\x21", b"\x99\x20", b"\x99\x22"
 
 
 @functools.cache
-def code():
-    return Code(scratch() / "puppet", START,
+def code(start):
+    return Code(scratch() / "puppet", start,
                 "".join(f"\nfunction {name}{BODY}" for name in NAMES) + SPIN)
 
 
@@ -40,27 +40,29 @@ class Puppet:
     """A place is a function's name or an address. Moves that can be returned from give the address
     to return to."""
 
-    def __init__(self, threads=(100,), kernel=True):
-        self.machine = Machine(kernel=kernel)
+    def __init__(self, threads, start):
+        self.code, self.machine = code(start), Machine(kernel=start == KERNEL)
         self.cpu = self.machine.cpus[0]
         for thread in reversed(threads):
             self.cpu.switch_to(thread)
-            self.cpu.map(code())
+            self.cpu.map(self.code)
         self.enable("main")
 
-    @staticmethod
-    def address(place):
-        return code()[place] if isinstance(place, str) else place
+    def address(self, place):
+        return self.code[place] if isinstance(place, str) else place
+
+    def inside(self, function):
+        return self.code[function] + MIDDLE
 
     def here(self, offset):
-        return self.cpu.ip - (self.cpu.ip - START) % FUNCTION_BYTES + offset
+        return self.cpu.ip - self.cpu.ip % FUNCTION_BYTES + offset
 
     def position(self):
         """Of the next instruction."""
         return f"{self.cpu.tid}:{len(self.machine.addresses[self.cpu.tid])}"
 
     def enable(self, place):
-        self.cpu.enable(self.address(place), code())
+        self.cpu.enable(self.address(place), self.code)
 
     def jump(self, place):
         """To None, tracing is disabled instead; so for the other moves."""

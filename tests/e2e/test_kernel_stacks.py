@@ -1,13 +1,15 @@
 """Stacks through what hardware and Linux do and the recorder cannot: each script says what ran."""
 import unittest
 
-from puppet import MIDDLE, TX_BEGIN, TX_COMMIT, VMRESUME, Puppet, code, packets
-from support import rows
+from puppet import KERNEL, TX_BEGIN, TX_COMMIT, USER, VMRESUME, Puppet, packets
+from support import index, rows, scratch
 
 
 class Scripted(unittest.TestCase):
+    start = USER
+
     def setUp(self):
-        self.cpu, self.expected = Puppet(threads=(100, 200)), {}
+        self.cpu, self.expected = Puppet((100, 200), self.start), {}
 
     def expect(self, stack):
         self.expected[self.cpu.position()] = stack
@@ -20,6 +22,8 @@ class Scripted(unittest.TestCase):
 
 
 class Kernel(Scripted):
+    start = KERNEL
+
     def test_nested_interrupts(self):
         cpu = self.cpu
         in_main = cpu.call("f")
@@ -56,7 +60,7 @@ class Kernel(Scripted):
         in_main = cpu.call("f")
         cpu.interrupt("entry")
         cpu.iret("g")
-        cpu.ret(code()["f"] + MIDDLE)
+        cpu.ret(cpu.inside("f"))
         self.expect("f main")
         cpu.ret(in_main)
         self.expect("main")
@@ -74,7 +78,7 @@ class Kernel(Scripted):
         cpu.cpu.switch_to(100)
         resume()
         self.expect("h schedule f main")
-        cpu.ret(code()["schedule"] + 8)
+        cpu.ret(cpu.inside("schedule"))
         cpu.ret(in_f)
         self.expect("f main")
         cpu.ret(in_main)
@@ -83,12 +87,12 @@ class Kernel(Scripted):
     def test_tracing_starts_again_where_it_stopped(self):
         def resume():
             self.cpu.enable(self.cpu.cpu.ip)
-            self.cpu.ret(code()["h"] + MIDDLE)
+            self.cpu.ret(self.cpu.inside("h"))
 
         self.switch_away_and_back(resume)
 
     def test_tracing_starts_again_elsewhere(self):
-        self.switch_away_and_back(lambda: self.cpu.enable(code()["h"] + MIDDLE))
+        self.switch_away_and_back(lambda: self.cpu.enable(self.cpu.inside("h")))
 
     def test_a_guest_runs_inside_a_system_call(self):
         cpu = self.cpu
@@ -96,7 +100,7 @@ class Kernel(Scripted):
         in_entry = cpu.call("f")
         in_f = cpu.call("g")
         cpu.run(VMRESUME, None)
-        cpu.enable(code()["g"] + MIDDLE)
+        cpu.enable(cpu.inside("g"))
         cpu.ret(in_f)
         self.expect("f entry:interrupt main")
         cpu.ret(in_entry)
@@ -126,7 +130,7 @@ class Filters(Scripted):
         for _ in range(3):
             cpu.enable("f")
             self.expect("f")
-            cpu.jump(code()["f"] + MIDDLE)
+            cpu.jump(cpu.inside("f"))
             cpu.jump(None)
         cpu.enable("f")
         cpu.ret(None)
@@ -153,7 +157,7 @@ class Transactions(Scripted):
         cpu.transaction(TX_BEGIN)
         cpu.ret(in_main)
         cpu.call("g", site=1)
-        cpu.abort(code()["f"] + MIDDLE)
+        cpu.abort(cpu.inside("f"))
         self.expect("f main")
         cpu.ret(in_main)
         self.expect("main")
@@ -169,7 +173,7 @@ class Transactions(Scripted):
         in_g = cpu.call("f")
         in_f = cpu.call("h")
         cpu.overflow(in_f)
-        cpu.abort(code()["f"] + MIDDLE)
+        cpu.abort(cpu.inside("f"))
         self.expect("f g main")
         cpu.ret(in_g)
         self.check(["overflow"])
@@ -179,11 +183,11 @@ class Gaps(Scripted):
     def test_a_stack_is_not_joined_to_a_later_one(self):
         cpu = self.cpu
         in_main = cpu.call("f")
-        cpu.overflow(code()["g"] + MIDDLE)
+        cpu.overflow(cpu.inside("g"))
         in_g = cpu.call("h")
         cpu.overflow(in_main)
         cpu.ret(in_g)
-        cpu.ret(code()["i"] + MIDDLE)
+        cpu.ret(cpu.inside("i"))
         self.expected["100:0"] = "main g i"
         self.check(2 * ["overflow"], g=[False, False])
 
@@ -195,3 +199,24 @@ class Gaps(Scripted):
         cpu.sync()
         cpu.ret(in_main)
         self.check(["mismatch"], f=[False])
+
+    def test_user_code_runs_on_while_the_recorder_pauses(self):
+        cpu = self.cpu
+        in_main = cpu.call("f")
+        cpu.call("g")
+        cpu.interrupt(None)
+        cpu.enable(cpu.inside("f"))
+        self.expect("f main")
+        cpu.ret(in_main)
+        self.check(f=[False], g=[False])
+
+    def test_threads_that_run_after_the_trace_of_a_cpu_breaks_off(self):
+        cpu = self.cpu
+        cpu.syscall(None)
+        cpu.cpu.switch_to(200)
+        cpu.enable("main")
+        cpu.call("f")
+        cpu.cpu.switch_to(100)
+        store = index(cpu.machine.write(scratch() / "perf.data"))
+        self.assertCountEqual([(error["thread"], error["kind"]) for error in rows("errors", store)],
+                              [("100", "truncated"), ("200", "truncated")])

@@ -5,7 +5,7 @@ import random
 import unittest
 from unittest import mock
 
-from puppet import CALLS, MIDDLE, NAMES, NOWHERE, TX_BEGIN, TX_COMMIT, Puppet, code, packets
+from puppet import CALLS, MIDDLE, NAMES, NOWHERE, TX_BEGIN, TX_COMMIT, USER, Puppet, packets
 from support import index, rows, tracedb
 
 THREADS = (100, 200)
@@ -18,7 +18,7 @@ class Chaos(Puppet):
     """Mostly returns to where it should, and otherwise goes anywhere."""
 
     def __init__(self, seed):
-        super().__init__(THREADS, kernel=False)
+        super().__init__(THREADS, USER)
         self.random = random.Random(seed)
         self.returns = {thread: [] for thread in THREADS}
         self.names = self.random.sample(NAMES, self.random.randint(3, len(NAMES)))
@@ -42,7 +42,8 @@ class Chaos(Puppet):
         return self.random.choice(self.names)
 
     def anywhere(self):
-        return code()[self.function()] + self.random.choice((0, MIDDLE, *(at + 2 for at in CALLS)))
+        offsets = (0, MIDDLE, *(at + 2 for at in CALLS))
+        return self.code[self.function()] + self.random.choice(offsets)
 
     def back(self):
         returns = self.returns[self.cpu.tid]
@@ -140,4 +141,5 @@ class RandomStacks(unittest.TestCase):
                 self.check_pieces(store, chaos.recording)
                 for thread, addresses in chaos.machine.addresses.items():
                     # Inside a block, so that no frame without instructions lies between the parts.
-                    self.check_costs(store, thread, len(addresses), addresses.index(code()["spin"]))
+                    cut = addresses.index(chaos.code["spin"])
+                    self.check_costs(store, thread, len(addresses), cut)

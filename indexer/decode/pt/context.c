@@ -124,7 +124,7 @@ void pt_context_close(struct pt_context *context)
     else if (broken_off)
         pt_lose_path(context, EVENT_TRUNCATED, UNKNOWN, UNKNOWN,
                      "this CPU's trace ends while the thread runs");
-    if (ends_buffer && !stretch->loss)
+    if (ends_buffer && !stretch->loss && !broken_off)
         pt_schedule_finish(context);
     else
         pt_schedule_advance(context, ends_buffer ? INT64_MAX : next_tsc);
