@@ -35,12 +35,6 @@ void encoder_reserve(struct encoder *encoder, size_t transfers)
     place_pens(encoder, transfers);
 }
 
-size_t encoder_size(struct encoder *encoder)
-{
-    count_written(encoder);
-    return streams_size(&encoder->streams);
-}
-
 void encoder_begin(struct encoder *encoder, uint64_t tsc, uint64_t cpu)
 {
     for (size_t i = 0; i < STREAM_COUNT; i++)

@@ -44,8 +44,6 @@ const struct streams *encoder_end(struct encoder *encoder, uint64_t index);
 /* Makes room for this many transfers, each with an outcome, a target and a time. */
 void encoder_reserve(struct encoder *encoder, size_t transfers);
 
-size_t encoder_size(struct encoder *encoder);
-
 /* For the marks without operands. After MARK_RESUME and MARK_START, write a target. */
 void encoder_mark(struct encoder *encoder, uint64_t index, enum mark mark);
 void encoder_event(struct encoder *encoder, const struct event *event);

@@ -120,7 +120,6 @@ enum event_kind {
     EVENT_TIMESTAMP,
     EVENT_CYCLES,
     EVENT_MARKER, /* value: a trace unit's own event number */
-    EVENT_LAST_PLAIN = EVENT_MARKER,
 
     EVENT_FIRST_GAP = 64,
     EVENT_OVERFLOW = EVENT_FIRST_GAP,
@@ -148,7 +147,7 @@ static inline bool event_is_gap(enum event_kind kind)
     return kind >= EVENT_FIRST_GAP;
 }
 
-enum frame_kind { FRAME_CALL, FRAME_TAIL, FRAME_INTERRUPT, FRAME_ROOT, FRAME_KIND_COUNT };
+enum frame_kind { FRAME_CALL, FRAME_TAIL, FRAME_INTERRUPT, FRAME_ROOT };
 
 /* One stay of a function on a stack. */
 struct call {

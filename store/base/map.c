@@ -33,23 +33,6 @@ void map_put(struct map *map, uint64_t key, void *value)
     *entry = (struct map_entry){key, value};
 }
 
-void map_remove(struct map *map, uint64_t key)
-{
-    if (!map_get(map, key))
-        return;
-    size_t mask = map->capacity - 1;
-    size_t hole = (size_t)(slot_for(map, key) - map->entries);
-    /* Close the hole, so that later entries of the same probe run stay reachable. */
-    for (size_t i = (hole + 1) & mask; map->entries[i].value; i = (i + 1) & mask) {
-        if (((i - map_hash(map->entries[i].key)) & mask) >= ((i - hole) & mask)) {
-            map->entries[hole] = map->entries[i];
-            hole = i;
-        }
-    }
-    map->entries[hole] = (struct map_entry){0};
-    map->count--;
-}
-
 void map_free(struct map *map)
 {
     free(map->entries);

@@ -34,7 +34,6 @@ static inline void *map_get(const struct map *map, uint64_t key)
 
 /* Adds or replaces. */
 void map_put(struct map *map, uint64_t key, void *value);
-void map_remove(struct map *map, uint64_t key);
 
 /* Releases the table; the values are the caller's. */
 void map_free(struct map *map);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "indexer/decode/etm_tree.h"
+#include "indexer/decode/etm/tree.h"
 
 enum { READ_BYTES = 1 << 16 };
 

@@ -1,7 +1,7 @@
-#include "indexer/decode/etm_flow.h"
+#include "indexer/decode/etm/flow.h"
 
-#include "indexer/decode/etm_code.h"
-#include "indexer/decode/etm_switches.h"
+#include "indexer/decode/etm/code.h"
+#include "indexer/decode/etm/switches.h"
 
 enum {
     /* On damaged trace OpenCSD can walk a whole binary in search of one address. */

@@ -1,4 +1,4 @@
-#include "indexer/decode/etm_switches.h"
+#include "indexer/decode/etm/switches.h"
 
 #include "indexer/input/arm/etm_settings.h"
 

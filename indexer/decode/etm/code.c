@@ -1,4 +1,4 @@
-#include "indexer/decode/etm_code.h"
+#include "indexer/decode/etm/code.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
  * point well before its start, and takes over from its neighbour once both know the same. */
 #include <string.h>
 
-#include "indexer/decode/etm_flow.h"
+#include "indexer/decode/etm/flow.h"
 
 /* In bytes of the source itself. */
 enum { WARM_UP_BYTES = 8 << 10, BORDER_BYTES = 4 << 10 };

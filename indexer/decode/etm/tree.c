@@ -1,4 +1,4 @@
-#include "indexer/decode/etm_tree.h"
+#include "indexer/decode/etm/tree.h"
 
 #include <pthread.h>
 

@@ -3,7 +3,7 @@
 #define INDEXER_DECODE_ETM_FLOW_H
 
 #include "indexer/decode/decoder.h"
-#include "indexer/decode/etm_tree.h"
+#include "indexer/decode/etm/tree.h"
 
 /* Two neighbouring pieces decode the trace around their border alike. At the same element the
  * first goes on from REPORTING to DONE, and the second from WARMING_UP to REPORTING. */
