@@ -21,7 +21,7 @@ static const struct {
      "that is not supported"},
     {0, "PERFFILE", "a version 1 perf.data file", "that format cannot hold an instruction trace"},
     {0, "\177ELF", "an ELF file", "record it first, with: perf record -e intel_pt//u PROGRAM"},
-    {0, "SQLite format 3", "an SQLite database", "expected a recording"},
+    {0, "SQLite format 3", "an SQLite database", "a store must be named by its own path"},
     {0, "\x1f\x8b", "compressed with gzip", unpack},
     {0, "\x28\xb5\x2f\xfd", "compressed with zstd", unpack},
     {0, "\3757zXZ", "compressed with xz", unpack},
