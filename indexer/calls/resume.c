@@ -197,7 +197,7 @@ static struct candidate find_displaced(const struct transfer *transfer, const st
     if (part->state.origin != ORIGIN_STRAY || !stacks->suspended.count)
         return (struct candidate){0};
     struct stack *last = *vec_last(&stacks->suspended);
-    bool displaced = last->state.last_index == part->state.first_index;
+    bool displaced = last->state.last_turn == part->state.first_turn;
     return (struct candidate){last, displaced ? depth_after_return(transfer, last) : 0};
 }
 
@@ -212,8 +212,8 @@ bool rejoin_stack(const struct transfer *transfer, uint64_t return_address)
                     ? find_switched(transfer, part->frames.data->frame.function)
                     : find_before_gap(transfer);
     /* A stack that ran after this one began cannot have been under it all along. */
-    if (!found.depth || found.stack->state.last_index > part->state.first_index ||
-        part->state.revealed + found.stack->state.revealed + found.depth > MAX_STACK_DEPTH)
+    if (!found.depth || found.stack->state.last_turn > part->state.first_turn ||
+        part->state.revealed + found.depth > MAX_STACK_DEPTH)
         return false;
     stacks_rejoin(stacks, found.stack, found.depth, return_address, unbroken);
     return true;

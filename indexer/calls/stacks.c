@@ -349,6 +349,7 @@ static void suspend(struct stacks *stacks, enum suspension why)
     stack->state.suspension = why;
     stack->state.last_index = stacks->thread.index;
     stack->state.last_ns = stacks->thread.ns;
+    stack->state.last_turn = stacks->thread.turn;
     stack->state.gaps_seen = stacks->thread.gaps;
     if (stack->frames.count > MAX_STACK_DEPTH) { /* nothing can be joined to it */
         give_up(stacks, stack);
@@ -364,6 +365,7 @@ void stacks_switch(struct stacks *stacks, enum suspension why, struct stack *sta
     const struct thread_state *thread = &stacks->thread;
     if (stack)
         unlist(stacks, stack);
+    stacks->thread.turn++;
     suspend(stacks, why);
     if (stack) {
         stacks->current = stack;
@@ -373,6 +375,7 @@ void stacks_switch(struct stacks *stacks, enum suspension why, struct stack *sta
         stack = stacks->current = alloc_zeroed(1, sizeof *stack);
         stack->state.first_index = thread->index;
         stack->state.first_ns = thread->ns;
+        stack->state.first_turn = thread->turn;
         enter(stacks, *root);
         give_rows(stacks, stack); /* so that a caller can be put under it later */
     }
@@ -453,7 +456,7 @@ void stacks_rejoin(struct stacks *stacks, struct stack *stack, size_t depth,
     }
     struct stack_state *state = &stack->state;
     state->clock = clock_sum(state->clock, part->state.clock);
-    state->revealed += part->state.revealed + depth;
+    state->revealed = MAX_OF(state->revealed, part->state.revealed + depth);
     if (!unbroken)
         state->doubtful = depth;
     state->slot = part->state.slot;

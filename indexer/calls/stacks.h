@@ -47,9 +47,10 @@ enum origin {
 struct stack_state {
     struct stack_clock clock;
     uint64_t first_index, first_ns;
-    uint64_t last_index, last_ns; /* when it was suspended */
-    uint64_t revealed;            /* frames that were put under its root */
-    uint64_t doubtful;            /* this many outer frames make no complete call */
+    uint64_t last_index, last_ns;   /* when it was suspended */
+    uint64_t first_turn, last_turn; /* the same two moments, exactly ordered */
+    uint64_t revealed;              /* the most frames put under any of its roots */
+    uint64_t doubtful;              /* this many outer frames make no complete call */
     uint64_t gaps_seen;
     uint64_t slot, slot_ordinal; /* its slot is valid in the chunk with this ordinal + 1 */
     uint64_t resume_ips[2];      /* where it can go on after its suspension, or UNKNOWN */
@@ -75,6 +76,7 @@ struct thread_state {
     uint64_t index, ns;
     uint64_t ordinal, slots; /* of the open chunk */
     uint64_t gaps;
+    uint64_t turn; /* counts changes of stack */
     struct departure departure;
     bool returned;          /* since then, to code that is not traced */
     bool lost, certain;     /* a gap follows; and execution can only have left for a while */

@@ -17,6 +17,8 @@ void stacks_clear(struct replay *replay)
     vec_each (stack, &replay->slots)
         stack_free(stack);
     vec_free(&replay->slots);
+    vec_free(&replay->read);
+    map_free(&replay->loaded_depths);
     replay->slot = 0;
 }
 
@@ -30,31 +32,61 @@ bool stack_grow(struct replay *replay)
     return true;
 }
 
+/* A stack that was joined to an earlier one after a gap continues it, and that one never runs
+ * again. Taking over its frames keeps many gaps in a deep stack from costing their product. */
+static bool inherit_frames(struct replay *replay, uint64_t row)
+{
+    size_t depth = (uintptr_t)map_get(&replay->loaded_depths, row);
+    for (size_t slot = replay->slots.count; depth && slot--;) {
+        struct replay_stack *earlier = &replay->slots.data[slot];
+        if (earlier->frames.count < depth || earlier->frames.data[depth - 1].row != row)
+            continue;
+        replay->stack = (struct replay_stack){.frames = earlier->frames, .calls = earlier->calls};
+        replay->stack.frames.count = depth;
+        *earlier = (struct replay_stack){0};
+        return true;
+    }
+    return false;
+}
+
+/* Reads frames from `row` outwards, as far as they cannot be inherited. */
+static bool read_frames(struct replay *replay, uint64_t row)
+{
+    replay->read.count = 0;
+    for (uint64_t milestone = 0; row && !inherit_frames(replay, row);) {
+        struct frame_row frame;
+        size_t count = replay->read.count;
+        if (row == milestone) /* Brent's test for a cycle */
+            return replay_corrupt(replay, "has a stack that contains itself");
+        if (count == MAX_REPLAY_DEPTH)
+            return replay_corrupt(replay, "has an impossibly deep stack");
+        if (!(count & (count - 1)))
+            milestone = row;
+        if (!store_frame(replay->store, row, &frame, replay->error))
+            return false;
+        vec_push(&replay->read, frame.frame);
+        row = frame.parent;
+    }
+    return true;
+}
+
 /* Fills a new slot, and makes it the current stack. */
 bool stack_load(struct replay *replay, uint64_t row)
 {
     struct replay_stack *stack = &replay->stack;
     replay->slot = replay->slots.count;
     vec_push(&replay->slots, (struct replay_stack){0});
+    if (!read_frames(replay, row))
+        return false;
     stack->gaps_seen = replay->gaps;
-    for (uint64_t milestone = 0; row;) {
-        struct frame_row frame;
-        size_t depth = stack->frames.count;
-        if (row == milestone) /* Brent's test for a cycle */
-            return replay_corrupt(replay, "has a stack that contains itself");
-        if (!(depth & (depth - 1)))
-            milestone = row;
-        if (!store_frame(replay->store, row, &frame, replay->error) ||
-            (depth == stack->frames.capacity && !stack_grow(replay)))
+    while (replay->read.count) {
+        struct frame frame = replay->read.data[--replay->read.count];
+        if (stack->frames.count == stack->frames.capacity && !stack_grow(replay))
             return false;
-        stack->calls[depth] = NULL;
-        stack->frames.data[stack->frames.count++] = frame.frame;
-        row = frame.parent;
-    }
-    for (size_t low = 0, high = stack->frames.count; low + 1 < high; low++, high--) {
-        struct frame inner = stack->frames.data[low];
-        stack->frames.data[low] = stack->frames.data[high - 1];
-        stack->frames.data[high - 1] = inner;
+        stack->calls[stack->frames.count] = NULL;
+        stack->frames.data[stack->frames.count++] = frame;
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the map's values are numbers
+        map_put(&replay->loaded_depths, frame.row, (void *)stack->frames.count);
     }
     return true;
 }

@@ -58,6 +58,8 @@ struct replay {
     size_t slot;                    /* of `stack`, whose item in `slots` is unused */
     vec(struct replay_stack) slots; /* the stacks that the chunk has used */
     uint64_t gaps;
+    struct map loaded_depths; /* of the frames that came from rows, by row */
+    vec(struct frame) read;   /* while a stack is loaded, innermost first */
 
     struct map areas;
     struct arena nodes;

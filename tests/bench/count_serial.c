@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "indexer/pipeline/identity.h"
 #include "indexer/pipeline/job.h"
 
 static double cpu_seconds(clockid_t clock)
@@ -27,7 +28,8 @@ static bool index_here(const struct index_options *options, struct error *error)
         for (uint32_t id = 1; id <= modules_count(recording->modules); id++)
             module_open(modules_get(recording->modules, id));
         output_clear(&output);
-        struct job_order order = {options, recording, &output, .jobs = 2};
+        struct job_order order = {options, recording, &output, .jobs = 2,
+                                  .input_version = input_version(recording)};
         ok = plan_recording(recording, &pt_decoder, &order.plan, error) &&
              job_run(&order, &(struct index_observer){.progress = go_on},
                      &(struct index_progress){0}, error);

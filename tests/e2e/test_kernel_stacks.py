@@ -191,6 +191,18 @@ class Gaps(Scripted):
         self.expected["100:0"] = "main g i"
         self.check(2 * ["overflow"], g=[False, False])
 
+    def test_many_gaps_in_a_deep_stack(self):
+        """Readers must not need memory for the product of the two."""
+        cpu, count = self.cpu, 3000
+        for _ in range(count):
+            in_f = cpu.call("f")
+        for _ in range(count):
+            cpu.call("g")
+            cpu.overflow(cpu.inside("h"))
+            cpu.ret(in_f)
+        self.expect(count * "f " + "main")
+        self.check(count * ["overflow"])
+
     def test_a_sync_point_shows_that_tracing_was_enabled_unseen(self):
         cpu = self.cpu
         in_main = cpu.call("f")

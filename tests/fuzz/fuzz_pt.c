@@ -2,6 +2,7 @@
  * of bytes to damage in the trace, their places and values, and then a machine's choices. */
 #include <inttypes.h>
 
+#include "indexer/pipeline/identity.h"
 #include "indexer/pipeline/job.h"
 #include "query/tracedb.h"
 #include "tests/fuzz/pt_machine.h"
@@ -31,6 +32,7 @@ static bool go_on(void *context, const struct index_progress *progress)
 bool __wrap_supervise_job(struct job_order *order, const struct index_observer *observer,
                           struct index_progress *result, struct error *error)
 {
+    order->input_version = input_version(order->recording);
     return job_run(order, observer, result, error);
 }
 
