@@ -54,6 +54,43 @@ class Kernel(Scripted):
         cpu.ret(in_main)
         self.check(f=[True], handler=[True])
 
+    def test_a_forked_thread_and_its_parent_keep_their_own_stacks(self):
+        cpu = self.cpu
+
+        def switch_to(thread):
+            cpu.cpu.switch_to(thread)
+            cpu.cpu.tick()
+            return cpu.call("__switch_to")
+
+        in_main = cpu.call("f")
+        in_f = cpu.syscall("entry")
+        cpu.call("schedule")
+        in_schedule = switch_to(200)
+        cpu.ret("g")
+        cpu.iret(in_f)
+        cpu.ret(in_main)
+        cpu.syscall("entry")
+        cpu.call("schedule")
+        switch_to(100)
+        cpu.ret(in_schedule)
+        cpu.index()
+        self.assertEqual(cpu.stack("100:end"), "schedule entry:interrupt f main")
+        self.assertEqual(cpu.stack("200:end"), "schedule entry:interrupt main")
+
+    def test_only_the_kernel_is_traced(self):
+        cpu = self.cpu
+        cpu.iret(None)
+        for _ in range(2):
+            cpu.enable("entry")
+            in_entry = cpu.call("f")
+            in_f = cpu.interrupt("handler")
+            self.expect("handler:interrupt f entry")
+            cpu.iret(in_f)
+            cpu.ret(in_entry)
+            cpu.iret(None)
+        cpu.enable("main")
+        self.check(entry=[True, True], f=[True, True])
+
     def test_a_breakpoint_that_emulates_a_call(self):
         """While Linux patches a call, its int3 handler makes the call by iret."""
         cpu = self.cpu
