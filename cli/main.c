@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdio.h>
 
 #include "cli/arguments.h"
@@ -36,6 +37,18 @@ bool declare_gaps(struct invocation *invocation, const struct range *range, stru
     return true;
 }
 
+/* Times count from the machine's boot, not from the trace's start, so a range easily misses it. */
+static void explain_empty_range(const struct invocation *invocation)
+{
+    vec_each (span, &invocation->range)
+        if (span->first < span->end)
+            return;
+    struct range_text text = option_range(invocation);
+    if (text.from || text.to)
+        output_notice(NULL, "no instruction ran in the range; `tracedb threads` shows each "
+                            "thread's instructions and times");
+}
+
 static bool open_store(struct invocation *invocation, struct error *error)
 {
     invocation->store = store_open(invocation->operands[0], error);
@@ -44,8 +57,12 @@ static bool open_store(struct invocation *invocation, struct error *error)
     if (!invocation->store->finished)
         output_notice(NULL, "%s is partial: answers cover only what is indexed so far",
                       invocation->operands[0]);
-    return !(invocation->command->traits & TAKES_RANGE) ||
-           range_resolve(invocation->store, option_range(invocation), &invocation->range, error);
+    if (!(invocation->command->traits & TAKES_RANGE))
+        return true;
+    if (!range_resolve(invocation->store, option_range(invocation), &invocation->range, error))
+        return false;
+    explain_empty_range(invocation);
+    return true;
 }
 
 static bool invoke(struct invocation *invocation, struct error *error)
@@ -83,7 +100,7 @@ static int run_command(const struct command *command, int count, char **argument
     return EXIT_USAGE;
 }
 
-int main(int count, char **arguments)
+static int dispatch(int count, char **arguments)
 {
     if (count < 2) {
         print_overview(stderr);
@@ -112,4 +129,13 @@ int main(int count, char **arguments)
     else
         output_notice(NULL, "unknown command '%s'; `tracedb --help` lists them", name);
     return EXIT_USAGE;
+}
+
+int main(int count, char **arguments)
+{
+    int status = dispatch(count, arguments);
+    if (status != EXIT_SUCCESS || (fflush(stdout) == 0 && !ferror(stdout)))
+        return status;
+    output_notice(NULL, "cannot write the output: %s", strerror(errno));
+    return EXIT_FAILURE;
 }

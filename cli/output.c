@@ -120,11 +120,14 @@ static void write_members(struct output *output)
         struct cell object = cell_object(output->members.data, output->members.count);
         cell_write(&output->text, &object, FORMAT_JSON);
     } else {
+        size_t start = output->text.count;
         vec_each (cell, &output->members) {
             if (cell != output->members.data)
                 vec_push(&output->text, ',');
             cell_write(&output->text, cell, FORMAT_CSV);
         }
+        if (output->text.count == start) /* readers skip an empty line */
+            append_text(&output->text, "\"\"");
     }
     vec_push(&output->text, '\n');
     output->members.count = 0;

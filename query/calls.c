@@ -158,7 +158,8 @@ struct call_reader *calls_open(struct store *store, const struct range *range,
 {
     struct call_reader *reader = alloc_zeroed(1, sizeof *reader);
     reader->sweep = (struct sweep){
-        .store = store, .source = {reader, sizeof(struct call), gather_calls, time_of_call}};
+        .store = store,
+        .source = {reader, sizeof(struct call), gather_calls, time_of_call, .ns_only = true}};
     reader->replay = replay_create(store);
     for (size_t i = 0; functions && i < functions->count; i++)
         vec_push(&reader->functions, functions->data[i]);

@@ -23,17 +23,17 @@ static bool gather_events(void *context, const struct span *span, const struct c
 static uint64_t time_of_event(void *context, const void *item)
 {
     const struct event_reader *reader = context;
-    return store_ns(reader->sweep.store, ((const struct thread_event *)item)->event.tsc);
+    return store_moment(reader->sweep.store, ((const struct thread_event *)item)->event.tsc);
 }
 
 bool events_open(struct event_reader *reader, struct store *store, const struct range *range,
                  bool reverse, struct error *error)
 {
-    *reader =
-        (struct event_reader){{store,
-                               {reader, sizeof(struct thread_event), gather_events, time_of_event},
-                               .reverse = reverse},
-                              .replay = replay_create(store)};
+    *reader = (struct event_reader){
+        {store,
+         {reader, sizeof(struct thread_event), gather_events, .time_of = time_of_event},
+         .reverse = reverse},
+        .replay = replay_create(store)};
     return sweep_add_range(&reader->sweep, range, CHUNKS_WITH_EVENTS, NULL, error);
 }
 

@@ -91,16 +91,17 @@ static bool gather_hits(void *context, const struct span *span, const struct chu
 static uint64_t time_of_hit(void *context, const void *item)
 {
     const struct finder *finder = context;
-    return store_ns(finder->sweep.store, ((const struct hit *)item)->execution.tsc);
+    return store_moment(finder->sweep.store, ((const struct hit *)item)->execution.tsc);
 }
 
 bool find_open(struct finder *finder, struct store *store, const struct target *target,
                const struct range *range, bool reverse, struct error *error)
 {
-    *finder = (struct finder){
-        {store, {finder, sizeof(struct hit), gather_hits, time_of_hit}, .reverse = reverse},
-        replay_create(store),
-        .target = target};
+    *finder = (struct finder){{store,
+                               {finder, sizeof(struct hit), gather_hits, .time_of = time_of_hit},
+                               .reverse = reverse},
+                              replay_create(store),
+                              .target = target};
     return sweep_add_range(&finder->sweep, range, CHUNKS_RUNNING, &target->functions, error);
 }
 

@@ -115,6 +115,19 @@ void append_gap_summary(struct buffer *out, const struct gap_summary *summary)
     append_text(out, summary->count ? ")" : "");
 }
 
+bool last_gap_before(struct store *store, const struct thread_row *thread, uint64_t index,
+                     uint64_t *gap, struct error *error)
+{
+    sqlite3_stmt *row = database_query(&store->database, error,
+                                       "SELECT insn_index FROM errors WHERE thread_id = ? AND "
+                                       "insn_index <= ? ORDER BY 1 DESC LIMIT 1",
+                                       "du", thread->id, index);
+    int step = database_step(&store->database, row, error);
+    *gap = step > 0 ? column_u64(row, 0) : UNKNOWN;
+    sqlite3_reset(row);
+    return step >= 0;
+}
+
 bool store_count_gaps(struct store *store, uint64_t *count, struct error *error)
 {
     sqlite3_stmt *row = database_query(&store->database, error, "SELECT count(*) FROM errors", "");

@@ -46,6 +46,10 @@ bool range_gap_summary(struct store *store, const struct range *range, struct ga
 /* Appends "3 gaps (2 overflow, 1 missing_code)". */
 void append_gap_summary(struct buffer *out, const struct gap_summary *summary);
 
+/* The index of the last gap before the instruction at `index`, or UNKNOWN. */
+bool last_gap_before(struct store *store, const struct thread_row *thread, uint64_t index,
+                     uint64_t *gap, struct error *error);
+
 bool store_count_gaps(struct store *store, uint64_t *count, struct error *error);
 
 #endif

@@ -134,9 +134,9 @@ tracedb_status tracedb_seek_tsc(tracedb_cursor *cursor, uint32_t thread, uint64_
 
 tracedb_status tracedb_seek_ns(tracedb_cursor *cursor, uint32_t thread, uint64_t ns)
 {
-    const struct clock *clock = &cursor->cursor.scan.store->clock;
-    if (clock->mult)
-        return tracedb_seek_tsc(cursor, thread, clock_tsc(clock, MIN_OF(ns, INT64_MAX / 2)));
+    const struct store *store = cursor->cursor.scan.store;
+    if (store->clock.mult)
+        return tracedb_seek_tsc(cursor, thread, store_tsc(store, ns));
     error_set(&last_error, false, "the trace has no clock in nanoseconds");
     return lose_place(cursor);
 }

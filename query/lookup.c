@@ -195,7 +195,7 @@ static bool fail_with_candidates(struct store *store, const char *wanted,
             return false;
         append_format(&text, "no function named '%s' ran in the trace", wanted);
         if (gaps)
-            append_format(&text, ", unless in one of its %s gaps", count_text(gaps).text);
+            append_format(&text, ", unless in its %s gap%s", count_text(gaps).text, plural(gaps));
         append_text(&text, count ? "; near names:" : "");
     }
     for (size_t i = 0; i < MIN_OF(count, MAX_SUGGESTIONS); i++) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "query/gaps.h"
 #include "query/text.h"
 
 enum point_kind { POINT_ABSENT, POINT_INDEX, POINT_END, POINT_NS, POINT_TSC };
@@ -192,7 +193,7 @@ bool thread_index_at(struct store *store, const struct thread_row *thread, uint6
 static uint64_t point_tsc(const struct store *store, const struct point *point, bool after)
 {
     uint64_t value = point->value + after;
-    return point->kind == POINT_NS ? clock_tsc(&store->clock, value) : value;
+    return point->kind == POINT_NS ? store_tsc(store, value) : value;
 }
 
 static bool fail_outside(const struct thread_row *thread, const struct point *point,
@@ -273,6 +274,24 @@ bool range_resolve(struct store *store, struct range_text text, struct range *ra
     return ok;
 }
 
+/* `errors` prints a position one past the last instruction for a gap that ends a thread, such as a
+ * crash's jump into nowhere. It stands for the instruction before it. */
+static bool check_instruction(struct store *store, const struct thread_row *thread,
+                              struct point *point, struct error *error)
+{
+    uint64_t index = point->kind == POINT_END ? thread->first_index : point->value;
+    if (index - thread->first_index < thread->instructions)
+        return true;
+    if (!thread->instructions || index != thread_end(thread))
+        return fail_outside(thread, point, error);
+    struct span end = span_of(thread, index, index);
+    struct gap_summary gaps;
+    if (!range_gap_summary(store, &(struct range){&end, 1, 1}, &gaps, error))
+        return false;
+    point->text = gaps.count ? "end" : point->text;
+    return gaps.count || fail_outside(thread, point, error);
+}
+
 bool position_resolve(struct store *store, const char *position, const char *thread,
                       struct range *range, struct error *error)
 {
@@ -283,11 +302,9 @@ bool position_resolve(struct store *store, const char *position, const char *thr
         !read_point(store, position, &point, &only, error) ||
         (!only && !point_is_time(&point) && !find_only_thread(store, &point, &only, error)))
         return false;
-    if (!point_is_time(&point) &&
-        (point.kind == POINT_END ? 0 : point.value - only->first_index) >= only->instructions)
-        return fail_outside(only, &point, error);
-    if (!range_resolve(store, (struct range_text){only ? only->label : NULL, position, NULL}, range,
-                       error))
+    if ((!point_is_time(&point) && !check_instruction(store, only, &point, error)) ||
+        !range_resolve(store, (struct range_text){only ? only->label : NULL, point.text, NULL},
+                       range, error))
         return false;
 
     size_t kept = 0;

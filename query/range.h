@@ -51,6 +51,18 @@ static inline uint64_t store_ns(const struct store *store, uint64_t tsc)
     return tsc == UNKNOWN || !store->clock.mult ? UNKNOWN : clock_ns(&store->clock, tsc);
 }
 
+/* The first tick at or after `ns`. The clock wraps, so a far future would pass for the past. */
+static inline uint64_t store_tsc(const struct store *store, uint64_t ns)
+{
+    return clock_tsc(&store->clock, MIN_OF(ns, INT64_MAX / 2));
+}
+
+/* What orders things of different threads: nanoseconds, or without a clock the counter. */
+static inline uint64_t store_moment(const struct store *store, uint64_t tsc)
+{
+    return tsc == UNKNOWN ? 0 : store->clock.mult ? store_ns(store, tsc) : tsc;
+}
+
 /* Whether the thread's nanoseconds mean anything; if not, show them as unknown. */
 static inline bool thread_has_ns(const struct store *store, const struct thread_row *thread)
 {

@@ -71,9 +71,9 @@ static const void *next_item(const struct sweep *sweep, const struct sweep_lane 
                                    : lane->bytes_taken);
 }
 
-static void set_time(struct sweep_lane *lane, uint64_t ns)
+static void set_time(struct sweep_lane *lane, uint64_t time)
 {
-    lane->time = ns == UNKNOWN ? 0 : ns;
+    lane->time = time == UNKNOWN ? 0 : time;
 }
 
 static bool take_chunk(struct sweep *sweep, struct sweep_lane *lane, struct error *error)
@@ -82,8 +82,8 @@ static bool take_chunk(struct sweep *sweep, struct sweep_lane *lane, struct erro
     uint64_t ordinal = lane->chunks.data[sweep->reverse ? lane->chunks.count - 1 - taken : taken];
     if (!chunk_by_ordinal(sweep->store, lane->span.thread, ordinal, &lane->chunk, error))
         return false;
-    set_time(lane,
-             store_ns(sweep->store, sweep->reverse ? lane->chunk.last_tsc : lane->chunk.first_tsc));
+    uint64_t tsc = sweep->reverse ? lane->chunk.last_tsc : lane->chunk.first_tsc;
+    set_time(lane, (sweep->source.ns_only ? store_ns : store_moment)(sweep->store, tsc));
     return true;
 }
 

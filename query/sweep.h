@@ -1,5 +1,5 @@
 /* Hands out items that are gathered a chunk at a time, from all threads of a range, in order of
- * time. A chunk is opened only when its turn comes. Without a clock, thread follows thread. */
+ * time. A chunk is opened only when its turn comes. Without time, thread follows thread. */
 #ifndef QUERY_SWEEP_H
 #define QUERY_SWEEP_H
 
@@ -11,8 +11,9 @@ struct sweep_source {
     /* Appends the chunk's items that lie in the span, in the order of the trace. */
     bool (*gather)(void *context, const struct span *span, const struct chunk_row *chunk,
                    struct buffer *items, struct error *error);
-    /* In nanoseconds, or UNKNOWN. */
+    /* As from store_moment(); with `ns_only`, in nanoseconds or UNKNOWN. */
     uint64_t (*time_of)(void *context, const void *item);
+    bool ns_only; /* the items keep no counter value */
 };
 
 /* Fill in the first three members, and zero the rest. */

@@ -3,7 +3,7 @@
 
 struct timed_gap {
     const struct error_row *row;
-    uint64_t ns;
+    uint64_t moment;
 };
 
 struct search {
@@ -15,16 +15,10 @@ struct search {
     size_t gaps_printed;
 };
 
-static uint64_t sort_time(const struct store *store, uint64_t tsc)
-{
-    uint64_t ns = store_ns(store, tsc);
-    return ns == UNKNOWN ? 0 : ns;
-}
-
 static int compare_gaps(const void *left, const void *right)
 {
     const struct timed_gap *a = left, *b = right;
-    return a->ns != b->ns ? ORDER_OF(a->ns, b->ns) : ORDER_OF(a->row, b->row);
+    return a->moment != b->moment ? ORDER_OF(a->moment, b->moment) : ORDER_OF(a->row, b->row);
 }
 
 static bool load_gaps(struct search *search, const struct range *range, struct error *error)
@@ -33,10 +27,10 @@ static bool load_gaps(struct search *search, const struct range *range, struct e
         if (!span_gaps(search->store, span, &search->gap_rows, error))
             return false;
     vec_each (row, &search->gap_rows.rows) {
-        uint64_t ns = sort_time(search->store, row->event.tsc);
+        uint64_t moment = store_moment(search->store, row->event.tsc);
         if (search->gaps.count && row[-1].thread == row->thread)
-            ns = MAX_OF(ns, vec_last(&search->gaps)->ns);
-        vec_push(&search->gaps, (struct timed_gap){row, ns});
+            moment = MAX_OF(moment, vec_last(&search->gaps)->moment);
+        vec_push(&search->gaps, (struct timed_gap){row, moment});
     }
     vec_sort(&search->gaps, compare_gaps);
     return true;
@@ -45,10 +39,10 @@ static bool load_gaps(struct search *search, const struct range *range, struct e
 static bool is_before(const struct search *search, const struct timed_gap *gap,
                       const struct hit *hit)
 {
-    uint64_t ns = sort_time(search->store, hit->execution.tsc);
+    uint64_t moment = store_moment(search->store, hit->execution.tsc);
     if (gap->row->thread == hit->thread->id)
         return gap->row->event.index <= hit->index;
-    return gap->ns != ns ? gap->ns < ns : gap->row->thread < hit->thread->id;
+    return gap->moment != moment ? gap->moment < moment : gap->row->thread < hit->thread->id;
 }
 
 /* Those that the search has passed on its way to `hit`; all, if that is NULL. */

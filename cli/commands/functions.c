@@ -32,11 +32,14 @@ static bool run(struct invocation *invocation, struct error *error)
         {"self_ns", IF_KNOWN}, {"total_ns", IF_KNOWN},        {"entries", IN_ALL},
         {"module", IN_TABLE},  {"function", IN_ALL},          {"module", IN_DATA},
     };
+    size_t key = sort_keys[option_number(invocation, "sort", 0)];
+    if (!invocation->store->clock.mult &&
+        (key == offsetof(struct costs, self_ns) || key == offsetof(struct costs, total_ns)))
+        return fail(error, "the trace has no times in seconds; use --sort self or --sort total");
     struct cost_list list;
     if (!declare_gaps(invocation, &invocation->range, error) ||
         !range_costs(invocation->store, &invocation->range, &list, error))
         return false;
-    size_t key = sort_keys[option_number(invocation, "sort", 0)];
     if (list.count)
         qsort_r(list.data, list.count, sizeof *list.data, compare_costs, &key);
     uint64_t instructions = 0, count = option_number(invocation, "count", UNKNOWN);

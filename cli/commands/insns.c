@@ -86,16 +86,30 @@ static bool list_span(struct lister *lister, struct error *error)
     return ok;
 }
 
+static uint64_t end_time(const struct span *span)
+{
+    return span->thread->last_tsc == UNKNOWN ? 0 : MIN_OF(span->thread->last_tsc, span->to_tsc);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    return end_time(a) != end_time(b) ? ORDER_OF(end_time(b), end_time(a))
+                                      : ORDER_OF(b->thread->id, a->thread->id);
+}
+
 static bool run(struct invocation *invocation, struct error *error)
 {
-    const struct range *range = &invocation->range;
+    struct range *range = &invocation->range;
     struct lister lister = {listing_start(invocation), .cursor.scan.store = invocation->store,
                             .reverse = option_given(invocation, "reverse"),
                             .left = option_number(invocation, "count", UNKNOWN)};
+    if (lister.reverse) /* the far end is in the thread that ran last */
+        vec_sort(range, compare_ends);
     bool ok = true;
     size_t listed = 0;
     for (; ok && lister.left && listed < range->count; listed++) {
-        lister.span = &range->data[lister.reverse ? range->count - 1 - listed : listed];
+        lister.span = &range->data[listed];
         ok = list_span(&lister, error);
     }
     if (ok && listed && listed < range->count)

@@ -35,14 +35,30 @@ static struct cell cell_of(sqlite3_stmt *statement, int column, struct arena *ar
     }
 }
 
+/* A join can give two columns one name, and a reader of JSON or CSV would keep only the last. */
+static const char *distinct_key(const struct column *earlier, size_t count, const char *name,
+                                struct arena *keys)
+{
+    size_t i = 0;
+    while (i < count && strcmp(earlier[i].key, name) != 0)
+        i++;
+    if (i == count)
+        return arena_text(keys, name);
+    char *numbered = text_format("%s:%zu", name, count + 1);
+    const char *key = distinct_key(earlier, count, numbered, keys);
+    free(numbered);
+    return key;
+}
+
 static bool print_result(struct output *output, sqlite3_stmt *statement)
 {
     size_t count = (size_t)sqlite3_column_count(statement);
     struct column *columns = alloc_zeroed(count + 1, sizeof *columns);
     struct cell *cells = alloc_zeroed(count + 1, sizeof *cells);
     int status = sqlite3_step(statement);
+    struct arena keys = {0};
     for (size_t i = 0; i < count; i++)
-        columns[i].key = sqlite3_column_name(statement, (int)i);
+        columns[i].key = distinct_key(columns, i, sqlite3_column_name(statement, (int)i), &keys);
     if (count && (status == SQLITE_ROW || status == SQLITE_DONE))
         output_columns(output, columns, count);
     while (status == SQLITE_ROW) {
@@ -52,6 +68,7 @@ static bool print_result(struct output *output, sqlite3_stmt *statement)
         status = output_row(output, cells, count) ? sqlite3_step(statement) : SQLITE_DONE;
         arena_free(&blobs);
     }
+    arena_free(&keys);
     free(columns);
     free(cells);
     return status == SQLITE_DONE;

@@ -1,5 +1,7 @@
-#include "query/stack.h"
+#include <inttypes.h>
+
 #include "cli/listing.h"
+#include "query/stack.h"
 #include "query/text.h"
 
 static const struct column columns[] = {
@@ -9,7 +11,7 @@ static const struct column columns[] = {
 };
 
 static void print_stack(struct output *output, const struct span *place,
-                        const struct shown_stack *stack)
+                        const struct shown_stack *stack, uint64_t gap)
 {
     struct buffer source = {0};
     for (size_t depth = 0; depth < stack->frames.count; depth++) {
@@ -22,6 +24,11 @@ static void print_stack(struct output *output, const struct span *place,
                    cell_number(frame->line));
     }
     vec_free(&source);
+    if (gap != UNKNOWN)
+        output_notice(output,
+                      "there is a gap at %s:%" PRIu64
+                      ", so frames entered in or before it may be missing",
+                      place->thread->label, gap);
 }
 
 static bool run(struct invocation *invocation, struct error *error)
@@ -34,10 +41,12 @@ static bool run(struct invocation *invocation, struct error *error)
     struct shown_stack stack = {0};
     bool ok = true;
     vec_each (place, &invocation->range) {
-        ok = ok && cursor_seek(&cursor, place->thread, place->first, true, error) &&
+        uint64_t gap;
+        ok = ok && last_gap_before(invocation->store, place->thread, place->first, &gap, error) &&
+             cursor_seek(&cursor, place->thread, place->first, true, error) &&
              stack_show(&cursor, &stack, error);
         if (ok)
-            print_stack(invocation->output, place, &stack);
+            print_stack(invocation->output, place, &stack, gap);
     }
     shown_stack_release(&stack);
     cursor_release(&cursor);

@@ -5,6 +5,7 @@
 #include "query/analysis/frames.h"
 #include "query/analysis/sieve.h"
 #include "query/chunks.h"
+#include "query/gaps.h"
 
 struct held_line {
     struct tree_line line;
@@ -26,7 +27,7 @@ struct tree {
     bool started;      /* the replay has reached the span */
     bool on_own_stack; /* always, without request->only */
     size_t base;       /* the frames below depth 0 */
-    uint64_t gap_index;
+    struct gaps_seen gaps;
     struct call departure; /* where the stack of request->only stopped running */
     /* The lines that introduce a resumed stack, [intro, intro_end). They go again if no other
      * follows them, or a filtered tree would consist of little else. */
@@ -162,11 +163,8 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
 static void see_event(void *context, const struct event *event)
 {
     struct tree *tree = context;
-    if (!event_is_gap(event->kind) || !span_has_event(tree->span, event))
-        return;
-    const struct held_line *last = tree->held.count ? vec_last(&tree->held) : NULL;
-    if (last && last->at == event->index && last->line.kind == TREE_GAP &&
-        last->line.gap == event->kind)
+    if (!event_is_gap(event->kind) || !span_has_event(tree->span, event) ||
+        !gap_is_new(&tree->gaps, event))
         return;
     size_t depth = in_span(tree) && tree->on_own_stack ? replay_stack(tree->replay).depth : 0;
     depth = MIN_OF(depth - MIN_OF(depth, tree->base), tree->request->max_depth);
@@ -174,7 +172,6 @@ static void see_event(void *context, const struct event *event)
     held->line.call = here(tree);
     held->line.gap = event->kind;
     held->visible = true;
-    tree->gap_index = event->index;
 }
 
 static void see_suspend(void *context)
@@ -203,7 +200,7 @@ static void see_resume(void *context)
         return;
     find_base(tree);
     if (!tree->request->only)
-        introduce_stack(tree, tree->gap_index != replay_index(tree->replay));
+        introduce_stack(tree, tree->gaps.index != replay_index(tree->replay));
     else if (tree->on_own_stack)
         hold_absence(tree);
 }
@@ -293,7 +290,7 @@ bool tree_walk(struct store *store, const struct range *range, const struct tree
     struct replay *replay = replay_create(store);
     bool ok = true;
     for (size_t i = 0; ok && i < range->count; i++) {
-        struct tree tree = {store, &range->data[i], request, replay, error, .gap_index = UNKNOWN};
+        struct tree tree = {store, &range->data[i], request, replay, error, .gaps.index = UNKNOWN};
         ok = walk_span(&tree, &sieve, error);
         vec_free(&tree.held);
     }

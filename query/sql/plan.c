@@ -174,7 +174,7 @@ static struct bounds ticks_of(const struct store *store, const struct constraint
 {
     struct bounds ticks = constraints->of[KEY_TSC], ns = constraints->of[KEY_NS];
     if (store->clock.mult && ns.low)
-        ticks.low = MAX_OF(ticks.low, clock_tsc(&store->clock, ns.low));
+        ticks.low = MAX_OF(ticks.low, store_tsc(store, ns.low));
     if (store->clock.mult && ns.high < INT64_MAX / 2)
         ticks.high = MIN_OF(ticks.high, clock_tsc(&store->clock, ns.high + 1));
     return ticks;

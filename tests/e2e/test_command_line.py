@@ -80,16 +80,24 @@ class Usage(unittest.TestCase):
                 (("stack", store, "1:0"), "no thread '1'"),
                 (("stack", store, f"{tid}:{last + 1}"), f"instructions 0 to {last}"),
                 (("stack", store, "99999s"), "no instruction ran at or after"),
+                (("stack", store, "18446744073s"), "no instruction ran at or after"),
                 (("sql", store, "SELECT nothing"), "syntax error")]:
             with self.subTest(arguments):
                 self.assertIn(message, tracedb(*arguments, status=1).stderr)
 
     def test_a_full_disk_is_a_failure(self):
-        with open("/dev/full", "w") as full:
-            done = subprocess.run([TRACEDB, "insns", sample().store], stdout=full, text=True,
-                                  stderr=subprocess.PIPE)
-        self.assertEqual(done.returncode, 1)
-        self.assertIn("No space left", done.stderr)
+        for arguments in ("insns", sample().store), ("insns", "--help"), ("--version",):
+            with open("/dev/full", "w") as full:
+                done = subprocess.run([TRACEDB, *arguments], stdout=full, text=True,
+                                      stderr=subprocess.PIPE)
+            self.assertEqual(done.returncode, 1)
+            self.assertIn("No space left", done.stderr)
+
+    def test_a_range_that_misses_the_trace_says_so(self):
+        done = tracedb("insns", sample().store, "--from", "0.5s", "--to", "1s")
+        self.assertEqual(done.stdout, "")
+        self.assertIn("no instruction ran in the range", done.stderr)
+        self.assertEqual(tracedb("errors", sample().store, "--to", "18446744073s").stderr, "")
 
     def test_printed_positions_can_be_pasted_back(self):
         store = sample().store
@@ -131,6 +139,13 @@ class Output(unittest.TestCase):
             self.assertTrue(objects)
             self.assertEqual(table, [{key: spelled(row.get(key)) for key in {**table[0], **row}}
                                      for row in objects])
+
+    def test_no_sql_value_is_lost_to_a_reader(self):
+        store = gap_sample().store
+        self.assertEqual(rows("sql", store, 'SELECT 1 a, 2 "a:3", 3 a, 4 a'),
+                         [{"a": 1, "a:3": 2, "a:3:3": 3, "a:4": 4}])
+        text = tracedb("sql", store, "SELECT NULL a UNION ALL SELECT 1", "--csv").stdout
+        self.assertEqual(list(csv.DictReader(io.StringIO(text))), [{"a": ""}, {"a": "1"}])
 
     def test_a_table_is_aligned(self):
         query = "SELECT 'µs' AS unit, 5 AS n, NULL AS x UNION ALL SELECT '日本語', 12345, 'y'"

@@ -107,6 +107,10 @@ class Listings(QueryTest):
                              self.addresses[first:first + 5000])
             self.assertEqual(rows(*arguments, "--reverse"), forward[::-1])
 
+    def test_the_far_end_is_in_the_thread_that_ran_last(self):
+        (last,) = instructions(self.store, "--reverse", "--count", 1)
+        self.assertEqual((last["thread"], last["index"]), (str(self.tid), len(self.addresses) - 1))
+
     def test_count_counts_instructions(self):
         end = len(self.addresses)
         self.assertEqual(indexes(rows("insns", self.store, "--thread", self.tid, "--count", 3)),
@@ -333,6 +337,13 @@ class Gaps(unittest.TestCase):
                              (self.gap["index"], self.gap["message"]))
             order = [row["index"] for row in listed]
             self.assertEqual(order, sorted(order, reverse="--reverse" in command))
+
+    def test_a_stack_names_the_gap_before_it(self):
+        at = self.gap["index"]
+        self.assertEqual(tracedb("stack", self.store, at - 1).stderr, "")
+        for position in at, "end":
+            self.assertIn(f"gap at {self.sample.main}:{at},",
+                          tracedb("stack", self.store, position).stderr)
 
     def test_counts_say_that_they_overlap_it(self):
         for command in ("functions",), ("calls", "mark"):
