@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         for (size_t length = 0; at < end && *at++ != '\n' && length + 1 < sizeof name; length++)
             name[length] = (char)(at[-1] == '/' ? '_' : at[-1]);
         const uint8_t *start = at;
-        at = memmem(start, (size_t)(end - start), SEPARATOR, strlen(SEPARATOR));
+        at =
+            start < end ? memmem(start, (size_t)(end - start), SEPARATOR, strlen(SEPARATOR)) : NULL;
         if (!name[0] || name[0] == '.')
             continue;
         const char *path = fuzz_file(name, start, (size_t)((at ? at : end) - start));

@@ -61,6 +61,15 @@ static void switches_of_the_traced_threads(void **state)
     assert_int_equal(buffer->owner.tid, 7);
 }
 
+static void switches_stay_in_order_whatever_their_times(void **state)
+{
+    (void)state;
+    put_switch((struct stamp){10, 0, 7, 7}, 0);
+    put_switch((struct stamp){UINT64_MAX - 5, 0, 7, 8}, 0);
+    assert_switches(open_with_trace(FORM_FILE)->buffers.data,
+                    (const int[][3]){{10, 7, 7}, {10, 7, 8}}, 2);
+}
+
 static void switches_of_a_whole_cpu(void **state)
 {
     (void)state;
@@ -270,6 +279,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         PERF_TEST(switches_of_the_traced_threads),
+        PERF_TEST(switches_stay_in_order_whatever_their_times),
         PERF_TEST(switches_of_a_whole_cpu),
         PERF_TEST(switches_from_the_tracepoint),
         PERF_TEST(without_time_only_a_lone_thread_owns_a_cpu),

@@ -114,6 +114,9 @@ static void attach_timed(const struct perf_data *perf, struct trace_buffer *buff
     vec_each (record, list) {
         struct thread_switch next = {perf_ticks(perf, record->ns), completed(perf, record->next),
                                      false};
+        /* A time that is centuries out converts to 0. */
+        if (buffer->switches.count)
+            next.tsc = MAX_OF(next.tsc, vec_last(&buffer->switches)->tsc);
         if (record == list->data)
             buffer->owner =
                 record->previous.tid < 0 ? next.next : completed(perf, record->previous);
