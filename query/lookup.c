@@ -189,6 +189,8 @@ static bool fail_with_candidates(struct store *store, const char *wanted,
     size_t count = matches ? matches : candidates->list.count;
     if (matches) {
         append_format(&text, "'%s' could mean %zu functions; give one in full:", wanted, matches);
+    } else if (!count && (strncmp(wanted, "_Z", 2) == 0 || strncmp(wanted, "_RN", 3) == 0)) {
+        append_format(&text, "'%s' is a mangled name; give it as c++filt prints it", wanted);
     } else {
         uint64_t gaps;
         if (!store_count_gaps(store, &gaps, error))

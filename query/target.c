@@ -101,6 +101,12 @@ bool target_parse(struct store *store, const char *text, struct target *target, 
     const char *colon = strrchr(text, ':');
     if (colon && colon > text && parse_count(colon + 1, &number)) {
         char *file = text_format("%.*s", (int)(colon - text), text);
+        char *line = strrchr(file, ':'); /* compilers and sanitizers print FILE:LINE:COLUMN */
+        uint64_t before_column;
+        if (line && line > file && parse_count(line + 1, &before_column)) {
+            *line = 0;
+            number = before_column;
+        }
         bool ok = target_line(store, file, number, target, error);
         free(file);
         return ok;

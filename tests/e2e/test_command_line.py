@@ -77,6 +77,7 @@ class Usage(unittest.TestCase):
         for arguments, message in [
                 (("info", "absent.tracedb"), "absent.tracedb: No such file"),
                 (("info", ROOT / "CMakeLists.txt"), "not a tracedb store"),
+                (("calls", store, "_Z4worki"), "mangled name"),
                 (("stack", store, "1:0"), "no thread '1'"),
                 (("stack", store, f"{tid}:{last + 1}"), f"instructions 0 to {last}"),
                 (("stack", store, "99999s"), "no instruction ran at or after"),

@@ -312,6 +312,7 @@ class Find(QueryTest):
         self.assertTrue(expected)
         for file in "queries.c", "./programs/queries.c", SOURCE:
             self.assertEqual(self.find(f"{file}:{line}", *self.between(0, 299999)), expected)
+        self.assertEqual(self.find(f"queries.c:{line}:9", *self.between(0, 299999)), expected)
         self.assertIn("'ries.c'", tracedb("find", self.store, "ries.c:1", status=1).stderr)
 
 
