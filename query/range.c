@@ -55,8 +55,9 @@ bool is_position(const char *text)
     return parse_point(text, &point);
 }
 
-const struct thread_row *thread_find(const struct store *store, const char *text,
-                                     struct error *error)
+/* By its label, or by its name if that is unique. */
+static const struct thread_row *thread_find(const struct store *store, const char *text,
+                                            struct error *error)
 {
     const struct thread_row *named = NULL;
     size_t matches = 0;

@@ -21,10 +21,6 @@ bool position_resolve(struct store *store, const char *position, const char *thr
 /* Whether `text` has the form of a POSITION. */
 bool is_position(const char *text);
 
-/* By its label, or by its name if that is unique. */
-const struct thread_row *thread_find(const struct store *store, const char *text,
-                                     struct error *error);
-
 /* The first instruction at or after `tsc`; thread_end() if there is none. */
 bool thread_index_at(struct store *store, const struct thread_row *thread, uint64_t tsc,
                      uint64_t *index, struct error *error);

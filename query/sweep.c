@@ -18,7 +18,8 @@ static void free_lane(struct sweep_lane *lane)
     free(lane);
 }
 
-void sweep_add(struct sweep *sweep, const struct span *span, struct chunk_list *chunks)
+/* Takes over the list. */
+static void add_lane(struct sweep *sweep, const struct span *span, struct chunk_list *chunks)
 {
     struct sweep_lane *lane = alloc_zeroed(1, sizeof *lane);
     lane->span = *span;
@@ -36,7 +37,7 @@ bool sweep_add_range(struct sweep *sweep, const struct range *range, enum chunk_
     vec_each (span, range) {
         struct chunk_list chunks = {0};
         bool listed = span_chunks(sweep->store, span, filter, functions, &chunks, error);
-        sweep_add(sweep, span, &chunks);
+        add_lane(sweep, span, &chunks);
         if (!listed)
             return false;
     }

@@ -26,10 +26,7 @@ struct sweep {
     bool started;
 };
 
-/* Before the first sweep_next(). Takes over the list. */
-void sweep_add(struct sweep *sweep, const struct span *span, struct chunk_list *chunks);
-
-/* Adds each span with the chunks that span_chunks() gives. */
+/* Adds each span with the chunks that span_chunks() gives, before the first sweep_next(). */
 bool sweep_add_range(struct sweep *sweep, const struct range *range, enum chunk_filter filter,
                      const struct function_set *functions, struct error *error);
 
