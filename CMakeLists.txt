@@ -24,7 +24,7 @@ add_compile_definitions(_GNU_SOURCE TRACEDB_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra)
 set(SOURCE_WARNINGS -Wconversion $<$<BOOL:${TRACEDB_WERROR}>:-Werror>)
 if(TRACEDB_SANITIZE)
-  add_compile_options(-fsanitize=${TRACEDB_SANITIZE} -fno-sanitize-recover=all -g
+  add_compile_options(-fsanitize=${TRACEDB_SANITIZE} -fno-sanitize-recover=all -O1 -g1
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TRACEDB_SANITIZE})
 endif()
