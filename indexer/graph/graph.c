@@ -4,7 +4,7 @@
 
 #include "indexer/calls/tracker.h"
 
-enum { SLAB_NODES = 1024 };
+enum { SLAB_NODES = HUGE_PAGE_BYTES / sizeof(struct node) };
 
 void graph_reset(struct graph *graph)
 {
@@ -71,12 +71,8 @@ static enum exit first_exit(const struct block *block)
 static struct node *new_node(struct graph *graph, struct area *area, uint64_t ip,
                              const struct code_block *code)
 {
-    if (graph->node_count % SLAB_NODES == 0) {
-        struct node *slab = aligned_alloc(_Alignof(struct node), SLAB_NODES * sizeof *slab);
-        if (!slab)
-            abort();
-        vec_push(&graph->slabs, slab);
-    }
+    if (graph->node_count % SLAB_NODES == 0)
+        vec_push(&graph->slabs, alloc_huge_pages(HUGE_PAGE_BYTES));
     struct node *node = &(*vec_last(&graph->slabs))[graph->node_count++ % SLAB_NODES];
     struct place *place = arena_alloc(&graph->arena, sizeof *place);
     *place = (struct place){ip, code, area};

@@ -3,8 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { FIRST_SLAB_BYTES = 1 << 9, LARGEST_SLAB_BYTES = 1 << 20 };
+enum { FIRST_SLAB_BYTES = 1 << 9, SMALL_ARENA_BYTES = 1 << 18 };
 
 struct arena_slab {
     struct arena_slab *older;
@@ -45,17 +46,29 @@ char *text_format(const char *format, ...)
     return checked(length < 0 ? NULL : text);
 }
 
+void *alloc_huge_pages(size_t size)
+{
+    void *memory = checked(aligned_alloc(HUGE_PAGE_BYTES, size));
+    madvise(memory, size, MADV_HUGEPAGE);
+    return memory;
+}
+
 void *arena_alloc(struct arena *arena, size_t size)
 {
     size = (size + 7) & ~(size_t)7;
     if (size >= arena->left) {
-        size_t usual = MIN_OF(arena->total + FIRST_SLAB_BYTES, (size_t)LARGEST_SLAB_BYTES);
-        size_t bytes = MAX_OF(size, usual);
-        struct arena_slab *slab = alloc_zeroed(1, sizeof *slab + bytes);
+        size_t bytes = MAX_OF(size, arena->total + FIRST_SLAB_BYTES);
+        struct arena_slab *slab;
+        if (arena->total < SMALL_ARENA_BYTES) {
+            slab = alloc_resize(NULL, sizeof *slab + bytes, 1);
+        } else {
+            bytes = ((sizeof *slab + size) | (HUGE_PAGE_BYTES - 1)) + 1 - sizeof *slab;
+            slab = alloc_huge_pages(sizeof *slab + bytes);
+        }
         slab->older = arena->slabs;
         *arena = (struct arena){slab, slab->bytes, bytes, arena->total + bytes};
     }
-    void *memory = arena->next;
+    void *memory = memset(arena->next, 0, size);
     arena->next += size;
     arena->left -= size;
     return memory;

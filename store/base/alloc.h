@@ -19,6 +19,11 @@ void *alloc_resize(void *memory, size_t count, size_t size) __attribute__((retur
 char *text_copy(const char *text) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
+/* Uninitialised, and a multiple of HUGE_PAGE_BYTES. Faults on small pages would otherwise take a
+ * third of a point query's time. */
+enum { HUGE_PAGE_BYTES = 1 << 21 };
+void *alloc_huge_pages(size_t size) __attribute__((returns_nonnull));
+
 /* Many small objects with one lifetime. A zeroed struct is an empty arena. */
 struct arena {
     struct arena_slab *slabs;

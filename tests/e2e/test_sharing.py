@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from support import TESTS, TRACEDB, index, rows, scratch, tracedb
+from support import SANITIZED, TESTS, TRACEDB, index, rows, scratch, tracedb
 
 KEPT = sorted((TESTS / "stores").glob("format*.tracedb"))
 STORE = KEPT[-1]
+SEEDS = 20 if SANITIZED else 100
 ROUNDS = STEPS = 1000  # as in stores/program.c
 
 
@@ -124,6 +125,7 @@ class Verify(unittest.TestCase):
                   ("meta", "UPDATE meta SET value = value + 1 WHERE key = 'time_zero'"),
                   ("schema", "DROP INDEX chunks_by_time"), ("schema", "DROP VIEW functions")]
         self.assertGreater(len(cases), 100)
+        cases = cases[::4 if SANITIZED else 1]
         results = in_parallel(lambda case: tracedb("verify", changed(case[1]), status=1), cases)
         for (table, statement), done in zip(cases, results):
             with self.subTest(statement):
@@ -189,7 +191,7 @@ class Untrusted(unittest.TestCase):
                     self.assertTrue(found is None or query in self.OTHERS, (seed, query))
             return noticed
 
-        noticed = in_parallel(damage, range(int(os.environ.get("TRACEDB_SEEDS", 100))))
+        noticed = in_parallel(damage, range(int(os.environ.get("TRACEDB_SEEDS", SEEDS))))
         self.assertGreater(sum(noticed), len(noticed) / 2)
 
     def test_a_view_in_a_tables_place_is_refused(self):

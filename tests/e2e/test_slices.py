@@ -9,7 +9,8 @@ from contextlib import closing
 
 from oracles import ARM
 from sample import gap_sample, sample
-from support import compile_program, corpus, index, record, rows, scratch, tracedb, workload_store
+from support import (SANITIZED, compile_program, corpus, index, record, rows, scratch, tracedb,
+                     workload_store)
 
 FLAGS = ["-O2", "-g", "-no-pie", "-Wl,--build-id=sha1", "-fno-inline"]
 CALLS = ("SELECT thread, insn_index, function, caller, kind, ns, end_index, instructions,"
@@ -95,7 +96,7 @@ class Slices(Comparing):
         for name, cross in ("swapcontext.c", ""), ("signals.c", ""), ("longjmp.c", ARM):
             source = store_of(name, cross)
             marks = [call["index"] for call in rows("calls", source, "mark")]
-            for _ in range(2):
+            for _ in range(1 if SANITIZED else 2):
                 first, last = sorted(seeded.choice(marks) + seeded.randrange(-60, 60) for _ in "ab")
                 self.check(source, "--from", first, "--to", last)
 

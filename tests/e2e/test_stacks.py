@@ -15,13 +15,14 @@ import unittest
 from unittest import mock
 
 from oracles import ARM, X86, positions, symbols, true_addresses
-from support import TESTS, compile_program, index, record, rows, scratch, truth
+from support import SANITIZED, TESTS, compile_program, index, record, rows, scratch, truth
 
 # Functions stay as they are written.
 FLAGS = ["-fno-inline", "-fno-partial-inlining", "-fno-ipa-icf", "-fno-optimize-sibling-calls",
          "-no-pie", "-Wl,-z,lazy"]
 LOAD_ADDRESS = 0x400000
 LIBRARY_FUNCTIONS = {"lfind"}  # the ones that expected stacks name
+VARIANTS = [(X86, "-O2")] + ([] if SANITIZED else [(X86, "-O0"), (ARM, "-O0"), (ARM, "-O2")])
 
 
 class Trace:
@@ -105,7 +106,7 @@ class Stacks(unittest.TestCase):
         anything else."""
         with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
             made = [pool.submit(traces, source, flags, record_options, index_options, *variant)
-                    for variant in itertools.product((X86, ARM), ("-O0", "-O2"))]
+                    for variant in VARIANTS]
         for trace in itertools.chain.from_iterable(pair.result() for pair in made):
             with self.subTest(cross=trace.cross, level=trace.level, stripped=trace.stripped):
                 self.check_marks(trace, stacks(trace) if callable(stacks) else stacks)

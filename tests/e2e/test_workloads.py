@@ -13,8 +13,8 @@ WORKLOADS = ["small", "threads"] + ([] if SANITIZED else ["sqlite", "sqlite-cyc"
 TICKS_OFF = 2000
 
 PROBES = """
-    SELECT ip, tsc, ns, (SELECT group_concat(return_address, ' ') FROM stack(threads.id, value))
-        AS returns
+    SELECT ip, tsc, ns, (SELECT group_concat(printf('0x%x', return_address), ' ')
+        FROM stack(threads.id, value) WHERE return_address NOT NULL) AS returns
     FROM threads CROSS JOIN json_each('{indexes}') CROSS JOIN instructions
     WHERE tid = {tid} AND thread_id = threads.id AND insn_index = value"""
 
@@ -99,6 +99,7 @@ class Workloads(unittest.TestCase):
         lost = sum(row["count"] for row in rows("errors", store))
         self.assertGreaterEqual(lost, len(cpus) - max(map(cpus.count, cpus)))
 
+    @unittest.skipIf(SANITIZED, "the next test lists the same instructions")
     def test_the_addresses_are_perfs(self):
         expected = [int(line, 16) for line in
                     perf_script(workload("small") / "perf.data", "--itrace=i1i", "-F", "ip")]
@@ -108,7 +109,7 @@ class Workloads(unittest.TestCase):
     def test_libipt_gives_the_same_instructions_events_and_times(self):
         reference = index(workload("small") / "perf.data", "--decoder", "libipt")
         self.assertEqual(rows("info", reference)[0]["fast_path_share"], 0)
-        part = ["--to", "2500000"] if SANITIZED else []
+        part = ["--to", "500000"] if SANITIZED else []
         self.assertEqual(listing_hash(reference, *part),
                          listing_hash(workload_store("small"), *part))
 
