@@ -18,7 +18,15 @@ struct capstone {
     __typeof__(&cs_close) close;
 };
 
+/* Listings are mostly loops, and formatting an instruction costs more than the rest of its row. */
+struct known_text {
+    const uint8_t *code;
+    uint64_t ip;
+    char text[48];
+};
+
 struct disassembler {
+    struct known_text known[2048];
     ZydisFormatter formatter;
     struct capstone capstone;
     struct placed_block decoded_block;
@@ -144,12 +152,21 @@ bool disassemble(struct disassembler **disassembler, const struct traced_instruc
         return true;
     struct disassembler *self = *disassembler ? *disassembler : create();
     *disassembler = self;
+    struct known_text *known = &self->known[instruction->ip % COUNT_OF(self->known)];
+    if (known->code == instruction->code && known->ip == instruction->ip) {
+        *text = known->text;
+        return true;
+    }
     bool x86 = instruction->execution.at.block->isa <= ISA_X86_16;
     if (!x86 && !self->capstone.library && !load_capstone(&self->capstone, error))
         return false;
     *text = x86 ? x86_text(self, instruction) : arm_text(self, instruction);
     if (!*text)
         *text = bytes_as_text(self, instruction);
+    if (strlen(*text) < sizeof known->text) {
+        *known = (struct known_text){instruction->code, instruction->ip, ""};
+        memcpy(known->text, *text, strlen(*text));
+    }
     return true;
 }
 

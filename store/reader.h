@@ -56,8 +56,7 @@ int store_chunk_at_time(struct store *store, uint32_t thread, uint64_t tsc, stru
 bool store_frame(struct store *store, uint64_t id, struct frame_row *row, struct error *error);
 
 /* The function's slowest complete calls over all threads, slowest first. Returns how many, or -1.
- * 0 means that none are kept: the function has no complete call, or ran in so few chunks that
- * replaying them is as quick. Otherwise a count below SLOWEST_CALLS_KEPT means "all there are". */
+ * 0 means that none are kept. Otherwise a count below SLOWEST_CALLS_KEPT means "all there are". */
 int store_slowest_calls(struct store *store, uint32_t function,
                         struct call calls[SLOWEST_CALLS_KEPT], struct error *error);
 

@@ -4,9 +4,6 @@
 
 #include "indexer/calls/tracker.h"
 
-/* Replaying this many chunks is as quick as reading a list of the slowest calls. */
-enum { CHUNKS_WITHOUT_RANKING = 3 };
-
 void summary_release(struct summary *summary)
 {
     vec_free(&summary->functions);
@@ -73,10 +70,7 @@ void summary_touch(struct summary *summary, struct usage *usage, uint64_t ordina
             write_stretch(summary->writer, usage->function, usage->thread, row);
         *row = (struct stretch_row){.stretch = stretch};
     }
-    if (row->chunk_mask & bit)
-        return;
     row->chunk_mask |= bit;
-    ranking_of(summary, usage->function)->chunks++;
 }
 
 void usage_add_entries(struct usage *usage, uint64_t entries, uint64_t first, uint64_t last)
@@ -167,7 +161,7 @@ void summary_write(struct summary *summary)
 
     vec_each (known, &summary->functions) {
         struct ranking *ranking = known->ranking;
-        if (ranking->changed && ranking->chunks > CHUNKS_WITHOUT_RANKING) {
+        if (ranking->changed) {
             write_slowest_calls(summary->writer, ranking->calls, ranking->count);
             ranking->changed = false;
         }

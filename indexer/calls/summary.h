@@ -14,7 +14,6 @@ struct usage {
 };
 
 struct ranking {
-    uint64_t chunks; /* in which the function ran */
     uint32_t count;
     bool changed;
     struct call calls[SLOWEST_CALLS_KEPT];
