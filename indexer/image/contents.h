@@ -29,10 +29,13 @@ struct module_contents {
     struct module *base; /* what this is a patch of */
     struct module *root; /* the end of the chain of bases; the module itself without one */
 
-    pthread_mutex_t lock; /* guards what follows, and all use of libelf and libdw */
+    pthread_mutex_t lock; /* guards what follows, and libelf's view of the two binaries */
     bool debug_sought;
     struct binary *debug;
     struct functions *functions;
+
+    /* Reading DWARF takes long, and must not hold up the decoders. Take this lock first. */
+    pthread_mutex_t lines_lock;
     struct lines *lines;
 };
 

@@ -298,12 +298,19 @@ static struct lines *lines_create(const struct module *module)
 {
     struct lines *lines = alloc_zeroed(1, sizeof *lines);
     lines->code = module->contents->binary;
+    pthread_mutex_lock(&module->contents->lock);
     const struct binary *debug = search_debug_file(module);
+    pthread_mutex_unlock(&module->contents->lock);
     if (!debug || binary_has_dwarf(lines->code))
         debug = lines->code;
     if (!binary_has_dwarf(debug))
         return lines;
+    bool uses_libelf = debug->header.e_type == ET_REL; /* for its relocations */
+    if (uses_libelf)
+        pthread_mutex_lock(&module->contents->lock);
     lines->file = dwarf_file_open(debug);
+    if (uses_libelf)
+        pthread_mutex_unlock(&module->contents->lock);
     if (!lines->file.dwarf)
         return lines;
     lines->shared_binary = search_shared_debug_file(module->contents->set, debug);
@@ -348,7 +355,7 @@ bool module_locations(const struct module *module, uint64_t offset, const uint8_
     if (address == UNKNOWN || contents->set->search->no_lines)
         return false;
 
-    pthread_mutex_lock(&contents->lock);
+    pthread_mutex_lock(&contents->lines_lock);
     if (!contents->lines)
         contents->lines = lines_create(root);
     bool found = false;
@@ -358,6 +365,6 @@ bool module_locations(const struct module *module, uint64_t offset, const uint8_
             address < end ? locations[i - 1] : find_location(contents->lines, address, &end);
         found |= locations[i] != NULL;
     }
-    pthread_mutex_unlock(&contents->lock);
+    pthread_mutex_unlock(&contents->lines_lock);
     return found;
 }

@@ -21,6 +21,7 @@ static void module_destroy(struct module *module)
     binary_close(contents->binary);
     binary_close(contents->debug);
     pthread_mutex_destroy(&contents->lock);
+    pthread_mutex_destroy(&contents->lines_lock);
     free(contents->only_file);
     free(contents->kallsyms);
     free(contents->problem);
@@ -61,6 +62,7 @@ static struct module *add_module(struct modules *modules, const char *path,
     module->contents = alloc_zeroed(1, sizeof *module->contents);
     *module->contents = (struct module_contents){.set = modules, .is_elf = true, .root = module};
     pthread_mutex_init(&module->contents->lock, NULL);
+    pthread_mutex_init(&module->contents->lines_lock, NULL);
     return module;
 }
 
