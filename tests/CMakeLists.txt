@@ -27,6 +27,8 @@ foreach(source ${e2e_tests})
   set_tests_properties(e2e.${name} PROPERTIES ENVIRONMENT
                        "TRACEDB_BUILD=${PROJECT_BINARY_DIR};TRACEDB_SANITIZE=${TRACEDB_SANITIZE}")
 endforeach()
+# The longest start first, so that no core idles at the end.
+set_tests_properties(e2e.test_workloads e2e.test_stacks PROPERTIES COST 100)
 add_subdirectory(ptrec)
 add_subdirectory(image)
 add_subdirectory(bench)

@@ -44,18 +44,19 @@ static bool send_progress(void *context, const struct index_progress *progress)
     return go_on;
 }
 
-static void report_crash(int signal)
+/* Installed until it has reported, or a second thread's crash would end the process before that. */
+static void report_crash(int number)
 {
     tell_parent(&(struct message){.kind = MESSAGE_CRASH, .piece = piece_in_progress()},
                 offsetof(struct message, text));
-    raise(signal);
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 static _Noreturn void be_child(const struct job_order *order, int socket)
 {
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
-    struct sigaction action = {.sa_handler = report_crash,
-                               .sa_flags = (int)(SA_RESETHAND | SA_ONSTACK)};
+    struct sigaction action = {.sa_handler = report_crash, .sa_flags = SA_ONSTACK};
     to_parent = socket;
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);

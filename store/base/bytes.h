@@ -96,11 +96,11 @@ static inline struct bytes bytes_slice(struct bytes *bytes, uint64_t size)
 
 static inline void bytes_copy(struct bytes *bytes, void *out, size_t size)
 {
-    const uint8_t *start = bytes_take(bytes, size);
-    if (start)
-        memcpy(out, start, size);
+    if (size <= bytes_left(bytes))
+        memcpy(out, bytes->at, size);
     else
         memset(out, 0, size);
+    bytes_take(bytes, size);
 }
 
 static inline uint64_t bytes_integer(struct bytes *bytes, size_t size)

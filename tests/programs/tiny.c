@@ -18,7 +18,7 @@ static int collatz(int number)
 
 void _start(void)
 {
-    volatile int total = 0;
+    __attribute__((unused)) volatile int total = 0;
     for (int number = 1; number < 12; number++)
         total += collatz(number);
 #ifdef __x86_64__

@@ -6,7 +6,7 @@ static int variant(int x)
     return x * 3;
 }
 
-static int (*resolve(void))(int)
+__attribute__((used)) static int (*resolve(void))(int)
 {
     return variant;
 }
