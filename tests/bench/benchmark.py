@@ -158,8 +158,9 @@ def growth() -> Rows:
 
 def export() -> Rows:
     data, database = recording("small"), STORES / "exported.db"
-    perf = run("perf", "script", "-f", "-i", data, "--itrace=be", "-s", PERF_EXPORT, database,
-               "branches", "calls")
+    # perf finds its Python library through the first python3 on the path.
+    perf = run("env", "PATH=/usr/bin:/bin", "perf", "script", "-f", "-i", data, "--itrace=be",
+               "-s", PERF_EXPORT, database, "branches", "calls")
     ours, = medians(lambda: index(data, 1).seconds)
     yield ["`tracedb index -j 1`", f"{ours:.2f} s", megabytes(store(data).stat().st_size)]
     yield ["perf's `export-to-sqlite.py`", f"{perf.seconds:.1f} s",

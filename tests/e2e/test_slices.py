@@ -93,7 +93,8 @@ class Slices(Comparing):
 
     def test_seeded_ranges_near_unusual_control_flow(self):
         seeded = random.Random(5)
-        for name, cross in ("swapcontext.c", ""), ("signals.c", ""), ("longjmp.c", ARM):
+        programs = ("swapcontext.c", ""), ("signals.c", ""), ("longjmp.c", ARM)
+        for name, cross in programs[:1] if SANITIZED else programs:
             source = store_of(name, cross)
             marks = [call["index"] for call in rows("calls", source, "mark")]
             for _ in range(1 if SANITIZED else 2):

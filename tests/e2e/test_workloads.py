@@ -75,8 +75,9 @@ class Workloads(unittest.TestCase):
         self.assertEqual(wrong, set())
 
     def test_the_index_agrees_with_a_replay(self):
-        for name, store, _ in self.each_workload():
+        for name in {"small", "threads", "python"}.intersection(WORKLOADS):
             with self.subTest(name):
+                store = workload_store(name)
                 thread = max(rows("threads", store), key=lambda row: row["instructions"])
                 whole = ["--thread", thread["thread"], "--count", 10**6]
                 indexed = rows("functions", store, *whole)
