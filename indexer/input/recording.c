@@ -190,3 +190,16 @@ void recording_close(struct recording *recording)
     modules_destroy(recording->modules);
     free(recording);
 }
+
+size_t buffer_switches_up_to(const struct trace_buffer *buffer, uint64_t tsc)
+{
+    size_t low = 0, high = buffer->switches.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (buffer->switches.data[middle].tsc <= tsc)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -94,6 +94,9 @@ void recording_close(struct recording *recording);
 const struct recording_thread *recording_thread(const struct recording *recording,
                                                 struct thread_ref ref);
 
+/* How many of the buffer's switches are at or before `tsc`. */
+size_t buffer_switches_up_to(const struct trace_buffer *buffer, uint64_t tsc);
+
 /* Reads `size` bytes at `position` of a stretch; they must lie inside it. Thread-safe. */
 bool stretch_read(const struct trace_buffer *buffer, const struct stretch *stretch,
                   uint64_t position, uint8_t *out, size_t size, struct error *error);

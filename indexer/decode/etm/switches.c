@@ -5,19 +5,6 @@
 /* The kernel writes an AUX record and the switch record that caused it at about the same time. */
 enum { SLACK_NS = 50000 };
 
-static size_t count_up_to(const struct trace_buffer *buffer, uint64_t tsc)
-{
-    size_t low = 0, high = buffer->switches.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (buffer->switches.data[middle].tsc <= tsc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static bool is_well_after(const struct recording *recording, uint64_t tsc, uint64_t earlier)
 {
     return clock_ns(&recording->clock, tsc) > clock_ns(&recording->clock, earlier) + SLACK_NS;
@@ -26,7 +13,7 @@ static bool is_well_after(const struct recording *recording, uint64_t tsc, uint6
 uint64_t etm_switch_out_time(const struct recording *recording, const struct piece *piece,
                              int32_t tid, uint64_t tsc)
 {
-    size_t count = count_up_to(piece->buffer, tsc);
+    size_t count = buffer_switches_up_to(piece->buffer, tsc);
     if (count == piece->buffer->switches.count)
         return UNKNOWN;
     const struct thread_switch *next = &piece->buffer->switches.data[count];
@@ -40,7 +27,7 @@ bool etm_starts_with_switch(const struct recording *recording, const struct piec
                             int32_t tid, uint64_t tsc)
 {
     const struct trace_buffer *buffer = piece->buffer;
-    size_t count = count_up_to(buffer, tsc);
+    size_t count = buffer_switches_up_to(buffer, tsc);
     if (!count || buffer->switches.data[count - 1].next.tid != tid)
         return false;
     return piece->stretch == buffer->stretches.data ||

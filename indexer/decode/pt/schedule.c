@@ -55,15 +55,7 @@ void pt_schedule_advance(struct pt_context *context, uint64_t tsc)
 /* The buffer must have switches. */
 static const struct thread_switch *first_after(const struct trace_buffer *buffer, uint64_t tsc)
 {
-    const struct thread_switch *low = buffer->switches.data, *high = low + buffer->switches.count;
-    while (low < high) {
-        const struct thread_switch *middle = low + (high - low) / 2;
-        if (middle->tsc <= tsc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return buffer->switches.data + buffer_switches_up_to(buffer, tsc);
 }
 
 bool pt_switch_is_near(const struct trace_buffer *buffer, uint64_t tsc)
