@@ -1,5 +1,5 @@
-/* The inside of a walker, for its own parts, the pipeline, and the PT decoder, which follows the
- * graph itself instead of being told where it leads. */
+/* The inside of a walker, for its own parts, the pipeline, and the decoders that follow the
+ * graph themselves instead of being told where it leads. */
 #ifndef INDEXER_DECODE_WALKER_STATE_H
 #define INDEXER_DECODE_WALKER_STATE_H
 

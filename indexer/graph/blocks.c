@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include "indexer/image/instruction.h"
 #include "store/base/map.h"
 #include "store/rows.h"
 
@@ -117,7 +116,7 @@ static bool disassemble(const struct module *module, uint64_t offset, enum isa i
     set_effect(module, &block, code);
     made->block = block;
     made->function = function;
-    made->binds = last.ends_block && last.flow == FLOW_NEXT;
+    made->binding = last.binding;
     return block.count;
 }
 

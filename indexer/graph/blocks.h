@@ -2,13 +2,14 @@
 #ifndef INDEXER_GRAPH_BLOCKS_H
 #define INDEXER_GRAPH_BLOCKS_H
 
+#include "indexer/image/instruction.h"
 #include "indexer/image/module.h"
 
 struct code_block {
     struct block block; /* its function ID is filled in on the way to a page */
     struct function *function;
     const struct block_detail *stored; /* if it comes from a store, and not from its module */
-    bool binds; /* its last instruction, though no branch, is one that packets can bind to */
+    uint8_t binding; /* of its last instruction */
     uint8_t sizes[];
 };
 

@@ -54,18 +54,21 @@ struct area *graph_area(struct graph *graph, uint64_t address)
                                                                       : NULL;
 }
 
-static enum exit first_exit(const struct block *block)
+static enum exit first_exit(const struct code_block *code)
 {
+    const struct block *block = &code->block;
     if (block->class == CLASS_COND_JUMP && block->flow == FLOW_DIRECT)
         return EXIT_CONDITIONAL;
     if (block->effect == EFFECT_RETURN)
         return EXIT_RETURN;
-    if (block->flow != FLOW_INDIRECT)
+    if (block->flow == FLOW_INDIRECT)
+        return block->class == CLASS_CALL     ? EXIT_INDIRECT_CALL
+               : block->class == CLASS_JUMP   ? EXIT_INDIRECT_JUMP
+               : block->class == CLASS_RETURN ? EXIT_RETPOLINE
+                                              : EXIT_SLOW;
+    if (block->isa < ISA_A64 || code->binding != BINDS_NOTHING)
         return EXIT_SLOW;
-    return block->class == CLASS_CALL     ? EXIT_INDIRECT_CALL
-           : block->class == CLASS_JUMP   ? EXIT_INDIRECT_JUMP
-           : block->class == CLASS_RETURN ? EXIT_RETPOLINE
-                                          : EXIT_SLOW;
+    return block->flow == FLOW_NEXT ? EXIT_NEXT : block_direct_exit(block);
 }
 
 static struct node *new_node(struct graph *graph, struct area *area, uint64_t ip,
@@ -80,7 +83,8 @@ static struct node *new_node(struct graph *graph, struct area *area, uint64_t ip
     for (uint64_t at = ip; node->count < code->block.count && region_holds(&area->region, at);)
         at += code->sizes[node->count++];
     node->quick_count = node->count;
-    node->exit = (uint8_t)(node_is_whole(node) ? first_exit(&code->block) : EXIT_SLOW);
+    node->exit = (uint8_t)(node_is_whole(node) ? first_exit(code) : EXIT_SLOW);
+    node->outcomes = code->block.conditional;
     node->takes_jumps = node_is_entry(node) && code->block.role != ROLE_LAZY_BINDER;
     return node;
 }
@@ -122,7 +126,8 @@ bool node_link(struct node *from, bool taken, struct node *to)
     if (switches_tasks(to))
         return true;
     from->next[taken] = to;
-    if (from->exit == EXIT_CONDITIONAL && to->tally == from->tally)
+    bool takes_atom = from->exit == EXIT_JUMP && block->isa >= ISA_A64;
+    if ((from->exit == EXIT_CONDITIONAL || takes_atom) && to->tally == from->tally)
         from->quick[taken] = to;
     return true;
 }

@@ -23,13 +23,15 @@ struct place {
     struct area *area;
 };
 
-/* How the fused PT loop leaves a node. */
+/* How a fused loop leaves a node. PT has no trace for the three direct exits, so x86 code gets them
+ * only once the way is known to be no loop. */
 enum exit {
     EXIT_SLOW,
-    EXIT_JUMP, /* to next[taken]; these three only once the way is known to be no loop */
+    EXIT_NEXT, /* Arm: to the next address, without an atom */
+    EXIT_JUMP,
     EXIT_CALL,
     EXIT_DEVICE_CALL, /* a jump that the CPU takes for a call */
-    EXIT_CONDITIONAL, /* from here on, the exit needs trace */
+    EXIT_CONDITIONAL, /* from here on, the exit needs trace in PT */
     EXIT_RETURN,
     EXIT_INDIRECT_JUMP,
     EXIT_INDIRECT_CALL,
@@ -38,8 +40,8 @@ enum exit {
 
 /* One cache line. */
 struct node {
-    /* By the next outcome: where it leads if the stack stays as it is. The way there can include
-     * direct jumps, and takes `quick_count` instructions. */
+    /* By the next outcome or atom: where it leads if the stack stays as it is. In PT the way there
+     * can include direct jumps, and takes `quick_count` instructions. */
     struct node *quick[2];
     struct node *next[2]; /* at the next address, and at the direct target */
     struct tally *tally;
@@ -48,6 +50,7 @@ struct node {
     uint16_t quick_count;
     uint8_t count; /* fewer than the block's where the area ends inside it */
     uint8_t exit;
+    uint8_t outcomes; /* 1 if the block is conditional, else 0 */
     bool takes_jumps; /* a function's entry, where a jump makes an ordinary tail call */
 } __attribute__((aligned(64)));
 
@@ -106,6 +109,14 @@ static inline struct node *graph_find(struct graph *graph, uint64_t ip, enum isa
 static inline const struct block *node_block(const struct node *node)
 {
     return &node->place->code->block;
+}
+
+/* For a block that goes on directly. */
+static inline enum exit block_direct_exit(const struct block *block)
+{
+    /* For compressing returns, x86 leaves out calls of the next instruction. */
+    bool pushes = block->class == CLASS_CALL && (block->displacement || block->isa >= ISA_A64);
+    return block->effect == EFFECT_CALL ? EXIT_CALL : pushes ? EXIT_DEVICE_CALL : EXIT_JUMP;
 }
 
 static inline bool node_is_entry(const struct node *node)

@@ -17,6 +17,7 @@ static const struct indirect_form a64_forms[] = {
     {0xffff0000, 0xd65f0000, CLASS_RETURN},     /* ret, retaa, retaasppcr */
     {0xffc0001f, 0x5500001f, CLASS_RETURN},     /* retaasppc */
     {0xffff0000, 0xd69f0000, CLASS_FAR_RETURN}, /* eret, eretaa */
+    {0xfffffbff, 0xd6ff03e0, CLASS_FAR_RETURN}, /* texit */
     {0xffe0001f, 0xd4000001, CLASS_FAR_CALL},   /* svc */
     {0xffe0001e, 0xd4000002, CLASS_FAR_CALL},   /* hvc, smc */
 };
@@ -67,6 +68,24 @@ static const struct indirect_form wide_thumb_forms[] = {
     {0xff70f000, 0xf850f000, CLASS_JUMP},       /* ldr pc */
 };
 
+static const struct {
+    enum isa isa;
+    uint32_t mask, value;
+    enum binding binding;
+} bound_forms[] = {
+    {ISA_A64, 0xfffff0ff, 0xd50330df, BINDS_ATOM},        /* isb */
+    {ISA_A64, 0xffffffe0, 0xd5233060, BINDS_ATOM},        /* tstart */
+    {ISA_A64, 0xffffffdf, 0xd503205f, BINDS_WAIT_ATOM},   /* wfe, wfi */
+    {ISA_A64, 0xffffffc0, 0xd5031000, BINDS_WAIT_ATOM},   /* wfet, wfit */
+    {ISA_A32, 0xfff000f0, 0xf5700060, BINDS_ATOM},        /* isb */
+    {ISA_A32, 0x0fff0fff, 0x0e070f95, BINDS_ATOM},        /* isb, as an operation of CP15 */
+    {ISA_A32, 0x0ffffffe, 0x0320f002, BINDS_WAIT_ATOM},   /* wfe, wfi */
+    {ISA_THUMB, 0xfffffff0, 0xf3bf8f60, BINDS_ATOM},      /* isb */
+    {ISA_THUMB, 0xffff0fff, 0xee070f95, BINDS_ATOM},      /* isb, as an operation of CP15 */
+    {ISA_THUMB, 0xffef0000, 0xbf200000, BINDS_WAIT_ATOM}, /* wfe, wfi */
+    {ISA_THUMB, 0xfffffffe, 0xf3af8002, BINDS_WAIT_ATOM}, /* wfe.w, wfi.w */
+};
+
 static uint32_t field(uint32_t word, unsigned low, unsigned width)
 {
     return word >> low & ((1U << width) - 1);
@@ -106,7 +125,7 @@ static void set_direct(struct instruction *instruction, enum instruction_class c
 
 static void make_conditional(struct instruction *instruction)
 {
-    instruction->conditional = instruction->ends_block;
+    instruction->conditional = instruction->flow != FLOW_NEXT;
     if (instruction->class == CLASS_JUMP)
         instruction->class = CLASS_COND_JUMP;
 }
@@ -157,6 +176,16 @@ static void classify_narrow_thumb(uint32_t half, struct instruction *instruction
         match_indirect(narrow_thumb_forms, COUNT_OF(narrow_thumb_forms), half, instruction);
 }
 
+/* Armv8.1-M: wls and wlstp skip a loop, le and letp repeat it; dls and vctp are no branches. */
+static void classify_loop(uint32_t word, struct instruction *instruction)
+{
+    int32_t distance = (int32_t)(field(word, 1, 10) << 2 | field(word, 11, 1) << 1);
+    uint32_t operation = field(word, 20, 3);
+    bool has_register = field(word, 16, 4) != 15;
+    if (has_register ? operation <= 4 : operation <= 2)
+        set_direct(instruction, CLASS_COND_JUMP, has_register ? 4 + distance : 4 - distance);
+}
+
 static void classify_wide_thumb(uint32_t word, uint64_t offset, struct instruction *instruction)
 {
     uint32_t sign = field(word, 26, 1), j1 = field(word, 13, 1), j2 = field(word, 11, 1);
@@ -172,6 +201,8 @@ static void classify_wide_thumb(uint32_t word, uint64_t offset, struct instructi
     } else if (kind == 0xf000c000 && !(word & 1)) { /* blx counts from an aligned PC */
         set_direct(instruction, CLASS_CALL, distance - (int32_t)(offset & 2));
         instruction->target_isa = ISA_A32;
+    } else if ((word & 0xff80f001) == 0xf000c001) {
+        classify_loop(word, instruction);
     } else {
         match_indirect(wide_thumb_forms, COUNT_OF(wide_thumb_forms), word, instruction);
     }
@@ -187,14 +218,20 @@ bool arm_decode(enum isa isa, uint64_t offset, const uint8_t *code, size_t size,
     if (bytes.overrun)
         return false;
     *instruction = (struct instruction){.size = narrow ? 2 : 4, .target_isa = (uint8_t)isa};
+    uint32_t word = isa == ISA_THUMB ? first << 16 | second : second << 16 | first;
     if (isa == ISA_A64)
-        classify_a64(second << 16 | first, instruction);
+        classify_a64(word, instruction);
     else if (isa == ISA_A32)
-        classify_a32(second << 16 | first, instruction);
+        classify_a32(word, instruction);
     else if (narrow)
         classify_narrow_thumb(first, instruction);
     else
-        classify_wide_thumb(first << 16 | second, offset, instruction);
+        classify_wide_thumb(word, offset, instruction);
+    for (size_t i = 0; i < COUNT_OF(bound_forms) && !instruction->ends_block; i++)
+        if (bound_forms[i].isa == isa && (word & bound_forms[i].mask) == bound_forms[i].value) {
+            instruction->binding = (uint8_t)bound_forms[i].binding;
+            instruction->ends_block = true;
+        }
     return true;
 }
 

@@ -6,9 +6,17 @@
 
 #include "store/model.h"
 
+/* What a trace can say at an instruction that is no branch. */
+enum binding {
+    BINDS_NOTHING,
+    BINDS_CONTEXT,   /* x86: a PIP packet, or the end of tracing */
+    BINDS_ATOM,      /* Arm: isb and tstart */
+    BINDS_WAIT_ATOM, /* Arm: wfi and wfe, which only some trace units give an atom */
+};
+
 struct instruction {
     int32_t displacement; /* FLOW_DIRECT: the target's distance from the instruction's end */
-    uint8_t size, class, flow, target_isa;
+    uint8_t size, class, flow, target_isa, binding;
     bool conditional;
     bool ends_block; /* a branch, or an instruction that trace packets bind to */
 };

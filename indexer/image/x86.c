@@ -49,9 +49,10 @@ static void classify(const ZydisDecodedInstruction *decoded, struct instruction 
     case ZYDIS_MNEMONIC_PTWRITE:
         set_branch(instruction, CLASS_PTWRITE, FLOW_NEXT);
         break;
-    case ZYDIS_MNEMONIC_MOV: /* to CR3: a PIP packet, or the end of tracing, binds to it */
+    case ZYDIS_MNEMONIC_MOV: /* to CR3 */
         instruction->ends_block = decoded->opcode_map == ZYDIS_OPCODE_MAP_0F &&
                                   decoded->opcode == 0x22 && decoded->raw.modrm.reg == 3;
+        instruction->binding = instruction->ends_block ? BINDS_CONTEXT : BINDS_NOTHING;
         break;
     case ZYDIS_MNEMONIC_XBEGIN:
         break;

@@ -41,7 +41,7 @@ static void check(enum isa isa, const struct sample *samples, size_t count)
         if (found.class != sample->class || found.flow != flow_of(sample) ||
             distance != sample->distance || found.conditional != sample->conditional ||
             found.target_isa != (sample->exchanges ? other : isa) ||
-            found.ends_block != (sample->class != CLASS_OTHER))
+            found.ends_block != (sample->class != CLASS_OTHER || found.binding))
             fail_test("%s: class %s, flow %d, distance %d, conditional %d, target %s", sample->text,
                       class_name(found.class), found.flow, distance, found.conditional,
                       isa_name(found.target_isa));

@@ -54,7 +54,7 @@ bool etm_passes_branch(struct walker *walker, enum isa isa, uint64_t start, uint
         if (at - start >= end - start)
             break;
         /* A system call is no waypoint, and may fail its condition unseen. */
-        if (instruction.ends_block && instruction.class != CLASS_FAR_CALL)
+        if (instruction.flow != FLOW_NEXT && instruction.class != CLASS_FAR_CALL)
             return true;
     }
     return false;

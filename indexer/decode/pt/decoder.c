@@ -1,5 +1,6 @@
 /* tracedb's own PT decoder: gives each packet its meaning in the block graph. After missing code
  * or a mismatch it goes on at the next packet that names an address. */
+#include "indexer/decode/fast_walk.h"
 #include "indexer/decode/pt/walk.h"
 
 struct decoder_state {
@@ -330,8 +331,7 @@ static void take_packet(struct decoder_state *state, const struct packet *packet
 static bool can_run_fused(const struct decoder_state *state)
 {
     const struct pt_context *context = &state->path.context;
-    const struct walker *walker = context->walker;
-    return walker->node && !walker->done && !walker->code_changed && !state->fup_pending &&
+    return fast_can_begin(context->walker) && !state->fup_pending &&
            context->isa == context->next_isa;
 }
 

@@ -34,7 +34,7 @@ static int goal_in(const struct node *node, unsigned done, struct goal goal)
                 return (int)i;
         ends_here = goal.kind == GOAL_EXIT && (ends_here || next_address(node) == goal.ip);
     } else if (goal.kind == GOAL_CONTEXT) {
-        ends_here |= pending && code->binds && code->block.class == CLASS_OTHER;
+        ends_here |= pending && code->binding == BINDS_CONTEXT;
     } else if (goal.kind == GOAL_PTWRITE) {
         ends_here = pending && code->block.class == CLASS_PTWRITE;
     }
@@ -65,12 +65,8 @@ static enum reach survey(struct pt_path *path, struct goal goal, bool *plain)
 /* From now on the fused loop may follow this node without looking ahead. */
 static void mark_as_no_loop(struct node *node)
 {
-    const struct block *block = node_block(node);
-    if (!node_is_whole(node))
-        return;
-    node->exit = block->effect == EFFECT_CALL ? EXIT_CALL
-                 : pt_is_call(block)          ? EXIT_DEVICE_CALL
-                                              : EXIT_JUMP;
+    if (node_is_whole(node))
+        node->exit = (uint8_t)block_direct_exit(node_block(node));
 }
 
 enum reach pt_walk(struct pt_path *path, struct goal goal)

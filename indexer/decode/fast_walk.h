@@ -1,0 +1,127 @@
+/* The steps of a fused loop, which parses packets, walks the graph, codes the path and counts calls
+ * at once, with its state in registers. As separate passes, each would pay for the same mispredicted
+ * branches again.
+ *
+ * A step goes from the start of one block to the start of the next, and writes exactly what
+ * walker_follow() would. Ask its `can` function first, and leave the rest to the walker. */
+#ifndef INDEXER_DECODE_FAST_WALK_H
+#define INDEXER_DECODE_FAST_WALK_H
+
+#include "indexer/decode/walker_state.h"
+
+/* The parts of a walker that change at every step. */
+struct fast_walk {
+    struct node *node;
+    struct local_frame *top;
+    struct pen pen;
+    uint32_t index;
+};
+
+static inline bool fast_can_begin(const struct walker *walker)
+{
+    return walker->node && !walker->done && !walker->code_changed;
+}
+
+/* With room for this many steps. */
+HOT struct fast_walk fast_begin(struct walker *walker, size_t steps)
+{
+    section_write_time(walker);
+    encoder_reserve(&walker->encoder, steps);
+    return (struct fast_walk){walker->node, walker->tracker.top, walker->encoder.pen,
+                              walker->index};
+}
+
+HOT void fast_end(struct walker *walker, const struct fast_walk *walk)
+{
+    walker->node = walk->node;
+    walker->tracker.top = walk->top;
+    walker->encoder.pen = walk->pen;
+    walker->index = walk->index;
+}
+
+/* `salt` is graph_salt()'s. NULL if the address is not in the cache. */
+HOT struct node *fast_find(struct walker *walker, uint64_t ip, uint64_t salt)
+{
+    const struct cached_address *cached = graph_cache_slot(&walker->graph, ip);
+    return likely(cached->key == ip + salt) ? cached->node : NULL;
+}
+
+HOT bool fast_can_call(const struct walker *walker, const struct fast_walk *walk)
+{
+    return tracker_has_room(&walker->tracker, walk->top);
+}
+
+HOT void fast_call(struct walker *walker, struct fast_walk *walk, struct node *to)
+{
+    walk->index += walk->node->count;
+    walk->top =
+        tracker_call(&walker->tracker, walk->top, walk->node, to->tally, walk->index, walker->ns);
+    walk->node = to;
+}
+
+HOT bool fast_can_jump(const struct walker *walker, const struct fast_walk *walk,
+                       const struct node *to)
+{
+    return likely(to->tally == walk->node->tally) ||
+           (to->takes_jumps && tracker_can_jump(&walker->tracker, walk->top));
+}
+
+HOT void fast_jump(struct walker *walker, struct fast_walk *walk, struct node *to)
+{
+    walk->index += walk->node->count;
+    if (to->tally != walk->node->tally)
+        walk->top = tracker_jump(&walker->tracker, walk->top, to->tally, walk->index, walker->ns);
+    walk->node = to;
+}
+
+/* Where the top frame returns to, or NULL. */
+HOT struct node *fast_return_site(const struct fast_walk *walk)
+{
+    if (unlikely(!walk->top->pops))
+        return NULL;
+    struct node *to = walk->top->call->next[0];
+    return likely(to && to->tally == walk->top->call->tally) ? to : NULL;
+}
+
+HOT void fast_return(struct walker *walker, struct fast_walk *walk, struct node *to)
+{
+    walk->index += walk->node->count;
+    pen_align(&walk->pen);
+    walk->top = tracker_return(&walker->tracker, walk->top, walk->index, walker->ns);
+    walk->node = to;
+}
+
+/* These three come before the step that they belong to. */
+
+HOT void fast_write_outcome(struct fast_walk *walk, bool taken)
+{
+    walk->pen.outcomes |= (uint64_t)(taken & walk->node->outcomes) << walk->pen.outcome_count;
+    walk->pen.outcome_count += walk->node->outcomes;
+}
+
+HOT void fast_write_target(struct walker *walker, struct fast_walk *walk, struct node *to)
+{
+    if (likely(to->number > walker->numbers_before)) {
+        pen_target(&walk->pen, to->number - walker->numbers_before);
+        return;
+    }
+    walker->encoder.pen = walk->pen;
+    section_number_target(walker, to);
+    walk->pen = walker->encoder.pen;
+}
+
+HOT bool fast_can_set_time(const struct walker *walker, uint64_t tsc)
+{
+    return tsc >= walker->tsc && tsc < walker->graph.view.until;
+}
+
+HOT void fast_set_time(struct walker *walker, const struct fast_walk *walk, uint64_t tsc)
+{
+    if (unlikely(tsc == walker->tsc))
+        return;
+    pen_time(&walker->encoder.time, walk->index + walk->node->count, tsc);
+    walker->tsc = tsc;
+    walker->ns = clock_ns(&walker->recording->clock, tsc);
+}
+
+#endif
