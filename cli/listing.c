@@ -146,6 +146,6 @@ void listing_event(struct listing *listing, const struct thread_row *thread,
 void listing_note(struct listing *listing, const struct thread_row *thread, uint64_t index,
                   const char *text)
 {
-    struct event place = {index, UNKNOWN, UNKNOWN, UNKNOWN, EVENT_MARKER};
+    struct event place = {index, UNKNOWN, UNKNOWN, UNKNOWN, .kind = EVENT_MARKER};
     print_between(listing, thread, "note", &place, text);
 }

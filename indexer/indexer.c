@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "indexer/pipeline/port_alignment.h"
 #include "indexer/pipeline/supervisor.h"
 
 enum { MAX_LISTED_BINARIES = 50 };
@@ -52,7 +53,7 @@ static unsigned available_cores(void)
     return sched_getaffinity(0, sizeof cores, &cores) ? 1 : (unsigned)CPU_COUNT(&cores);
 }
 
-static bool index_opened(const struct index_options *options, const struct recording *recording,
+static bool index_opened(const struct index_options *options, struct recording *recording,
                          const struct index_observer *observer, struct index_progress *result,
                          struct error *error)
 {
@@ -67,8 +68,8 @@ static bool index_opened(const struct index_options *options, const struct recor
                               .recording = recording,
                               .output = &output,
                               .jobs = options->jobs ? options->jobs : available_cores()};
-    bool ok = plan_recording(recording, options->libipt_only ? &pt_reference_decoder : &pt_decoder,
-                             &order.plan, error) &&
+    bool ok = align_port_captures(recording, error) &&
+              plan_recording(recording, options->decoder, &order.plan, error) &&
               supervise_job(&order, observer, result, error);
     if (!ok && output_is_empty(&output))
         output_remove(&output);

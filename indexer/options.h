@@ -7,6 +7,10 @@
 
 enum input_kind { INPUT_BY_CONTENT, INPUT_RAW_PT, INPUT_RAW_ETM };
 
+/* A reference decoder takes only its own protocol. The last is the usual decoder without its fused
+ * loop, for tests to compare with. */
+enum decoder_choice { DECODER_AUTO, DECODER_LIBIPT, DECODER_OPENCSD, DECODER_PLAIN };
+
 struct index_options {
     const char *input; /* "-" is standard input */
     const char *output;
@@ -14,7 +18,7 @@ struct index_options {
     struct search_paths search;
     unsigned jobs; /* 0: one for each available core */
     bool force;
-    bool libipt_only; /* --decoder libipt */
+    enum decoder_choice decoder;
     bool no_code;
 
     const char *const *elf_files; /* FILE[:BIAS] */
@@ -34,6 +38,7 @@ struct index_options {
     const char *etm_core;             /* such as Cortex-A53 */
     const char *const *etm_registers; /* NAME=VALUE */
     bool etm_formatted;
+    bool etm_tpiu; /* also for a snapshot's formatted buffers */
 };
 
 #endif

@@ -28,10 +28,11 @@ bool events_next(struct event_reader *reader, const struct thread_event **event,
 
 void events_close(struct event_reader *reader);
 
-/* Every 64-bit number is a PTWRITE payload, even UNKNOWN. */
+/* A program can write any 64-bit number into its trace, even UNKNOWN. */
 static inline bool event_has_value(const struct event *event)
 {
-    return event->value != UNKNOWN || event->kind == EVENT_PTWRITE;
+    return event->value != UNKNOWN || event->kind == EVENT_PTWRITE ||
+           event->kind == EVENT_INSTRUMENTATION;
 }
 
 #endif

@@ -66,8 +66,12 @@ bool event_message(struct store *store, const struct thread_row *thread, const s
                    struct buffer *text, const char **message, struct error *error)
 {
     *message = NULL;
-    if (!event_is_gap(event->kind))
+    text->count = 0;
+    if (!event_is_gap(event->kind)) {
+        append_text(text, exception_name(event).text);
+        *message = text->count ? buffer_string(text) : NULL;
         return true;
+    }
     sqlite3_stmt *row = database_query(
         &store->database, error,
         "SELECT message FROM errors WHERE thread_id = ? AND insn_index = ? AND kind = ? "
@@ -75,7 +79,6 @@ bool event_message(struct store *store, const struct thread_row *thread, const s
         "dutu", thread->id, event->index, event_name(event->kind), event->ip);
     int found = database_step(&store->database, row, error);
     if (found > 0) {
-        text->count = 0;
         append_text(text, column_text(row, 0));
         *message = buffer_string(text);
     }

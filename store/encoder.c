@@ -73,7 +73,7 @@ void encoder_event(struct encoder *encoder, const struct event *event)
     encoder_mark(encoder, event->index, MARK_EVENT);
     buffer_varint(marks, event->kind);
     buffer_varint(marks, event->ip + 1);
-    buffer_varint(marks, event->value + 1);
+    buffer_varint(marks, exception_code(event->numbering, event->value) + 1);
 }
 
 void encoder_mark_time(struct encoder *encoder, uint64_t index, uint64_t tsc)

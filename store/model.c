@@ -54,6 +54,7 @@ const char *event_name(enum event_kind kind)
         [EVENT_TIMESTAMP] = "timestamp",
         [EVENT_CYCLES] = "cycles",
         [EVENT_MARKER] = "marker",
+        [EVENT_INSTRUMENTATION] = "instrumentation",
         [EVENT_OVERFLOW] = "overflow",
         [EVENT_LOST_DATA] = "lost_data",
         [EVENT_LOST_RECORDS] = "lost_records",

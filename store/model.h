@@ -119,7 +119,8 @@ enum event_kind {
     EVENT_EXCEPTION_LEVEL, /* value: the level, plus 0x10 if secure */
     EVENT_TIMESTAMP,
     EVENT_CYCLES,
-    EVENT_MARKER, /* value: a trace unit's own event number */
+    EVENT_MARKER,          /* value: a trace unit's own event number */
+    EVENT_INSTRUMENTATION, /* value: the operand of Arm's TRCIT */
 
     EVENT_FIRST_GAP = 64,
     EVENT_OVERFLOW = EVENT_FIRST_GAP,
@@ -137,10 +138,26 @@ enum event_kind {
     EVENT_KIND_END
 };
 
+/* Whose numbers an interrupt's value follows. */
+enum exception_numbering {
+    EXCEPTIONS_UNNAMED,
+    EXCEPTIONS_ETM4, /* also ETE */
+    EXCEPTIONS_ETM4_M,
+    EXCEPTIONS_ETM3, /* also PTM */
+    EXCEPTIONS_ETM3_M,
+};
+
 struct event {
     uint64_t index, tsc, ip, value; /* the last three may be UNKNOWN */
     enum event_kind kind;
+    uint8_t numbering;
 };
+
+/* An interrupt's value as it is stored, and as a walker takes it. */
+static inline uint64_t exception_code(enum exception_numbering numbering, uint64_t number)
+{
+    return (uint64_t)numbering << 32 | number;
+}
 
 static inline bool event_is_gap(enum event_kind kind)
 {
@@ -189,5 +206,11 @@ const char *isa_name(enum isa isa);
 const char *class_name(enum instruction_class class);
 const char *event_name(enum event_kind kind);
 const char *frame_kind_name(enum frame_kind kind);
+
+/* The standard name of an interrupt's exception, such as SysTick or IRQ37; "" if it has none. */
+struct exception_name {
+    char text[20];
+};
+struct exception_name exception_name(const struct event *event);
 
 #endif

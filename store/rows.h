@@ -8,7 +8,7 @@
 
 enum {
     STORE_APPLICATION_ID = 0x54524442, /* "TRDB" */
-    STORE_FORMAT_VERSION = 1,
+    STORE_FORMAT_VERSION = 2,
     /* A thread's chunk n is bit n % STRETCH_CHUNKS of its stretch n / STRETCH_CHUNKS. */
     STRETCH_CHUNKS = 63,
     SLOWEST_CALLS_KEPT = 10,

@@ -9,7 +9,6 @@
 #include "query/text.h"
 
 enum { MAX_JOBS = 1024 };
-enum { DECODER_AUTO, DECODER_LIBIPT };
 
 static const struct option_spec options[] = {
     {"output", OPTION_TEXT, "STORE", "the store to write (required)", 'o'},
@@ -23,8 +22,8 @@ static const struct option_spec options[] = {
      "a function that switches stacks, as swapcontext does; may be repeated", 0},
     {"no-lines", OPTION_FLAG, NULL, "leave out source lines and inlined functions", 0},
     {"no-code", OPTION_FLAG, NULL, "leave out the code bytes, and so the disassembly", 0},
-    {"decoder", OPTION_CHOICE, "auto|libipt",
-     "libipt sends all Intel PT to the reference decoder, which is slower", 0},
+    {"decoder", OPTION_CHOICE, "auto|libipt|opencsd",
+     "send all Intel PT, or all CoreSight trace, to the slower reference decoder", 0},
     {"elf", OPTION_LIST, "FILE[:BIAS]",
      "code and symbols, loaded BIAS above the file's addresses; may be repeated", 0},
     {"bin", OPTION_LIST, "FILE:OFFSET:SIZE:ADDRESS",
@@ -40,6 +39,8 @@ static const struct option_spec options[] = {
     {"etm-register", OPTION_LIST, "NAME=VALUE",
      "raw ETM: a register of the trace unit; may be repeated", 0},
     {"etm-formatted", OPTION_FLAG, NULL, "raw ETM: the buffer is in CoreSight frames", 0},
+    {"etm-tpiu", OPTION_FLAG, NULL, "raw ETM or snapshot: the frames come from a trace port or SWO",
+     0},
     {"time-conv", OPTION_TEXT, "SHIFT/MULT/ZERO",
      "raw input: perf's conversion from ticks to nanoseconds", 0},
     {"tsc-hz", OPTION_TEXT, "HZ", "raw input: ticks a second, instead of --time-conv", 0},
@@ -126,7 +127,7 @@ static bool read_options(const struct invocation *invocation, struct index_optio
                    .no_lines = option_given(invocation, "no-lines")},
         .jobs = (unsigned)jobs,
         .force = option_given(invocation, "force"),
-        .libipt_only = option_number(invocation, "decoder", DECODER_AUTO) == DECODER_LIBIPT,
+        .decoder = (enum decoder_choice)option_number(invocation, "decoder", DECODER_AUTO),
         .no_code = option_given(invocation, "no-code"),
         .elf_files = option_list(invocation, "elf"),
         .bin_files = option_list(invocation, "bin"),
@@ -140,6 +141,7 @@ static bool read_options(const struct invocation *invocation, struct index_optio
         .etm_core = option_text(invocation, "etm-core"),
         .etm_registers = option_list(invocation, "etm-register"),
         .etm_formatted = option_given(invocation, "etm-formatted"),
+        .etm_tpiu = option_given(invocation, "etm-tpiu"),
     };
     if (!choose_input(invocation, index, error))
         return false;
@@ -174,7 +176,7 @@ static bool index_input(struct invocation *invocation, const struct index_option
                         const struct index_observer *observer, struct index_progress *result,
                         struct error *error)
 {
-    static const char *const for_recordings[] = {"elf", "bin", "decoder"};
+    static const char *const for_recordings[] = {"elf", "bin", "decoder", "etm-tpiu"};
     struct range_text range = option_range(invocation);
     bool slices = range.thread || range.from || range.to;
     if (slices && strcmp(index->input, "-") != 0 && access(index->input, R_OK) != 0)

@@ -42,9 +42,10 @@ struct stub_target {
 struct departure {
     uint64_t next_ip; /* the address after the last instruction, or UNKNOWN */
     uint8_t effect;
-    bool known; /* the fields above and the next two are set; the last two add up */
+    bool known; /* the fields above and the next three are set; the last two add up */
     bool indirect;
     bool maybe_not_taken;
+    bool may_switch_tasks; /* a Cortex-M's exception return, which an RTOS turns to any task */
     bool interrupted;
     bool untraced; /* tracing was disabled */
 };

@@ -34,7 +34,7 @@ struct decoder {
     bool (*find_time)(const struct piece *piece, uint64_t *tsc, struct error *error);
 };
 
-/* The plain PT decoder is the usual one without its fused loop, for tests to compare with. */
-extern const struct decoder pt_decoder, pt_plain_decoder, pt_reference_decoder, etm_decoder;
+extern const struct decoder pt_decoder, pt_plain_decoder, pt_reference_decoder;
+extern const struct decoder etm_decoder, etm_plain_decoder, etm_reference_decoder;
 
 #endif

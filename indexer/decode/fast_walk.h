@@ -1,6 +1,6 @@
 /* The steps of a fused loop, which parses packets, walks the graph, codes the path and counts calls
- * at once, with its state in registers. As separate passes, each would pay for the same mispredicted
- * branches again.
+ * at once, with its state in registers. As separate passes, each would pay for the same
+ * mispredicted branches again.
  *
  * A step goes from the start of one block to the start of the next, and writes exactly what
  * walker_follow() would. Ask its `can` function first, and leave the rest to the walker. */
@@ -22,13 +22,19 @@ static inline bool fast_can_begin(const struct walker *walker)
     return walker->node && !walker->done && !walker->code_changed;
 }
 
+/* After fast_end(), if the walker has not moved. */
+HOT struct fast_walk fast_resume(const struct walker *walker)
+{
+    return (struct fast_walk){walker->node, walker->tracker.top, walker->encoder.pen,
+                              walker->index};
+}
+
 /* With room for this many steps. */
 HOT struct fast_walk fast_begin(struct walker *walker, size_t steps)
 {
     section_write_time(walker);
     encoder_reserve(&walker->encoder, steps);
-    return (struct fast_walk){walker->node, walker->tracker.top, walker->encoder.pen,
-                              walker->index};
+    return fast_resume(walker);
 }
 
 HOT void fast_end(struct walker *walker, const struct fast_walk *walk)

@@ -126,10 +126,12 @@ uint64_t walker_code_version(const struct walker *walker)
     return walker->graph.view.version;
 }
 
-void walker_interrupt(struct walker *walker, uint64_t ip, uint64_t number)
+void walker_interrupt(struct walker *walker, uint64_t ip, uint64_t code)
 {
     walker_stop(walker);
-    section_write_event(walker, (struct event){.kind = EVENT_INTERRUPT, .ip = ip, .value = number});
+    if (ip == UNKNOWN)
+        path_leave_if_returned(walker);
+    section_write_event(walker, (struct event){.kind = EVENT_INTERRUPT, .ip = ip, .value = code});
     walker->departure.interrupted = true;
 }
 
@@ -139,6 +141,12 @@ static void write_stopped_event(struct walker *walker, struct event event)
         path_leave_if_returned(walker);
         walker->departure.untraced = true;
     }
+    struct departure *departure = &walker->departure;
+    if (event.kind == EVENT_EXCEPTION_RETURN && departure->indirect && !departure->interrupted) {
+        departure->may_switch_tasks = departure->effect != EFFECT_TRAP_RETURN;
+        departure->effect = EFFECT_TRAP_RETURN;
+        departure->maybe_not_taken = false;
+    }
     section_write_event(walker, event);
     if (event.kind == EVENT_TX_BEGIN || event.kind == EVENT_TX_ABORT)
         section_step(walker, event.kind == EVENT_TX_BEGIN ? STEP_TX_BEGIN : STEP_TX_ABORT);
@@ -147,7 +155,8 @@ static void write_stopped_event(struct walker *walker, struct event event)
 void walker_event(struct walker *walker, enum event_kind kind, uint64_t ip, uint64_t value)
 {
     struct event event = {.kind = kind, .tsc = walker->tsc, .ip = ip, .value = value};
-    bool ends_run = kind == EVENT_DISABLED || kind == EVENT_TX_ABORT;
+    bool ends_run = kind == EVENT_DISABLED || kind == EVENT_TX_ABORT ||
+                    (kind == EVENT_EXCEPTION_RETURN && walker_at_branch(walker));
     if (!ends_run && kind != EVENT_TX_BEGIN && walker->node) {
         if (!walker->done) {
             section_write_event(walker, event);

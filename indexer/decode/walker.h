@@ -37,11 +37,12 @@ bool walker_execute(struct walker *walker, uint64_t count);
 void walker_stop(struct walker *walker);
 
 /* An interrupt or exception strikes here, and the next arrival is its handler, if that is traced.
- * Arrive at the interrupted instruction first, if its address is known. Records the event. */
-void walker_interrupt(struct walker *walker, uint64_t ip, uint64_t number);
+ * Arrive at the interrupted instruction first, if its address is known. Records the event, with an
+ * exception_code() or UNKNOWN. */
+void walker_interrupt(struct walker *walker, uint64_t ip, uint64_t code);
 
 /* Records an event that is no gap; `ip` and `value` may be UNKNOWN. The transaction events also
- * save and restore the call stack. */
+ * save and restore the call stack, and an exception return makes the last branch one. */
 void walker_event(struct walker *walker, enum event_kind kind, uint64_t ip, uint64_t value);
 
 /* Records a gap: no call or branch is inferred across it. */

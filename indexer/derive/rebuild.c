@@ -160,7 +160,7 @@ static void see_event(void *context, const struct event *event)
         walker->last_gap = 0; /* the source has merged what is to be merged */
         walker_gap(walker, event->kind, event->ip, event->value, "replaced by the source's row");
     } else if (event->kind == EVENT_INTERRUPT) {
-        walker_interrupt(walker, event->ip, event->value);
+        walker_interrupt(walker, event->ip, exception_code(event->numbering, event->value));
     } else {
         walker_event(walker, event->kind, event->ip, event->value);
     }

@@ -84,6 +84,11 @@ void recording_map_elf(struct recording *recording, int32_t space, const struct 
 bool recording_map_options(struct recording *recording, const struct index_options *options,
                            int32_t space, struct error *error);
 
+/* Warns if the file that a region takes as raw memory is an ELF file whose code belongs elsewhere.
+ * `given_as` names the option or section. */
+void recording_check_dump(struct recording *recording, const char *path,
+                          const struct region *region, const char *given_as);
+
 /* Sets the clock from --time-conv or --tsc-hz, if one is given. */
 bool recording_clock_from_options(struct recording *recording, const struct index_options *options,
                                   struct error *error);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "indexer/image/binary.h"
 #include "indexer/input/input.h"
 
 bool parse_number(const char *text, uint64_t *value)
@@ -72,6 +73,26 @@ static bool map_elf(struct recording *recording, int32_t space, char *path, stru
     return true;
 }
 
+void recording_check_dump(struct recording *recording, const char *path,
+                          const struct region *region, const char *given_as)
+{
+    const char *problem;
+    struct binary *binary = binary_open(path, true, &problem);
+    if (!binary)
+        return;
+    /* A dump of a process starts with an ELF header too, but has the code in its place. */
+    bool in_place = binary->header.e_type != ET_EXEC && binary->header.e_type != ET_REL;
+    vec_each (segment, &binary->segments)
+        in_place |= segment->address - segment->offset == region->start - region->offset;
+    if (!in_place && !region->offset)
+        recording_warn(recording,
+                       "%s takes %s as raw memory, but it is an ELF file, so its headers are "
+                       "decoded as code. Give it as --elf instead, or convert it with "
+                       "`objcopy -O binary`",
+                       given_as, basename(path));
+    binary_close(binary);
+}
+
 static bool map_bin(struct recording *recording, int32_t space, const char *typed, char *path,
                     struct error *error)
 {
@@ -96,6 +117,7 @@ static bool map_bin(struct recording *recording, int32_t space, const char *type
     struct module *module = modules_add_file(recording->modules, path, path, NULL, false);
     struct region region = {address, address + MIN_OF(size, file_size - offset), offset,
                             module->id};
+    recording_check_dump(recording, path, &region, "--bin");
     spaces_map(recording->spaces, &(struct mapping){space, 0, region});
     return true;
 }

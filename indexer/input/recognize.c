@@ -166,6 +166,8 @@ static bool read_input(struct recording *recording, const struct index_options *
         (options->kind == INPUT_BY_CONTENT && !choose_reader(&source, &reader, error)) ||
         !reader(recording, options, &source, error))
         return false;
+    if (options->etm_tpiu && reader != raw_etm_open && reader != snapshot_open)
+        return fail_usage(error, "--etm-tpiu goes only with --raw-etm or an Arm snapshot");
     return holds_trace(recording) ||
            fail(error, "%s: holds no trace: its buffers are empty", source.path);
 }

@@ -116,8 +116,9 @@ static void add_list(struct buffer *facts, const char *const *list)
 uint64_t job_key(const struct index_options *options, const struct recording *recording,
                  const struct plan *plan)
 {
-    const uint64_t numbers[] = {options->kind, options->libipt_only, options->no_code,
-                                options->search.no_lines, options->etm_formatted};
+    const uint64_t numbers[] = {options->kind,          options->decoder,
+                                options->no_code,       options->search.no_lines,
+                                options->etm_formatted, options->etm_tpiu};
     const char *const texts[] = {
         TRACEDB_VERSION,        options->search.symfs,  options->cpu,       options->mtc_period,
         options->tsc_ctc_ratio, options->nominal_ratio, options->time_conv, options->tsc_hz,

@@ -107,12 +107,23 @@ static void chain_times(struct plan *plan)
     }
 }
 
-bool plan_recording(const struct recording *recording, const struct decoder *for_pt,
+static const struct decoder *choose_decoder(enum protocol protocol, enum decoder_choice choice)
+{
+    if (protocol == PROTOCOL_PT)
+        return choice == DECODER_LIBIPT  ? &pt_reference_decoder
+               : choice == DECODER_PLAIN ? &pt_plain_decoder
+                                         : &pt_decoder;
+    return choice == DECODER_OPENCSD ? &etm_reference_decoder
+           : choice == DECODER_PLAIN ? &etm_plain_decoder
+                                     : &etm_decoder;
+}
+
+bool plan_recording(const struct recording *recording, enum decoder_choice choice,
                     struct plan *plan, struct error *error)
 {
     vec_each (buffer, &recording->buffers)
         if (!plan_buffer(buffer, choose_piece_bytes(recording, buffer),
-                         buffer->protocol == PROTOCOL_PT ? for_pt : &etm_decoder, plan, error))
+                         choose_decoder(buffer->protocol, choice), plan, error))
             return false;
     if (!find_times(plan, error))
         return false;

@@ -17,7 +17,7 @@ struct plan {
     uint64_t bytes;
 };
 
-bool plan_recording(const struct recording *recording, const struct decoder *for_pt,
+bool plan_recording(const struct recording *recording, enum decoder_choice choice,
                     struct plan *plan, struct error *error);
 
 #endif

@@ -45,6 +45,10 @@ static bool apply_event(struct replay *replay)
     event.value = bytes_varint(&replay->marks) - 1;
     if (kind >= EVENT_KIND_END || !event_name(event.kind))
         return replay_corrupt(replay, "has an unknown event");
+    if (event.kind == EVENT_INTERRUPT && event.value != UNKNOWN) {
+        event.numbering = (uint8_t)(event.value >> 32);
+        event.value = (uint32_t)event.value;
+    }
     if (event_is_gap(event.kind)) {
         replay->gaps++;
         replay->stack.doubtful = replay->stack.frames.count;

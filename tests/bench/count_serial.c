@@ -30,7 +30,7 @@ static bool index_here(const struct index_options *options, struct error *error)
         output_clear(&output);
         struct job_order order = {options, recording, &output, .jobs = 2,
                                   .input_version = input_version(recording)};
-        ok = plan_recording(recording, &pt_decoder, &order.plan, error) &&
+        ok = plan_recording(recording, DECODER_AUTO, &order.plan, error) &&
              job_run(&order, &(struct index_observer){.progress = go_on},
                      &(struct index_progress){0}, error);
         vec_free(&order.plan.pieces);

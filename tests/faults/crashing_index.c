@@ -90,7 +90,8 @@ int main(int count, char **arguments)
                                     .output = arguments[2],
                                     .search.no_lines = true,
                                     .jobs = (unsigned)strtoul(arguments[3], NULL, 10),
-                                    .libipt_only = true};
+                                    .decoder =
+                                        getenv("CRASH_OPENCSD") ? DECODER_OPENCSD : DECODER_LIBIPT};
     struct index_progress result;
     struct error error;
     if (index_recording(&options, &(struct index_observer){NULL, show_notice, goes_on}, &result,

@@ -144,7 +144,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .nominal_ratio = NOMINAL_RATIO,
     };
     struct listing fast = decode(options, "fast");
-    options.libipt_only = true;
+    options.decoder = DECODER_LIBIPT;
     struct listing reference = decode(options, "reference");
     /* Damage can leave a trace that no CPU writes, and that has no one right reading. */
     if (intact) {

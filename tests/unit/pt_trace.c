@@ -101,7 +101,7 @@ static bool go_on(void *context, const struct index_progress *progress)
 }
 
 const char *pt_index(const struct buffer *trace, const struct buffer *code,
-                     const struct decoder *decoder)
+                     enum decoder_choice decoder)
 {
     char *bin = text_format("%s:0:%zu:%d", scratch_file("code", code->data, code->count),
                             code->count, CODE_ADDRESS);

@@ -16,7 +16,7 @@ void pt_append(struct buffer *trace, const char *words);
 /* Indexes trace of CPU 6/85/4, with MTC period 3, TSC:CTC 100 and nominal ratio 24, over code at
  * CODE_ADDRESS. Returns the store's path, which lasts until the next call. */
 const char *pt_index(const struct buffer *trace, const struct buffer *code,
-                     const struct decoder *decoder);
+                     enum decoder_choice decoder);
 
 /* The store's addresses in hex and its events by name, separated by spaces; the caller frees. With
  * `times`, each is followed by @ and its time where that has changed. */

@@ -110,8 +110,7 @@ static const struct example examples[] = {
      "enabled@1000 102b 102b@1400 102b 102d@1640 disabled"},
 };
 
-static void check(const struct example *example, const struct decoder *decoder,
-                  const char *expected)
+static void check(const struct example *example, enum decoder_choice decoder, const char *expected)
 {
     struct buffer trace = {0};
     pt_append(&trace, example->packets);
@@ -125,9 +124,8 @@ static void check(const struct example *example, const struct decoder *decoder,
 static void test_example(void **state)
 {
     const struct example *example = *state;
-    check(example, &pt_decoder, example->listing);
-    check(example, &pt_reference_decoder,
-          example->by_libipt ? example->by_libipt : example->listing);
+    check(example, DECODER_AUTO, example->listing);
+    check(example, DECODER_LIBIPT, example->by_libipt ? example->by_libipt : example->listing);
 }
 
 int main(void)

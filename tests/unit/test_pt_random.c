@@ -195,15 +195,15 @@ static void test_random_programs(void **state)
     for (unsigned seed = 1; seed <= SEEDS; seed++) {
         struct cpu cpu = {.seed = seed};
         run(&cpu);
-        const char *store = pt_index(&cpu.trace, &cpu.code, &pt_decoder);
+        const char *store = pt_index(&cpu.trace, &cpu.code, DECODER_AUTO);
         assert_same_text(pt_listing(store, false), (char *)cpu.truth.data, "fused", seed);
         char *timed = pt_listing(store, true);
         uint64_t checksums = sum_of_checksums(store);
 
-        assert_int_equal(sum_of_checksums(pt_index(&cpu.trace, &cpu.code, &pt_plain_decoder)),
+        assert_int_equal(sum_of_checksums(pt_index(&cpu.trace, &cpu.code, DECODER_PLAIN)),
                          checksums);
-        assert_same_text(pt_listing(pt_index(&cpu.trace, &cpu.code, &pt_reference_decoder), true),
-                         timed, "libipt", seed);
+        assert_same_text(pt_listing(pt_index(&cpu.trace, &cpu.code, DECODER_LIBIPT), true), timed,
+                         "libipt", seed);
         free(timed);
         vec_free(&cpu.code);
         vec_free(&cpu.trace);

@@ -6,11 +6,11 @@
 
 enum { WORD_BYTES = 4 };
 
-/* OpenCSD before 1.6 runs through branches newer than itself, so it gets older ones that go to the
+/* OpenCSD before 1.8 runs through branches newer than itself, so it gets older ones that go to the
  * same place. The store keeps the real bytes. */
 static void replace_new_branches(uint8_t *code, size_t size)
 {
-    const uint32_t ret = 0xd65f03c0, b_eq = 0x54000000;
+    const uint32_t ret = 0xd65f03c0, eret = 0xd69f03e0, b_eq = 0x54000000;
     for (size_t at = 0; at + WORD_BYTES <= size; at += WORD_BYTES) {
         uint32_t word;
         memcpy(&word, code + at, sizeof word);
@@ -18,6 +18,8 @@ static void replace_new_branches(uint8_t *code, size_t size)
             word = b_eq | (word & 0x3fe0) | (word & 0x2000 ? 0xffc000 : 0);
         else if ((word & 0xffc0001f) == 0x5500001f || (word & 0xfffffbe0) == 0xd65f0be0)
             word = ret; /* retaasppc, retaasppcr */
+        else if ((word & 0xfffffbff) == 0xd6ff03e0)
+            word = eret; /* texit */
         else
             continue;
         memcpy(code + at, &word, sizeof word);
@@ -58,6 +60,15 @@ bool etm_passes_branch(struct walker *walker, enum isa isa, uint64_t start, uint
             return true;
     }
     return false;
+}
+
+uint64_t etm_branch_target(struct walker *walker, enum isa isa, uint64_t address)
+{
+    struct instruction branch;
+    if (!read_instruction(walker, isa, address, &branch) || branch.flow != FLOW_DIRECT)
+        return UNKNOWN;
+    return ((uint32_t)address + branch.size + (uint32_t)branch.displacement) |
+           (branch.target_isa == ISA_THUMB);
 }
 
 bool etm_is_system_call(struct walker *walker, enum isa isa, uint64_t address)

@@ -3,15 +3,7 @@
 #include "indexer/decode/etm/code.h"
 #include "indexer/decode/etm/switches.h"
 
-enum {
-    /* On damaged trace OpenCSD can walk a whole binary in search of one address. */
-    MAX_STRAIGHT_CODE_BYTES = 1 << 20,
-    SECURE_LEVEL = 0x10,
-    ASID_BITS = 8,
-};
-
-/* A Cortex-M gives this return address when it goes from one handler straight to the next. */
-#define TAIL_CHAINED 0xfffffffeU
+enum { ASID_BITS = 8 };
 
 static bool reporting(const struct etm_flow *flow)
 {
@@ -51,19 +43,10 @@ static void add_gap(struct etm_flow *flow, enum event_kind kind, uint64_t ip, ui
     deliver(flow, &flow->last_gap);
 }
 
-static void check_code_version(struct etm_flow *flow)
-{
-    uint64_t version = walker_code_version(flow->walker);
-    if (version != flow->code_version)
-        etm_tree_forget_code(&flow->tree);
-    flow->code_version = version;
-}
-
 static void set_time(struct etm_flow *flow, uint64_t tsc)
 {
     flow->tsc = tsc;
     walker_set_time(flow->walker, tsc);
-    check_code_version(flow);
 }
 
 /* Reports it if the thread, having stopped at an exception, left the CPU before `until`. */
@@ -91,7 +74,7 @@ static void report_switch_in(struct etm_flow *flow)
 static bool trace_on_loses_nothing(const struct etm_flow *flow, uint64_t ip)
 {
     bool user_threads = flow->settings->scope == ETM_USER_THREADS;
-    if (flow->on_reason == TRACE_ON_OVERFLOW)
+    if (flow->on_reason == ETM_ON_AFTER_OVERFLOW)
         return false;
     if (flow->place == ETM_AT_START)
         return user_threads || !flow->follows_trace;
@@ -103,9 +86,9 @@ static bool trace_on_loses_nothing(const struct etm_flow *flow, uint64_t ip)
 static void settle_trace_on(struct etm_flow *flow, uint64_t ip)
 {
     static const char *const causes[] = {
-        [TRACE_ON_NORMAL] = "tracing was off or filtered out before this point",
-        [TRACE_ON_OVERFLOW] = "tracing restarted after an overflow",
-        [TRACE_ON_EX_DEBUG] = "tracing restarted after a debug halt",
+        [ETM_ON_NORMALLY] = "tracing was off or filtered out before this point",
+        [ETM_ON_AFTER_OVERFLOW] = "tracing restarted after an overflow",
+        [ETM_ON_AFTER_HALT] = "tracing restarted after a debug halt",
     };
     if (!flow->turned_on)
         return;
@@ -126,11 +109,26 @@ static void resume(struct etm_flow *flow, uint64_t ip)
     settle_trace_on(flow, ip);
 }
 
-static inline bool arrive(struct etm_flow *flow, uint64_t ip, enum isa isa)
+/* Whether the code from the walker's place can lead there. */
+static bool can_lead_to(const struct walker *walker, uint64_t ip, bool taken)
 {
-    /* After a Q element OpenCSD calls every branch taken. */
+    const struct node *node = walker->node;
+    if (!node)
+        return true;
+    const struct block *block = node_block(node);
+    if (walker->done < block->count || block->flow == FLOW_NEXT || !taken)
+        return ip == walker_ip(walker);
+    return block->flow != FLOW_DIRECT || ip == block_target(block, node->place->ip);
+}
+
+static bool arrive(struct etm_flow *flow, uint64_t ip, enum isa isa)
+{
+    /* A Q element does not say whether its last branch was taken. */
     const struct etm_range *last = &flow->last;
     bool taken = last->taken && !(last->conditional && ip == last->end);
+    if (unlikely(!can_lead_to(flow->walker, ip, taken)))
+        walker_gap(flow->walker, EVENT_MISMATCH, ip, UNKNOWN,
+                   "the trace names a place that the code does not lead to; is the binary right?");
     return walker_arrive(flow->walker, ip, isa, taken);
 }
 
@@ -143,11 +141,14 @@ void etm_flow_next_phase(struct etm_flow *flow)
     flow->phase++;
 }
 
-static inline void run_held_range(struct etm_flow *flow)
+bool etm_flow_arrive_plainly(struct etm_flow *flow, uint64_t ip, enum isa isa)
 {
-    const struct etm_range *range = &flow->held;
-    if (!range->count)
-        return;
+    return reporting(flow) && flow->place == ETM_AFTER_RANGE && !flow->turned_on &&
+           !flow->near_border && arrive(flow, ip, isa);
+}
+
+void etm_flow_range(struct etm_flow *flow, const struct etm_range *range)
+{
     if (unlikely(flow->place != ETM_AFTER_RANGE || flow->turned_on)) {
         resume(flow, range->start);
     } else if (unlikely(flow->near_border)) {
@@ -159,67 +160,36 @@ static inline void run_held_range(struct etm_flow *flow)
         walker_execute(flow->walker, range->count);
     flow->place = ETM_AFTER_RANGE;
     flow->last = *range;
-    flow->held.count = 0;
     if (unlikely(range->contradicts_code))
         add_gap(flow, EVENT_MISMATCH, range->end - range->last_size, UNKNOWN,
                 "the trace does not take an unconditional branch: the code is not what ran");
 }
 
-static inline bool set_isa(struct etm_flow *flow, ocsd_isa isa)
+void etm_flow_stray_code(struct etm_flow *flow, uint64_t ip)
 {
-    static const enum isa names[] = {
-        [ocsd_isa_arm] = ISA_A32, [ocsd_isa_thumb2] = ISA_THUMB, [ocsd_isa_aarch64] = ISA_A64};
-    if (isa >= COUNT_OF(names))
-        return false;
-    flow->isa = names[isa];
-    return true;
-}
-
-static void on_range(struct etm_flow *flow, const ocsd_generic_trace_elem *element)
-{
-    if (unlikely(!set_isa(flow, element->isa))) {
-        resume(flow, element->st_addr);
-        add_gap(flow, EVENT_UNKNOWN_PATH, element->st_addr, UNKNOWN,
-                "Jazelle and ThumbEE code cannot be followed");
-        return;
-    }
-    bool branch =
-        element->last_i_type == OCSD_INSTR_BR || element->last_i_type == OCSD_INSTR_BR_INDIRECT;
-    flow->held = (struct etm_range){
-        .start = element->st_addr,
-        .end = element->en_addr,
-        .count = element->num_instr_range,
-        .isa = flow->isa,
-        .last_size = element->last_instr_sz,
-        .taken = element->last_instr_exec,
-        .conditional = element->last_instr_cond,
-        /* In Thumb an IT block can make any branch conditional. */
-        .contradicts_code = !element->last_instr_exec && !element->last_instr_cond && branch &&
-                            flow->isa != ISA_THUMB,
-    };
-}
-
-/* To reach an exception's return address OpenCSD walks straight on, through any branch. */
-static void reject_invented_range(struct etm_flow *flow)
-{
-    struct etm_range *range = &flow->held;
-    flow->invented =
-        range->count && etm_passes_branch(flow->walker, range->isa, range->start, range->end);
-    if (!flow->invented)
-        return;
-    range->count = 0;
-    resume(flow, range->start);
-    add_gap(flow, EVENT_MISMATCH, range->start, UNKNOWN,
+    resume(flow, ip);
+    add_gap(flow, EVENT_MISMATCH, ip, UNKNOWN,
             "the code does not lead to the next address in the trace");
 }
 
-static void on_unreadable(struct etm_flow *flow, uint64_t ip)
+void etm_flow_stray_branch(struct etm_flow *flow, bool lost_returns)
 {
-    if (flow->invented) /* this is only where that walk ended */
+    if (flow->place == ETM_AT_START || flow->place == ETM_AFTER_GAP)
         return;
+    resume(flow, UNKNOWN);
+    if (lost_returns)
+        add_gap(flow, EVENT_MISSING_CODE, UNKNOWN, UNKNOWN,
+                "a return goes back to a call made during a gap");
+    else
+        add_gap(flow, EVENT_MISMATCH, UNKNOWN, UNKNOWN,
+                "the trace has an outcome where the code needs an address; is the binary right?");
+}
+
+void etm_flow_unreadable(struct etm_flow *flow, uint64_t ip, enum isa isa)
+{
     resume(flow, ip);
     /* The walker knows why there is no code. */
-    if (reporting(flow) && arrive(flow, ip, flow->isa))
+    if (reporting(flow) && arrive(flow, ip, isa))
         add_gap(flow, EVENT_MISMATCH, ip, UNKNOWN, "no branch follows in the readable code");
     flow->place = ETM_AFTER_GAP;
     flow->last_gap.message = NULL;
@@ -231,25 +201,28 @@ static bool is_readable(const struct etm_flow *flow, uint64_t ip)
     return ip != UNKNOWN && walker_read(flow->walker, ip, code, sizeof code) == sizeof code;
 }
 
-static void on_exception(struct etm_flow *flow, const ocsd_generic_trace_elem *element)
+static enum exception_numbering numbering_of(const struct etm_unit *unit)
+{
+    if (unit->profile == ETM_APPLICATION)
+        return etm_is_v4(unit) ? EXCEPTIONS_ETM4 : EXCEPTIONS_ETM3;
+    return etm_is_v4(unit) ? EXCEPTIONS_ETM4_M : EXCEPTIONS_ETM3_M;
+}
+
+void etm_flow_exception(struct etm_flow *flow, uint64_t ip, enum isa isa, uint64_t number)
 {
     const struct etm_range *last = &flow->last;
-    if (element->excep_data_marker)
-        return;
-    uint64_t ip = element->excep_ret_addr ? element->en_addr : UNKNOWN;
-    if (ip == TAIL_CHAINED)
-        ip = UNKNOWN;
+    uint64_t code = exception_code(numbering_of(&flow->settings->unit), number);
     resume(flow, ip);
     if (flow->place == ETM_AFTER_RANGE && last->taken && (ip == UNKNOWN || ip == last->end) &&
         etm_is_system_call(flow->walker, last->isa, last->end - last->last_size)) {
         /* The instruction itself enters the handler. */
         ip = last->end;
-        add_event(flow, EVENT_INTERRUPT, ip, element->exception_number);
+        add_event(flow, EVENT_INTERRUPT, ip, code);
         flow->last.conditional = false;
     } else if (reporting(flow)) {
         if (is_readable(flow, ip))
-            arrive(flow, ip, flow->isa);
-        walker_interrupt(flow->walker, ip, element->exception_number);
+            arrive(flow, ip, isa);
+        walker_interrupt(flow->walker, ip, code);
     }
     if (flow->settings->scope == ETM_USER_THREADS)
         add_event(flow, EVENT_DISABLED, UNKNOWN, UNKNOWN);
@@ -281,7 +254,6 @@ static void switch_thread(struct etm_flow *flow, uint32_t id)
             settle_trace_on(flow, UNKNOWN);
         flow->thread = thread;
         walker_set_thread(flow->walker, thread);
-        check_code_version(flow);
         if (flow->place == ETM_AFTER_GAP && flow->last_gap.message && !flow->awaits_thread)
             deliver(flow, &flow->last_gap);
     }
@@ -291,73 +263,37 @@ static void switch_thread(struct etm_flow *flow, uint32_t id)
 static void note_change(struct etm_flow *flow, enum event_kind kind, uint64_t *state,
                         uint64_t value)
 {
-    if (value != *state)
-        add_event(flow, kind, UNKNOWN, value);
+    if (value == UNKNOWN || value == *state)
+        return;
+    add_event(flow, kind, UNKNOWN, value);
     *state = value;
 }
 
-static void on_context(struct etm_flow *flow, const ocsd_generic_trace_elem *element)
+void etm_flow_context(struct etm_flow *flow, const struct etm_context *context)
 {
-    const ocsd_pe_context *context = &element->context;
-    if (etm_is_v4(&flow->settings->unit))
-        set_isa(flow, element->isa);
-    if (flow->settings->scope != ETM_CORE) {
-        enum etm_tid_field field = etm_tid_field(&flow->settings->unit);
-        if (field == ETM_TID_IN_VMID && context->vmid_valid)
-            switch_thread(flow, context->vmid);
-        else if (field == ETM_TID_IN_CONTEXT_ID && context->ctxt_id_valid)
-            switch_thread(flow, context->context_id);
-    }
-    if (context->ctxt_id_valid)
-        note_change(flow, EVENT_CONTEXT, &flow->context_id, context->context_id);
-    if (context->vmid_valid)
-        note_change(flow, EVENT_VMID, &flow->vmid, context->vmid);
-    if (context->el_valid && context->exception_level >= ocsd_EL0)
-        note_change(flow, EVENT_EXCEPTION_LEVEL, &flow->level,
-                    (uint64_t)context->exception_level |
-                        (context->security_level == ocsd_sec_secure ? SECURE_LEVEL : 0));
+    enum etm_tid_field field = etm_tid_field(&flow->settings->unit);
+    uint64_t id = field == ETM_TID_IN_VMID ? context->vmid : context->context_id;
+    if (flow->settings->scope != ETM_CORE && field != ETM_NO_TID && id != UNKNOWN)
+        switch_thread(flow, (uint32_t)id);
+    note_change(flow, EVENT_CONTEXT, &flow->context.context_id, context->context_id);
+    note_change(flow, EVENT_VMID, &flow->context.vmid, context->vmid);
+    note_change(flow, EVENT_EXCEPTION_LEVEL, &flow->context.level, context->level);
 }
 
-static void add_overflow(struct etm_flow *flow)
-{
-    add_gap(flow, EVENT_OVERFLOW, UNKNOWN, UNKNOWN, "the trace unit's buffer overflowed");
-}
-
-static void add_bad_packet(struct etm_flow *flow)
-{
-    add_gap(flow, EVENT_BAD_PACKET, UNKNOWN, UNKNOWN,
-            "bad packet; decoding goes on at the next sync point");
-}
-
-static void on_no_sync(struct etm_flow *flow, unsync_info_t cause)
+void etm_flow_trace_on(struct etm_flow *flow, enum etm_on_reason reason)
 {
     settle_trace_on(flow, UNKNOWN);
-    if (flow->tree.just_synced) /* the decoder's start, whose cause the tree has reported */
-        return;
-    if (cause == UNSYNC_OVERFLOW)
-        add_overflow(flow);
-    else if (cause == UNSYNC_DISCARD)
-        add_gap(flow, EVENT_NO_SYNC, UNKNOWN, UNKNOWN, "the trace unit discarded trace");
-    else
-        add_bad_packet(flow);
-}
-
-static void on_trace_on(struct etm_flow *flow, trace_on_reason_t reason)
-{
-    settle_trace_on(flow, UNKNOWN);
-    /* Before ETMv4 an overflow has no packet of its own. */
-    if (reason == TRACE_ON_OVERFLOW && !etm_is_v4(&flow->settings->unit))
-        add_overflow(flow);
     /* Only now is it clear that the handler was not traced. */
     if (flow->place == ETM_AFTER_EXCEPTION && flow->settings->scope != ETM_USER_THREADS)
         add_event(flow, EVENT_DISABLED, UNKNOWN, UNKNOWN);
     if (reporting(flow))
         walker_stop(flow->walker);
     flow->turned_on = true;
-    flow->on_reason = MIN_OF(reason, TRACE_ON_EX_DEBUG);
+    flow->on_reason = flow->overflowed ? ETM_ON_AFTER_OVERFLOW : reason;
+    flow->overflowed = false;
 }
 
-static void on_timestamp(struct etm_flow *flow, uint64_t timestamp)
+void etm_flow_timestamp(struct etm_flow *flow, uint64_t timestamp)
 {
     if (timestamp) { /* 0: the counter is off */
         report_switch_out(flow, timestamp);
@@ -366,150 +302,51 @@ static void on_timestamp(struct etm_flow *flow, uint64_t timestamp)
     add_event(flow, EVENT_TIMESTAMP, UNKNOWN, timestamp);
 }
 
-static void on_unknown_path(struct etm_flow *flow, const ocsd_generic_trace_elem *element)
+void etm_flow_event(struct etm_flow *flow, enum event_kind kind, uint64_t value)
 {
-    resume(flow, element->st_addr);
-    if (reporting(flow) && flow->place == ETM_AFTER_RANGE && is_readable(flow, element->st_addr))
-        arrive(flow, element->st_addr, flow->isa);
-    add_gap(flow, EVENT_UNKNOWN_PATH, element->st_addr,
-            element->num_instr_range ? element->num_instr_range : UNKNOWN,
+    add_event(flow, kind, UNKNOWN, value);
+}
+
+void etm_flow_unknown_path(struct etm_flow *flow, uint64_t ip, enum isa isa, uint64_t instructions)
+{
+    resume(flow, ip);
+    if (reporting(flow) && flow->place == ETM_AFTER_RANGE && is_readable(flow, ip))
+        arrive(flow, ip, isa);
+    add_gap(flow, EVENT_UNKNOWN_PATH, ip, instructions,
             "a Q element counts instructions without giving their path");
 }
 
-static void on_transaction(struct etm_flow *flow, trace_memtrans_t step)
+void etm_flow_unfollowed(struct etm_flow *flow, uint64_t ip, const char *message)
 {
-    enum event_kind end = step == OCSD_MEM_TRANS_COMMIT ? EVENT_TX_COMMIT : EVENT_TX_ABORT;
-    add_event(flow, step <= OCSD_MEM_TRANS_START ? EVENT_TX_BEGIN : end, UNKNOWN, UNKNOWN);
+    resume(flow, ip);
+    add_gap(flow, EVENT_UNKNOWN_PATH, ip, UNKNOWN, message);
 }
 
-static void on_other(struct etm_flow *flow, const ocsd_generic_trace_elem *element)
+void etm_flow_break(struct etm_flow *flow, enum etm_break cause, uint64_t bytes)
 {
-    switch (element->elem_type) {
-    case OCSD_GEN_TRC_ELEM_NO_SYNC:
-        on_no_sync(flow, element->unsync_eot_info);
-        break;
-    case OCSD_GEN_TRC_ELEM_TRACE_ON:
-        on_trace_on(flow, element->trace_on_reason);
-        break;
-    case OCSD_GEN_TRC_ELEM_EO_TRACE:
-        if (element->unsync_eot_info == UNSYNC_OVERFLOW && flow->place != ETM_AFTER_GAP)
-            add_overflow(flow);
-        break;
-    case OCSD_GEN_TRC_ELEM_PE_CONTEXT:
-        on_context(flow, element);
-        break;
-    case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
-        on_unknown_path(flow, element);
-        break;
-    case OCSD_GEN_TRC_ELEM_ADDR_NACC:
-        on_unreadable(flow, element->st_addr);
-        break;
-    case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN:
-        resume(flow, UNKNOWN);
-        add_gap(flow, EVENT_UNKNOWN_PATH, UNKNOWN, UNKNOWN,
-                "instructions ran at unknown addresses");
-        break;
-    case OCSD_GEN_TRC_ELEM_EXCEPTION:
-        on_exception(flow, element);
-        break;
-    case OCSD_GEN_TRC_ELEM_EXCEPTION_RET:
-        add_event(flow, EVENT_EXCEPTION_RETURN, UNKNOWN, UNKNOWN);
-        break;
-    case OCSD_GEN_TRC_ELEM_TIMESTAMP:
-        on_timestamp(flow, element->timestamp);
-        break;
-    case OCSD_GEN_TRC_ELEM_EVENT:
-        add_event(flow, EVENT_MARKER, UNKNOWN,
-                  element->trace_event.ev_type == EVENT_NUMBERED ? element->trace_event.ev_number
-                                                                 : UNKNOWN);
-        break;
-    case OCSD_GEN_TRC_ELEM_MEMTRANS:
-        on_transaction(flow, element->mem_trans);
-        break;
-    default:
-        break;
-    }
-}
-
-static void report_cycles(struct etm_flow *flow)
-{
-    run_held_range(flow);
-    if (flow->cycles)
-        add_event(flow, EVENT_CYCLES, UNKNOWN, flow->cycles);
-    flow->cycles = 0;
-}
-
-static void count_cycles(struct etm_flow *flow, const ocsd_generic_trace_elem *element)
-{
-    /* An ETMv4 timestamp's count is part of the next cycle count. */
-    if (element->elem_type == OCSD_GEN_TRC_ELEM_TIMESTAMP && etm_is_v4(&flow->settings->unit))
-        return;
-    flow->cycles += element->cycle_count;
-    /* ETMv3 reports a stall eight cycles at a time; they go with the instruction that ends it. */
-    if (element->elem_type != OCSD_GEN_TRC_ELEM_CYCLE_COUNT ||
-        flow->settings->unit.protocol != ETM_V3)
-        report_cycles(flow);
-}
-
-static ocsd_datapath_resp_t on_element(const void *context, ocsd_trc_index_t packet, uint8_t id,
-                                       const ocsd_generic_trace_elem *element)
-{
-    struct etm_flow *flow = (struct etm_flow *)context;
-    ocsd_gen_trc_elem_t type = element->elem_type;
-    (void)packet, (void)id;
-    flow->code_read = 0;
-    if (unlikely(type == OCSD_GEN_TRC_ELEM_EXCEPTION || type == OCSD_GEN_TRC_ELEM_ADDR_NACC))
-        reject_invented_range(flow);
-    run_held_range(flow);
-    if (unlikely(flow->phase == ETM_DONE))
-        return OCSD_RESP_CONT;
-    if (likely(type == OCSD_GEN_TRC_ELEM_INSTR_RANGE))
-        on_range(flow, element);
-    else
-        on_other(flow, element);
-    if (unlikely(element->has_cc))
-        count_cycles(flow, element);
-    return OCSD_RESP_CONT;
-}
-
-static void on_break(void *context, enum etm_break cause, uint64_t bytes)
-{
-    struct etm_flow *flow = context;
-    run_held_range(flow);
+    static const struct etm_notice gaps[] = {
+        [ETM_SKIPPED] = {EVENT_NO_SYNC, .message = "trace before the first sync point was skipped, "
+                                                   "as after a buffer wraps"},
+        [ETM_BARRIER] = {EVENT_NO_SYNC, .message = "a barrier marks trace that the sink lost"},
+        [ETM_OVERFLOWED] = {EVENT_OVERFLOW, .message = "the trace unit's buffer overflowed"},
+        [ETM_DISCARDED] = {EVENT_NO_SYNC, .message = "the trace unit discarded trace"},
+        [ETM_BAD_STREAM] = {EVENT_BAD_PACKET,
+                            .message = "bad packet; decoding goes on at the next sync point"},
+    };
     settle_trace_on(flow, UNKNOWN);
-    if (cause == ETM_BAD_STREAM)
-        add_bad_packet(flow);
-    else if (cause == ETM_BARRIER)
-        add_gap(flow, EVENT_NO_SYNC, UNKNOWN, UNKNOWN, "a barrier marks trace that the sink lost");
-    else if (flow->place != ETM_AFTER_GAP)
-        add_gap(flow, EVENT_NO_SYNC, UNKNOWN, bytes,
-                "trace before the first sync point was skipped, as after a buffer wraps");
+    if (cause == ETM_SKIPPED && flow->place == ETM_AFTER_GAP)
+        return;
+    flow->overflowed = cause == ETM_OVERFLOWED;
+    add_gap(flow, gaps[cause].kind, UNKNOWN, bytes, gaps[cause].message);
 }
 
-static uint32_t read_code(const void *context, ocsd_vaddr_t address, ocsd_mem_space_acc_t space,
-                          uint32_t size, uint8_t *out)
-{
-    struct etm_flow *flow = (struct etm_flow *)context;
-    (void)space;
-    if (flow->code_read > MAX_STRAIGHT_CODE_BYTES)
-        return 0;
-    size_t got = etm_read_code(flow->walker, flow->isa, address, out, size);
-    flow->code_read += got;
-    return (uint32_t)got;
-}
-
-bool etm_flow_open(struct etm_flow *flow, const struct recording *recording,
-                   const struct piece *piece, struct walker *walker, struct error *error)
+void etm_flow_open(struct etm_flow *flow, const struct recording *recording,
+                   const struct piece *piece, struct walker *walker)
 {
     const struct etm_stretch *settings = etm_stretch_of(piece->buffer, piece->stretch);
     bool threads = settings->scope != ETM_CORE;
     *flow = (struct etm_flow){
         .phase = piece->start ? ETM_WARMING_UP : ETM_REPORTING,
-        .tree = {.unit = &settings->unit,
-                 .context = flow,
-                 .on_element = on_element,
-                 .read_code = read_code,
-                 .on_break = on_break},
         .recording = recording,
         .piece = piece,
         .tsc = UNKNOWN,
@@ -517,10 +354,7 @@ bool etm_flow_open(struct etm_flow *flow, const struct recording *recording,
         .walker = walker,
         .follows_trace = threads && (piece->stretch != piece->buffer->stretches.data ||
                                      recording->buffers.count > 1),
-        .isa = etm_is_v4(&settings->unit) ? ISA_A64 : ISA_A32,
-        .context_id = UNKNOWN,
-        .vmid = UNKNOWN,
-        .level = UNKNOWN,
+        .context = {UNKNOWN, UNKNOWN, UNKNOWN},
         .thread = settings->thread,
         .awaits_thread = threads && etm_tid_field(&settings->unit) != ETM_NO_TID,
     };
@@ -529,14 +363,10 @@ bool etm_flow_open(struct etm_flow *flow, const struct recording *recording,
     /* A thread's runs on different cores are put in order by time, so each needs one at once. */
     if (threads && !piece->start && etm_has_timestamps(&settings->unit) && piece->tsc)
         walker_set_time(walker, flow->tsc = piece->tsc);
-    flow->code_version = walker_code_version(walker);
-    return etm_tree_open(&flow->tree, error);
 }
 
 void etm_flow_finish(struct etm_flow *flow)
 {
-    etm_tree_finish(&flow->tree);
-    report_cycles(flow);
     settle_trace_on(flow, UNKNOWN);
     report_switch_out(flow, UNKNOWN);
     settle_thread(flow);
@@ -544,6 +374,5 @@ void etm_flow_finish(struct etm_flow *flow)
 
 void etm_flow_close(struct etm_flow *flow)
 {
-    etm_tree_close(&flow->tree);
     vec_free(&flow->waiting);
 }

@@ -18,27 +18,14 @@ __attribute__((visibility("default"))) const char *__lsan_default_options(void)
     return "print_suppressions=0";
 }
 
-enum { SYNC_END = 0x80, IGNORE_PACKET = 0x70, V3_SYNC_BYTES = 6 };
-
 /* Guards OpenCSD's list of trees and its error log. */
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
-
-size_t etm_sync_packet(const struct etm_unit *unit, const uint8_t **bytes)
-{
-    static const uint8_t v4_sync[12] = {[11] = SYNC_END};
-    size_t size = etm_is_v4(unit) ? sizeof v4_sync : V3_SYNC_BYTES;
-    *bytes = v4_sync + sizeof v4_sync - size;
-    return size;
-}
 
 /* OpenCSD decodes ETE as ETMv4 with the version in TRCDEVARCH, but its C interface shows the
  * packets only if it is asked for ETMv4. */
 static uint32_t idr1_with_version(const struct etm_unit *unit)
 {
-    uint32_t idr1 = unit->registers[ETM_IDR1], devarch = unit->registers[ETM_DEVARCH];
-    if (unit->protocol != ETM_ETE)
-        return idr1;
-    return (idr1 & ~0xff0U) | (devarch >> 12 & 0xf) << 8 | (devarch >> 16 & 0xf) << 4;
+    return (unit->registers[ETM_IDR1] & ~0xff0U) | etm_version(unit) << 4;
 }
 
 ocsd_err_t etm_create_decoder(dcd_tree_handle_t handle, const struct etm_unit *unit)
@@ -77,39 +64,92 @@ ocsd_err_t etm_create_decoder(dcd_tree_handle_t handle, const struct etm_unit *u
                : ocsd_dt_create_decoder(handle, OCSD_BUILTIN_DCD_PTM, flags, &ptm, &id);
 }
 
-static uint32_t read_nothing(const void *context, ocsd_vaddr_t address, ocsd_mem_space_acc_t space,
-                             uint32_t size, uint8_t *out)
+static uint32_t read_code(const void *context, ocsd_vaddr_t address, ocsd_mem_space_acc_t space,
+                          uint32_t size, uint8_t *out)
 {
-    (void)context, (void)address, (void)space, (void)size, (void)out;
-    return 0;
+    struct etm_tree *tree = (struct etm_tree *)context;
+    (void)space;
+    return tree->observer->read_code ? (uint32_t)tree->observer->read_code(tree, address, out, size)
+                                     : 0;
 }
 
 static ocsd_err_t attach_memory(const struct etm_tree *tree)
 {
-    return ocsd_dt_add_callback_mem_acc(tree->handle, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
-                                        tree->read_code ? tree->read_code : read_nothing,
-                                        tree->context);
+    return ocsd_dt_add_callback_mem_acc(tree->handle, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
+                                        tree);
 }
 
-/* OpenCSD 1.3.3 crashes on a mispredict packet that follows no speculative branch, as damaged trace
- * often has. This sees each packet just before the decoder does, and marks it as bad. */
-static void refuse_mispredicts(const void *context, ocsd_datapath_op_t operation,
-                               ocsd_trc_index_t index, const void *data, uint32_t size,
-                               const uint8_t *bytes)
+static void break_at(struct etm_tree *tree, enum etm_break cause, uint32_t index)
 {
-    ocsd_etmv4_i_pkt *packet = (ocsd_etmv4_i_pkt *)data;
-    (void)context, (void)index, (void)size, (void)bytes;
-    if (operation == OCSD_OP_DATA &&
-        (packet->type == ETM4_PKT_I_MISPREDICT || packet->type == ETM4_PKT_I_CANCEL_F1_MISPRED ||
-         packet->type == ETM4_PKT_I_CANCEL_F2 || packet->type == ETM4_PKT_I_CANCEL_F3))
-        packet->type = ETM4_PKT_I_BAD_TRACEMODE;
+    if (tree->broken)
+        return;
+    tree->broken = cause;
+    tree->break_index = index;
 }
 
-static void start_search(struct etm_tree *tree)
+static ocsd_datapath_resp_t see_element(const void *context, ocsd_trc_index_t packet, uint8_t id,
+                                        const ocsd_generic_trace_elem *element)
 {
-    tree->synced = false;
-    tree->zeros = tree->skipped = 0;
-    tree->only_padding = true;
+    struct etm_tree *tree = (struct etm_tree *)context;
+    (void)id;
+    if (likely(element->elem_type != OCSD_GEN_TRC_ELEM_NO_SYNC))
+        tree->observer->on_element(tree, element);
+    else if (etm_is_v4(tree->unit) && !tree->starting)
+        break_at(tree, ETM_BAD_STREAM, packet);
+    else if (!tree->starting && tree->observer->on_break)
+        tree->observer->on_break(tree, ETM_BAD_STREAM, UNKNOWN);
+    return OCSD_RESP_CONT;
+}
+
+static enum etm_break v4_break(const struct etm_tree *tree, ocsd_etmv4_i_pkt_type type)
+{
+    switch (type) {
+    case ETM4_PKT_I_OVERFLOW:
+        return ETM_OVERFLOWED;
+    case ETM4_PKT_I_DISCARD:
+        return ETM_DISCARDED;
+    case ETM4_PKT_I_BAD_SEQUENCE ... ETM4_PKT_I_RESERVED_CFG:
+        return ETM_BAD_STREAM;
+    case ETM4_PKT_I_COMMIT ... ETM4_PKT_I_CANCEL_F3: /* 1.3.3 crashes on these without an atom */
+        return etm_speculation_depth(tree->unit) ? ETM_NO_BREAK : ETM_BAD_STREAM;
+    case ETM4_PKT_I_ASYNC:
+    case ETM4_PKT_I_TRACE_INFO:
+    case ETM4_PKT_I_EVENT:
+    case ETM4_PKT_I_IGNORE:
+        return ETM_NO_BREAK;
+    default:
+        return tree->has_info ? ETM_NO_BREAK : ETM_BAD_STREAM;
+    }
+}
+
+/* At a bad packet OpenCSD would forget the times before it, and say nothing until the next packet.
+ * So that becomes a discard, and the rest is left to the search for a sync packet. */
+static void screen_v4_packet(struct etm_tree *tree, ocsd_etmv4_i_pkt *packet, uint32_t end)
+{
+    if (tree->broken || packet->type == ETM4_PKT_I_INCOMPLETE_EOT) {
+        packet->type = ETM4_PKT_I_IGNORE;
+        return;
+    }
+    enum etm_break cause = v4_break(tree, packet->type);
+    tree->has_info |= packet->type == ETM4_PKT_I_TRACE_INFO;
+    if (cause) {
+        break_at(tree, cause, end);
+        packet->type = ETM4_PKT_I_DISCARD;
+    }
+}
+
+/* This sees each packet just before the decoder does. */
+static void see_packet(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t index,
+                       const void *packet, uint32_t size, const uint8_t *bytes)
+{
+    struct etm_tree *tree = (struct etm_tree *)context;
+    (void)bytes;
+    if (operation != OCSD_OP_DATA)
+        return;
+    if (etm_is_v4(tree->unit))
+        screen_v4_packet(tree, (ocsd_etmv4_i_pkt *)packet, index + size);
+    if (tree->observer->see_packet)
+        tree->observer->see_packet(tree, packet);
 }
 
 static void silence_library(void)
@@ -117,23 +157,23 @@ static void silence_library(void)
     ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
 }
 
-bool etm_tree_open(struct etm_tree *tree, struct error *error)
+bool etm_tree_open(struct etm_tree *tree, const struct etm_unit *unit,
+                   const struct etm_tree_observer *observer, struct error *error)
 {
+    *tree = (struct etm_tree){.unit = unit, .observer = observer};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, silence_library);
     pthread_mutex_lock(&library_lock);
     tree->handle = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
     ocsd_err_t status = tree->handle ? etm_create_decoder(tree->handle, tree->unit) : OCSD_ERR_MEM;
     if (status == OCSD_OK)
-        status = ocsd_dt_set_gen_elem_outfn(tree->handle, tree->on_element, tree->context);
+        status = ocsd_dt_set_gen_elem_outfn(tree->handle, see_element, tree);
     if (status == OCSD_OK)
         status = attach_memory(tree);
-    bool speculates = tree->unit->registers[ETM_IDR8];
-    if (status == OCSD_OK && etm_is_v4(tree->unit) && !speculates)
+    if (status == OCSD_OK)
         status = ocsd_dt_attach_packet_callback(tree->handle, 0, OCSD_C_API_CB_PKT_MON,
-                                                (void *)refuse_mispredicts, NULL);
+                                                (void *)see_packet, tree);
     pthread_mutex_unlock(&library_lock);
-    start_search(tree);
     if (status == OCSD_OK)
         return true;
     char text[256];
@@ -155,66 +195,54 @@ void etm_tree_forget_code(struct etm_tree *tree)
     attach_memory(tree);
 }
 
-static void report(const struct etm_tree *tree, enum etm_break cause, uint64_t bytes)
+static void end_bytes(struct etm_tree *tree)
 {
-    if (tree->on_break)
-        tree->on_break(tree->context, cause, bytes);
+    if (tree->observer->end_bytes)
+        tree->observer->end_bytes(tree);
 }
 
-static void restart(struct etm_tree *tree, enum etm_break cause)
+static enum etm_break decode(void *decoder, const uint8_t *bytes, size_t size, size_t *unused)
 {
-    ocsd_dt_process_data(tree->handle, OCSD_OP_RESET, 0, 0, NULL, NULL);
-    report(tree, cause, UNKNOWN);
-    start_search(tree);
+    struct etm_tree *tree = decoder;
+    uint32_t end = tree->index + (uint32_t)size;
+    while (tree->index != end && !tree->broken) {
+        uint32_t left = end - tree->index, used = 0;
+        ocsd_datapath_resp_t response = ocsd_dt_process_data(
+            tree->handle, OCSD_OP_DATA, tree->index, left, bytes + size - left, &used);
+        tree->index += MIN_OF(used, left);
+        if (OCSD_DATA_RESP_IS_FATAL(response) || !used)
+            break_at(tree, ETM_BAD_STREAM, tree->index);
+    }
+    end_bytes(tree);
+    *unused = end - tree->break_index;
+    return tree->broken;
 }
 
-/* This and search() return how many of the bytes they used. */
-static size_t decode(struct etm_tree *tree, const uint8_t *bytes, size_t size)
+static void start(void *decoder)
 {
-    uint32_t used = 0;
-    ocsd_datapath_resp_t response =
-        ocsd_dt_process_data(tree->handle, OCSD_OP_DATA, tree->index, (uint32_t)size, bytes, &used);
-    tree->index += used;
-    if (OCSD_DATA_RESP_IS_FATAL(response) || used == 0)
-        restart(tree, ETM_BAD_STREAM);
-    return MIN_OF(used, size);
-}
-
-/* OpenCSD would find the packet too, but not say whether any trace came before it. */
-static size_t search(struct etm_tree *tree, const uint8_t *bytes, size_t size)
-{
+    struct etm_tree *tree = decoder;
     const uint8_t *sync;
-    size_t sync_size = etm_sync_packet(tree->unit, &sync);
-    for (size_t at = 0; at < size; at++) {
-        if (bytes[at] == SYNC_END && tree->zeros >= sync_size - 1) {
-            if (!tree->only_padding)
-                report(tree, ETM_SKIPPED, tree->skipped + at + 1 - sync_size);
-            tree->synced = tree->just_synced = true;
-            decode(tree, sync, sync_size);
-            tree->just_synced = false;
-            return at + 1;
-        }
-        tree->zeros = bytes[at] ? 0 : tree->zeros + 1;
-        tree->only_padding &= !bytes[at] || bytes[at] == IGNORE_PACKET;
-    }
-    tree->skipped += size;
-    return size;
+    size_t size = etm_sync_packet(tree->unit, &sync), unused;
+    ocsd_dt_process_data(tree->handle, OCSD_OP_RESET, 0, 0, NULL, NULL);
+    tree->broken = ETM_NO_BREAK;
+    tree->has_info = false;
+    tree->starting = true;
+    decode(tree, sync, size, &unused);
+    tree->starting = false;
 }
 
-void etm_tree_finish(struct etm_tree *tree)
+static void finish(void *decoder)
 {
-    if (tree->synced)
-        ocsd_dt_process_data(tree->handle, OCSD_OP_EOT, 0, 0, NULL, NULL);
-    else if (!tree->only_padding)
-        report(tree, ETM_SKIPPED, tree->skipped);
+    struct etm_tree *tree = decoder;
+    ocsd_dt_process_data(tree->handle, OCSD_OP_EOT, 0, 0, NULL, NULL);
+    end_bytes(tree);
 }
 
-void etm_tree_feed(struct etm_tree *tree, const struct etm_reader *reader)
+static void report_break(void *decoder, enum etm_break cause, uint64_t bytes)
 {
-    for (size_t at = 0; at < reader->size;)
-        at += (tree->synced ? decode : search)(tree, reader->data + at, reader->size - at);
-    if (reader->barrier) {
-        etm_tree_finish(tree);
-        restart(tree, ETM_BARRIER);
-    }
+    struct etm_tree *tree = decoder;
+    if (tree->observer->on_break)
+        tree->observer->on_break(tree, cause, bytes);
 }
+
+const struct etm_packet_decoder etm_tree_functions = {start, decode, finish, report_break};

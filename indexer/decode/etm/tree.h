@@ -5,47 +5,43 @@
 
 #include <opencsd/c_api/opencsd_c_api.h>
 
-#include "indexer/input/arm/etm_reader.h"
+#include "indexer/decode/etm/stream.h"
 
-enum etm_break {
-    ETM_SKIPPED,    /* bytes before a sync packet */
-    ETM_BARRIER,    /* the sink lost trace */
-    ETM_BAD_STREAM, /* OpenCSD gave up */
+struct etm_tree;
+
+/* All but the first may be NULL. */
+struct etm_tree_observer {
+    void (*on_element)(struct etm_tree *tree, const ocsd_generic_trace_elem *element);
+    size_t (*read_code)(struct etm_tree *tree, uint64_t address, uint8_t *out, size_t size);
+    /* Before the packet's elements; it is an ocsd_etmv4_i_pkt, or the like for its protocol. */
+    void (*see_packet)(struct etm_tree *tree, const void *packet);
+    /* After the elements of the bytes so far. */
+    void (*end_bytes)(struct etm_tree *tree);
+    void (*on_break)(struct etm_tree *tree, enum etm_break cause, uint64_t bytes);
 };
 
 struct etm_tree {
-    /* Set before opening. Without `read_code` no memory is readable. */
     const struct etm_unit *unit;
-    void *context;
-    FnTraceElemIn on_element;
-    Fn_MemAcc_CB read_code;
-    void (*on_break)(void *context, enum etm_break cause, uint64_t bytes);
-
+    const struct etm_tree_observer *observer;
     dcd_tree_handle_t handle;
     uint32_t index; /* OpenCSD's position, which may wrap */
-    bool synced;
-    bool just_synced; /* OpenCSD is reading the packet that the search found */
-    size_t zeros;     /* while not synced: the run that may start a sync packet */
-    uint64_t skipped; /* while not synced */
-    bool only_padding;
+    bool starting;  /* OpenCSD is reading the packet that the search found */
+    bool has_info;
+    enum etm_break broken; /* all packets from `break_index` on are then ignored */
+    uint32_t break_index;
 };
 
-bool etm_tree_open(struct etm_tree *tree, struct error *error);
+/* For a stream whose decoder is an open tree. */
+extern const struct etm_packet_decoder etm_tree_functions;
+
+bool etm_tree_open(struct etm_tree *tree, const struct etm_unit *unit,
+                   const struct etm_tree_observer *observer, struct error *error);
 void etm_tree_close(struct etm_tree *tree);
-
-/* Decodes the reader's last step. */
-void etm_tree_feed(struct etm_tree *tree, const struct etm_reader *reader);
-
-/* Delivers what is still held at the end of the trace. */
-void etm_tree_finish(struct etm_tree *tree);
 
 /* Call when the same addresses come to hold other code. */
 void etm_tree_forget_code(struct etm_tree *tree);
 
 /* Adds a decoder for the unit to a tree of OpenCSD's. Not thread-safe. */
 ocsd_err_t etm_create_decoder(dcd_tree_handle_t handle, const struct etm_unit *unit);
-
-/* The bytes of an alignment sync packet. */
-size_t etm_sync_packet(const struct etm_unit *unit, const uint8_t **bytes);
 
 #endif

@@ -83,6 +83,16 @@ static struct module *add_dump_file(struct dumps *dumps, const struct ini_sectio
     return module;
 }
 
+static void check_for_elf(struct dumps *dumps, const struct ini_section *section,
+                          const struct ini_entry *file, const struct region *region)
+{
+    char *path = ini_path(section, file);
+    char *given_as = text_format("%s: [%s]", basename(section->path), section->name);
+    recording_check_dump(dumps->recording, path, region, given_as);
+    free(given_as);
+    free(path);
+}
+
 static bool map_dump(struct dumps *dumps, const struct ini_section *section, int32_t space,
                      struct error *error)
 {
@@ -93,6 +103,7 @@ static bool map_dump(struct dumps *dumps, const struct ini_section *section, int
         !ini_number(section, "offset", false, INT64_MAX, &offset, error) ||
         !ini_number(section, "length", false, INT64_MAX, &length, error))
         return false;
+    size_t known_modules = modules_count(dumps->recording->modules);
     struct module *module = add_dump_file(dumps, section, file, &file_size);
     if (file_size == UNKNOWN && length == UNKNOWN) {
         recording_warn(dumps->recording, "%s: [%s] file: %s is missing, so its code is unreadable",
@@ -104,6 +115,8 @@ static bool map_dump(struct dumps *dumps, const struct ini_section *section, int
                             module->id};
     if (region.start == region.end)
         return true;
+    if (modules_count(dumps->recording->modules) > known_modules)
+        check_for_elf(dumps, section, file, &region);
     spaces_map(dumps->recording->spaces, &(struct mapping){space, 0, region});
     vec_each (extra, &dumps->extras)
         cover_with_extra(dumps, space, &region, extra);

@@ -9,7 +9,10 @@ enum {
     ETM_FRAME_BYTES = 16,
     /* No power of two, or periodic sync packets could straddle the end of every step. */
     ETM_STEP_BYTES = 9 * 512,
+    ETM_MAX_STEP_BYTES = ETM_STEP_BYTES + ETM_FRAME_BYTES, /* of a source, that a step gives */
 };
+
+#define ETM_SYNC_WORD "\xff\xff\xff\x7f"
 
 /* A place between frames, from which reading can start. */
 struct etm_mark {
@@ -22,6 +25,7 @@ struct etm_census {
     uint64_t bytes[TRACE_IDS];
     uint8_t ids[TRACE_IDS]; /* those with bytes, in order of appearance */
     size_t count;
+    uint64_t sync_words; /* outside barriers: only a trace port sends those */
 };
 
 struct etm_reader {
@@ -40,10 +44,11 @@ struct etm_reader {
     uint64_t loaded_start, loaded_end;
     /* A trace port's frames start after a sync word, wherever that is. */
     bool port_synced;
+    bool port_frame_cut; /* the frame being read began before the capture */
     uint32_t port_recent;
     size_t port_fill;
     uint8_t port_frame[ETM_FRAME_BYTES];
-    uint8_t unpacked[ETM_STEP_BYTES + ETM_FRAME_BYTES];
+    uint8_t unpacked[ETM_MAX_STEP_BYTES + 1];
     uint8_t loaded[16 * ETM_STEP_BYTES];
 };
 
@@ -60,7 +65,14 @@ static inline bool etm_reader_done(const struct etm_reader *reader)
  * marks come to take the same steps. */
 bool etm_reader_step(struct etm_reader *reader, struct error *error);
 
+/* Of the settings, only the framing counts. */
 bool etm_take_census(const struct trace_buffer *buffer, const struct stretch *stretch,
-                     enum etm_framing framing, struct etm_census *census, struct error *error);
+                     const struct etm_stretch *settings, struct etm_census *census,
+                     struct error *error);
+
+/* Warns in one line of the sources that have bytes here, all of which are skipped. `place` and
+ * `cause` complete the sentence. */
+void etm_warn_of_sources(struct recording *recording, const uint64_t bytes[TRACE_IDS],
+                         const char *place, const char *cause);
 
 #endif

@@ -35,6 +35,7 @@ enum etm_framing {
     ETM_BARE,    /* the bytes of one source */
     ETM_FRAMES,  /* 16-byte frames that interleave several sources */
     ETM_DSTREAM, /* frames from a trace port, in a probe's blocks */
+    ETM_PORT,    /* frames and sync words as a trace port or SWO sends them */
 };
 
 enum etm_scope {
@@ -49,6 +50,8 @@ struct etm_stretch {
     enum etm_scope scope;
     struct thread_ref thread; /* until a context ID says otherwise */
     uint64_t order;           /* stands in for the time of trace without timestamps */
+    uint8_t missed_bytes;     /* ETM_PORT: of the frame in which the stretch starts */
+    bool unaligned;           /* ETM_PORT: no sync word tells them, so decoding has to */
 };
 
 struct etm_settings {
@@ -90,6 +93,63 @@ static inline uint8_t etm_trace_id(const struct etm_unit *unit)
 static inline bool etm_has_timestamps(const struct etm_unit *unit)
 {
     return unit->registers[ETM_CONFIG] >> (etm_is_v4(unit) ? 11 : 28) & 1;
+}
+
+/* The rest are for ETMv4 and ETE. */
+
+/* 0x42 is ETMv4.2; ETE starts at 0x50. */
+static inline uint32_t etm_version(const struct etm_unit *unit)
+{
+    uint32_t devarch = unit->registers[ETM_DEVARCH];
+    return unit->protocol == ETM_ETE ? (devarch >> 8 & 0xf0) | (devarch >> 16 & 0xf)
+                                     : unit->registers[ETM_IDR1] >> 4 & 0xff;
+}
+
+static inline uint32_t etm_speculation_depth(const struct etm_unit *unit)
+{
+    return unit->registers[ETM_IDR8];
+}
+
+static inline bool etm_has_return_stack(const struct etm_unit *unit)
+{
+    return unit->registers[ETM_CONFIG] >> 12 & 1;
+}
+
+static inline bool etm_has_q_elements(const struct etm_unit *unit)
+{
+    return unit->registers[ETM_IDR0] >> 15 & 3;
+}
+
+static inline bool etm_marks_timestamps(const struct etm_unit *unit)
+{
+    return etm_version(unit) >= 0x51 && unit->registers[ETM_IDR0] >> 23 & 1;
+}
+
+/* Whether cycle count packets also commit elements. */
+static inline bool etm_cycles_commit(const struct etm_unit *unit)
+{
+    return (unit->registers[ETM_IDR0] & 0x20000080) != 0x20000080;
+}
+
+static inline bool etm_commits_transaction_start(const struct etm_unit *unit)
+{
+    return !(unit->registers[ETM_IDR0] >> 30 & 1);
+}
+
+static inline bool etm_waits_take_atoms(const struct etm_unit *unit)
+{
+    return etm_version(unit) >= 0x43 && unit->registers[ETM_IDR2] >> 31;
+}
+
+static inline size_t etm_context_id_bytes(const struct etm_unit *unit)
+{
+    return (unit->registers[ETM_IDR2] >> 5 & 0x1f) == 4 ? 4 : 0;
+}
+
+static inline size_t etm_vmid_bytes(const struct etm_unit *unit)
+{
+    uint32_t bytes = unit->registers[ETM_IDR2] >> 10 & 0x1f;
+    return bytes == 1 || bytes == 2 || bytes == 4 ? bytes : 0;
 }
 
 /* Where Linux puts the thread ID. A kernel at EL2 uses the register that is traced as the VMID. */

@@ -44,7 +44,7 @@ static bool parse_unit(const struct index_options *options, struct etm_unit *uni
         if (name && !given[which] && !etm_default_register(unit, which) && which != ETM_TRACE_ID)
             return fail_usage(error, "--raw-etm needs --etm-register %s=VALUE", name);
     }
-    bool selects = options->etm_formatted && given[ETM_TRACE_ID];
+    bool selects = (options->etm_formatted || options->etm_tpiu) && given[ETM_TRACE_ID];
     if (etm_check_unit(unit, selects ? ETM_FRAMES : ETM_BARE, error))
         return true;
     error->usage = true;
@@ -55,15 +55,24 @@ bool raw_etm_open(struct recording *recording, const struct index_options *optio
                   const struct source *source, struct error *error)
 {
     struct etm_file file = {.source = *source,
-                            .framing = options->etm_formatted ? ETM_FRAMES : ETM_BARE};
+                            .framing = options->etm_tpiu        ? ETM_PORT
+                                       : options->etm_formatted ? ETM_FRAMES
+                                                                : ETM_BARE};
     struct etm_unit unit;
     bool given[ETM_REGISTERS] = {0};
     if (!parse_unit(options, &unit, given, error) || !etm_file_scan(&file, error))
         return false;
+    if (file.framing != ETM_BARE && source->size && !file.census.count)
+        return fail(error,
+                    "%s: no frame names a source; if it is one source's bytes without frames, "
+                    "leave out %s",
+                    source->path, options->etm_tpiu ? "--etm-tpiu" : "--etm-formatted");
     if (file.framing == ETM_BARE || given[ETM_TRACE_ID]) {
         if (file.census.count && !etm_file_holds(&file, &unit))
-            return fail(error, "%s: no frame has trace ID 0x%x; the first source there is 0x%x",
-                        source->path, etm_trace_id(&unit), file.census.ids[0]);
+            return fail(error,
+                        "%s: no frame has trace ID 0x%x; the source with the most trace is 0x%x%s",
+                        source->path, etm_trace_id(&unit), etm_file_largest_source(&file),
+                        options->etm_tpiu ? "" : ". A capture of a trace port needs --etm-tpiu");
         if (etm_file_holds(&file, &unit))
             etm_file_add_buffer(recording, &file, &unit, text_copy("cpu0"));
     } else {

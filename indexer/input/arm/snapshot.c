@@ -28,6 +28,7 @@ struct sink {
 
 struct snapshot {
     struct recording *recording;
+    bool from_port; /* --etm-tpiu */
     struct ini_file top, trace;
     vec(struct device) devices;
     vec(struct sink) sinks;
@@ -176,7 +177,7 @@ static bool connect_devices(struct snapshot *snapshot, struct error *error)
     return true;
 }
 
-static bool open_sink(struct recording *recording, struct sink *sink, struct error *error)
+static bool open_sink(const struct snapshot *snapshot, struct sink *sink, struct error *error)
 {
     static const char *const formats[] = {[ETM_BARE] = "source_data",
                                           [ETM_FRAMES] = "coresight",
@@ -192,8 +193,10 @@ static bool open_sink(struct recording *recording, struct sink *sink, struct err
             return ini_fail(&sink->section, format, error,
                             "expected coresight, source_data or dstream_coresight, not \"%s\"",
                             format->value);
+    if (snapshot->from_port && sink->file.framing == ETM_FRAMES)
+        sink->file.framing = ETM_PORT;
     sink->open = true;
-    return open_named(recording, &sink->section, file, &sink->file.source, error) &&
+    return open_named(snapshot->recording, &sink->section, file, &sink->file.source, error) &&
            etm_file_scan(&sink->file, error);
 }
 
@@ -255,7 +258,7 @@ static bool add_source(struct snapshot *snapshot, struct device *source, struct 
         snapshot->skipped_type = source->type;
         return true;
     }
-    if (!open_sink(recording, source->sink, error) || !read_registers(source, &unit, error))
+    if (!open_sink(snapshot, source->sink, error) || !read_registers(source, &unit, error))
         return false;
     if (!etm_file_holds(&source->sink->file, &unit))
         return true;
@@ -285,11 +288,10 @@ static bool add_sources(struct snapshot *snapshot, struct error *error)
         if (device->sink && !add_source(snapshot, device, error))
             return false;
     vec_each (sink, &snapshot->sinks) {
-        const struct etm_census *census = &sink->file.census;
-        if (!snapshot->recording->buffers.count && census->count)
+        if (!snapshot->recording->buffers.count && sink->file.census.count)
             return fail(error,
                         "%s: no instruction trace source has an ID that occurs here, such as 0x%x",
-                        sink->file.source.path, census->ids[0]);
+                        sink->file.source.path, etm_file_largest_source(&sink->file));
         etm_file_note_rest(snapshot->recording, &sink->file);
     }
     if (snapshot->recording->buffers.count)
@@ -317,7 +319,7 @@ static bool read_clock(struct snapshot *snapshot, const struct index_options *op
 bool snapshot_open(struct recording *recording, const struct index_options *options,
                    const struct source *source, struct error *error)
 {
-    struct snapshot snapshot = {.recording = recording};
+    struct snapshot snapshot = {.recording = recording, .from_port = options->etm_tpiu};
     recording_set_fact(recording, "input_format", "Arm snapshot");
     bool ok = read_top(&snapshot, source, error) && read_devices(&snapshot, error) &&
               read_sinks(&snapshot, error) && connect_devices(&snapshot, error) &&

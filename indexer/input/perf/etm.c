@@ -1,6 +1,6 @@
 /* CoreSight in perf.data. Cores can share a sink, so the trace in one CPU's records may be any
  * CPU's: each fragment goes to the buffer of every source that it holds. */
-#include <inttypes.h>
+#include <string.h>
 
 #include "indexer/input/arm/etm_reader.h"
 #include "indexer/input/perf/etm_fragments.h"
@@ -60,7 +60,7 @@ static bool add_stretch(struct builder *builder, const struct fragment *fragment
     if (!buffer)
         return false;
     struct etm_stretch settings = {source->unit, fragment->raw ? ETM_BARE : ETM_FRAMES,
-                                   builder->scope, buffer->owner, origin->ns};
+                                   builder->scope, buffer->owner, .order = origin->ns};
     settings.unit.registers[ETM_TRACE_ID] = id;
     if (etm_tid_field(&source->unit) != ETM_NO_TID && !builder->per_thread &&
         origin->cpu == source->cpu)
@@ -82,7 +82,9 @@ static bool add_fragment(struct builder *builder, struct fragment *fragment, str
     const struct perf_etm_cpu *writer = perf_etm_cpu(&builder->units, fragment->origin.cpu);
     struct trace_buffer whole = {.file = file->path, .descriptor = file->descriptor};
     struct etm_census census = {0};
-    if (!fragment->raw && !etm_take_census(&whole, &fragment->stretch, ETM_FRAMES, &census, error))
+    if (!fragment->raw &&
+        !etm_take_census(&whole, &fragment->stretch, &(struct etm_stretch){.framing = ETM_FRAMES},
+                         &census, error))
         return false;
     bool writer_served = false;
     for (size_t i = 0; i < census.count; i++) {
@@ -99,15 +101,6 @@ static bool add_fragment(struct builder *builder, struct fragment *fragment, str
         return true;
     /* A thread's records need not name the CPU; perf then takes the first one's registers too. */
     return add_stretch(builder, fragment, writer ? writer : builder->units.cpus.data, 0, error);
-}
-
-static void note_stray_bytes(const struct builder *builder)
-{
-    for (unsigned id = 0; id < TRACE_IDS; id++)
-        if (builder->stray_bytes[id])
-            recording_warn(builder->perf->recording,
-                           "skipped %" PRIu64 " bytes with trace ID 0x%x, which is that of no CPU",
-                           builder->stray_bytes[id], id);
 }
 
 bool perf_etm_open(struct perf_data *perf, struct error *error)
@@ -128,7 +121,8 @@ bool perf_etm_open(struct perf_data *perf, struct error *error)
     }
     vec_each (fragment, &fragments)
         ok = ok && add_fragment(&builder, fragment, error);
-    note_stray_bytes(&builder);
+    etm_warn_of_sources(perf->recording, builder.stray_bytes, basename(perf->source.path),
+                        "no CPU");
     perf_etm_free_fragments(&fragments);
     perf_etm_free_units(&builder.units);
     map_free(&builder.buffers);

@@ -117,7 +117,7 @@ static void add_record(struct cutter *cutter, const struct perf_aux *aux)
         stream->covered = MAX_OF(stream->covered, start);
         cover(cutter, stream, backwards ? aux->offset : start + aux->size, true);
     }
-    if (!(aux->flags & (AUX_TRUNCATED | AUX_PARTIAL)))
+    if (!(aux->flags & (AUX_TRUNCATED | AUX_PARTIAL | AUX_COLLISION)))
         return;
     struct stretch *last = aux->size && cutter->fragments->count
                                ? &vec_last(cutter->fragments)->stretch

@@ -13,6 +13,7 @@ enum {
     AUX_TRUNCATED = 1,
     AUX_OVERWRITE = 2,
     AUX_PARTIAL = 4,
+    AUX_COLLISION = 8, /* a TRBE was full, and the core ran on until it was emptied */
     AUX_CORESIGHT_RAW = 0x100,
 };
 
