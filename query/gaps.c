@@ -27,7 +27,7 @@ bool span_each_gap(struct store *store, const struct span *span,
             .id = column_u64(rows, 0),
             .thread = span->thread->id,
             .event = {column_u64(rows, 1), column_u64(rows, 2), column_u64(rows, 3), UNKNOWN,
-                      gap_kind(column_text(rows, 4))},
+                      .kind = gap_kind(column_text(rows, 4))},
             .count = column_u64(rows, 5),
             .message = column_text(rows, 6),
         };

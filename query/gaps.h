@@ -19,7 +19,7 @@ bool span_each_gap(struct store *store, const struct span *span,
                    bool (*visit)(void *context, const struct error_row *gap), void *context,
                    struct error *error);
 
-/* Sets *message to that of a gap's row, kept in `text`; NULL for an event that is no gap. */
+/* Sets *message to that of a gap's row, or to an exception's name, kept in `text`; else NULL. */
 bool event_message(struct store *store, const struct thread_row *thread, const struct event *event,
                    struct buffer *text, const char **message, struct error *error);
 

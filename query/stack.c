@@ -1,5 +1,7 @@
 #include "query/stack.h"
 
+#include "query/chunks.h"
+
 /* An interrupted place costs a replay, so only those of the innermost interrupts are found. */
 enum { MAX_INTERRUPTS_LOCATED = 8 };
 
@@ -10,6 +12,7 @@ struct stack_walk {
     const struct thread_row *thread;
     struct shown_stack *shown;
     unsigned interrupts;
+    bool has_exceptions; /* Intel PT does not number them */
 };
 
 /* The line of the call in `function` that returns to `address`. */
@@ -50,6 +53,46 @@ static bool locate_interrupt(struct stack_walk *walk, uint32_t function, uint64_
     return last;
 }
 
+/* Looks for the last exception before a frame was pushed. */
+struct exception_search {
+    const struct frame *frame;
+    struct event last;
+    struct exception_name *name;
+};
+
+static void note_exception(void *context, const struct event *event)
+{
+    if (event->kind == EVENT_INTERRUPT)
+        ((struct exception_search *)context)->last = *event;
+}
+
+static void match_frame(void *context, const struct frame *frame)
+{
+    struct exception_search *search = context;
+    if (frame->shape.kind == FRAME_INTERRUPT && frame->entry_index == search->frame->entry_index &&
+        frame->entry_index == search->last.index)
+        *search->name = exception_name(&search->last);
+}
+
+static bool name_exception(struct stack_walk *walk, const struct frame *frame,
+                           struct exception_name *name, struct error *error)
+{
+    struct span whole = span_of(walk->thread, 0, UNKNOWN);
+    if (frame->shape.kind != FRAME_INTERRUPT || !frame->entered || !walk->has_exceptions ||
+        !span_has(&whole, frame->entry_index) || walk->interrupts >= MAX_INTERRUPTS_LOCATED)
+        return true;
+    struct exception_search search = {frame, .name = name};
+    struct replay_observer observer = {&search, .event = note_exception, .enter = match_frame,
+                                       .only_function = frame->function};
+    struct chunk_row chunk;
+    struct replay *replay = replay_create(walk->store);
+    bool ok = chunk_by_index(walk->store, walk->thread, frame->entry_index, &chunk, error) &&
+              replay_load(replay, &chunk, error) &&
+              replay_run(replay, frame->entry_index, &observer, error);
+    replay_destroy(replay);
+    return ok;
+}
+
 static bool add_frame(struct stack_walk *walk, const struct frame *frame,
                       const struct source_location *location, struct error *error)
 {
@@ -63,18 +106,25 @@ static bool add_frame(struct stack_walk *walk, const struct frame *frame,
                                                             UNKNOWN,
                                                             UNKNOWN,
                                                             location->file,
-                                                            location_line(location)});
+                                                            location_line(location),
+                                                            {""}});
     vec_push(&walk->shown->frames,
-             (struct shown_frame){frame_kind_name(frame->shape.kind), function, frame->function,
+             (struct shown_frame){frame_kind_name(frame->shape.kind),
+                                  function,
+                                  frame->function,
                                   frame->return_address,
                                   frame->entered ? frame->entry_index : UNKNOWN,
-                                  location_file(location), location_line(location)});
-    return true;
+                                  location_file(location),
+                                  location_line(location),
+                                  {""}});
+    return name_exception(walk, frame, &vec_last(&walk->shown->frames)->exception, error);
 }
 
 bool stack_show(struct cursor *cursor, struct shown_stack *shown, struct error *error)
 {
-    struct stack_walk walk = {cursor->scan.store, cursor->thread, shown, 0};
+    const char *protocol = store_meta_text(cursor->scan.store, "protocol");
+    struct stack_walk walk = {cursor->scan.store, cursor->thread, shown, 0,
+                              protocol && !strcmp(protocol, "coresight")};
     const struct traced_instruction *instruction = cursor_instruction(cursor, error);
     if (!instruction)
         return false;

@@ -12,6 +12,7 @@ struct shown_frame {
     uint64_t return_address, entry_index;
     const char *file; /* where the function is now */
     uint64_t line;
+    struct exception_name exception; /* of an interrupt frame */
 };
 
 /* Start with it zeroed, and use it for one store. */

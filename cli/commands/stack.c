@@ -7,7 +7,7 @@
 static const struct column columns[] = {
     POSITION_COLUMNS,        {"depth", IN_ALL},    {"kind", IN_ALL},    {"return_address", IN_ALL},
     {"entry_index", IN_ALL}, {"function", IN_ALL}, {"module", IN_DATA}, {"module", IN_TABLE},
-    {"source", IN_TABLE},    {"file", IN_DATA},    {"line", IN_DATA},
+    {"source", IN_TABLE},    {"file", IN_DATA},    {"line", IN_DATA},   {"exception", IF_KNOWN},
 };
 
 static void print_stack(struct output *output, const struct span *place,
@@ -21,7 +21,8 @@ static void print_stack(struct output *output, const struct span *place,
                    cell_number(frame->entry_index), cell_text(frame->function.name),
                    cell_text(frame->function.module), cell_module(frame->function.module),
                    cell_source(&source, frame->file, frame->line), cell_text(frame->file),
-                   cell_number(frame->line));
+                   cell_number(frame->line),
+                   cell_text(*frame->exception.text ? frame->exception.text : NULL));
     }
     vec_free(&source);
     if (gap != UNKNOWN)

@@ -6,6 +6,7 @@ enum { FRAMES_SEARCHED_FOR_SWITCH = 64, RETURNS_LOOKED_AHEAD = 16, STEPS_LOOKED_
 struct candidate {
     struct stack *stack;
     size_t depth; /* frames that remain after the returns matched so far */
+    size_t kept;  /* frames that remain at the arrival */
 };
 
 /* A scheduler can run on top of the call that suspended a coroutine, as Go's does, so the
@@ -22,6 +23,16 @@ static void note_resume_ips(const struct stacks *stacks, struct stack *stack)
     }
 }
 
+static void start_new_stack(const struct transfer *transfer, enum suspension why, bool entered)
+{
+    stacks_switch(
+        transfer->stacks, why, NULL,
+        &(struct frame){.return_address = UNKNOWN,
+                        .function = transfer->function,
+                        .shape = {FRAME_ROOT, 0, role_forwards(transfer->to->function->role)},
+                        .entered = entered});
+}
+
 void start_stack(const struct transfer *transfer, enum suspension why, bool entered)
 {
     struct stack *stack = current_stack(transfer);
@@ -29,12 +40,7 @@ void start_stack(const struct transfer *transfer, enum suspension why, bool ente
         note_resume_ips(transfer->stacks, stack);
     else if (stack && !transfer->stacks->thread.lost)
         stack->state.resume_ips[0] = UNKNOWN;
-    stacks_switch(
-        transfer->stacks, why, NULL,
-        &(struct frame){.return_address = UNKNOWN,
-                        .function = transfer->function,
-                        .shape = {FRAME_ROOT, 0, role_forwards(transfer->to->function->role)},
-                        .entered = entered});
+    start_new_stack(transfer, why, entered);
 }
 
 /* How many frames of a stack that was left at a gap remain, if the arrival continues it. */
@@ -54,7 +60,7 @@ static struct candidate find_before_gap(const struct transfer *transfer)
         size_t depth =
             stack->state.suspension == SUSPENDED_BY_GAP ? depth_after_gap(transfer, stack) : 0;
         if (depth)
-            return (struct candidate){stack, depth};
+            return (struct candidate){stack, depth, depth};
     }
     return (struct candidate){0};
 }
@@ -115,7 +121,8 @@ static size_t keep_returning_to(struct candidate *candidates, size_t count, uint
         const struct open_frame *frames = candidate.stack->frames.data;
         size_t below = 1U + frames[candidate.depth - 1].frame.shape.tails;
         if (below < candidate.depth && frames[candidate.depth - below].frame.return_address == ip)
-            candidates[kept++] = (struct candidate){candidate.stack, candidate.depth - below};
+            candidates[kept++] =
+                (struct candidate){candidate.stack, candidate.depth - below, candidate.kept};
     }
     return kept;
 }
@@ -150,6 +157,25 @@ static bool waits_at(const struct stack *stack, uint64_t ip)
            (stack->state.resume_ips[0] == ip || stack->state.resume_ips[1] == ip);
 }
 
+/* The current stack's resume addresses must be set. It can be a candidate itself. */
+static void continue_one_of(const struct transfer *transfer, struct candidate *candidates,
+                            size_t count)
+{
+    struct stacks *stacks = transfer->stacks;
+    count = narrow_down(transfer, candidates, count);
+    if (!are_alike(candidates, count)) {
+        start_new_stack(transfer, SUSPENDED_BY_SWITCH, false);
+        stacks->current->state.origin = ORIGIN_AMBIGUOUS;
+        return;
+    }
+    if (candidates->stack != stacks->current)
+        stacks_switch(stacks, SUSPENDED_BY_SWITCH, candidates->stack, NULL);
+    /* Among stacks that are alike, the functions are certain, but not when each was entered. */
+    if (count > 1)
+        stacks_doubt(stacks);
+    stacks_pop_to(stacks, candidates->kept);
+}
+
 bool resume_switched_stack(const struct transfer *transfer)
 {
     struct stacks *stacks = transfer->stacks;
@@ -159,22 +185,44 @@ bool resume_switched_stack(const struct transfer *transfer)
         size_t depth =
             waits_at(*stack, transfer->to->ip) ? depth_after_return(transfer, *stack) : 0;
         if (depth && count < COUNT_OF(candidates))
-            candidates[count++] = (struct candidate){*stack, depth};
+            candidates[count++] = (struct candidate){*stack, depth, depth};
     }
-    if (!(count = narrow_down(transfer, candidates, count)))
+    if (!count)
         return false;
-    if (!are_alike(candidates, count)) {
-        start_stack(transfer, SUSPENDED_BY_SWITCH, false);
-        stacks->current->state.origin = ORIGIN_AMBIGUOUS;
-        return true;
-    }
-    /* Among stacks that are alike, the functions are certain, but not when each was entered. */
     note_resume_ips(stacks, stacks->current);
-    stacks_switch(stacks, SUSPENDED_BY_SWITCH, candidates->stack, NULL);
-    if (count > 1)
-        stacks_doubt(stacks);
-    stacks_pop_to(stacks, depth_after_return(transfer, stacks->current));
+    continue_one_of(transfer, candidates, count);
     return true;
+}
+
+/* A fault handler may step over the instruction, and an interrupted one may start again. */
+static bool was_interrupted_here(const struct transfer *transfer, const struct stack *stack)
+{
+    uint64_t ip = transfer->to->ip, resume_ip = stack->state.resume_ips[0];
+    return vec_last(&stack->frames)->frame.function == transfer->function &&
+           (stack == current_stack(transfer)
+                ? resumes_at(resume_ip, ip) || resumes_at(ip, resume_ip)
+                : resume_ip == ip);
+}
+
+void resume_interrupted_task(const struct transfer *transfer, uint64_t resume_ip)
+{
+    struct stacks *stacks = transfer->stacks;
+    struct stack *current = stacks->current;
+    struct candidate candidates[MAX_SUSPENDED_STACKS + 1];
+    size_t count = 0;
+    current->state.resume_ips[0] = current->state.resume_ips[1] = resume_ip;
+    vec_each (stack, &stacks->suspended)
+        if ((*stack)->state.suspension == SUSPENDED_BY_SWITCH && count < MAX_SUSPENDED_STACKS &&
+            was_interrupted_here(transfer, *stack))
+            candidates[count++] =
+                (struct candidate){*stack, (*stack)->frames.count, (*stack)->frames.count};
+    if (was_interrupted_here(transfer, current))
+        candidates[count++] =
+            (struct candidate){current, current->frames.count, current->frames.count};
+    if (count)
+        continue_one_of(transfer, candidates, count);
+    else
+        start_new_stack(transfer, SUSPENDED_BY_SWITCH, transfer->to->at_entry);
 }
 
 static struct candidate find_switched(const struct transfer *transfer, uint32_t root)
@@ -185,7 +233,7 @@ static struct candidate find_switched(const struct transfer *transfer, uint32_t 
                 ? depth_after_return(transfer, *stack)
                 : 0;
         if (depth)
-            return (struct candidate){*stack, depth};
+            return (struct candidate){*stack, depth, depth};
     }
     return (struct candidate){0};
 }
@@ -198,7 +246,7 @@ static struct candidate find_displaced(const struct transfer *transfer, const st
         return (struct candidate){0};
     struct stack *last = *vec_last(&stacks->suspended);
     bool displaced = last->state.last_turn == part->state.first_turn;
-    return (struct candidate){last, displaced ? depth_after_return(transfer, last) : 0};
+    return (struct candidate){last, .depth = displaced ? depth_after_return(transfer, last) : 0};
 }
 
 bool rejoin_stack(const struct transfer *transfer, uint64_t return_address)

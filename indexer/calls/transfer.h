@@ -79,6 +79,10 @@ void resume_after_gap(const struct transfer *transfer);
 /* After a function that switches stacks. False if no other stack fits. */
 bool resume_switched_stack(const struct transfer *transfer);
 
+/* After the outermost handler of a task that was interrupted at `resume_ip` has ended: goes on with
+ * that task or another. */
+void resume_interrupted_task(const struct transfer *transfer, uint64_t resume_ip);
+
 /* For a root that returns: continues a suspended stack that it turns out to be the top of. */
 bool rejoin_stack(const struct transfer *transfer, uint64_t return_address);
 

@@ -80,13 +80,20 @@ void take_trap(const struct transfer *transfer)
 
 void return_from_trap(const struct transfer *transfer)
 {
+    const struct open_frame *frames = current_stack(transfer)->frames.data;
     size_t depth = top_frame(transfer)->interrupts;
-    if (transfer->from.next_ip == transfer->to->ip) { /* used only to serialise */
+    if (transfer->from.may_switch_tasks && depth > 1 && !frames[depth - 2].interrupts &&
+        frames[depth - 1].resume_ip != UNKNOWN) {
+        uint64_t resume_ip = frames[depth - 1].resume_ip;
+        stacks_pop_to(transfer->stacks, depth - 1);
+        resume_interrupted_task(transfer, resume_ip);
+    } else if (transfer->from.next_ip == transfer->to->ip && !transfer->from.may_switch_tasks) {
+        /* It is used only to serialise. */
         take_jump(transfer);
     } else if (!depth) {
         return_from_root(transfer, UNKNOWN);
     } else if (!end_interrupt(transfer)) {
-        uint64_t resume_ip = current_stack(transfer)->frames.data[depth - 1].resume_ip;
+        uint64_t resume_ip = frames[depth - 1].resume_ip;
         stacks_pop_to(transfer->stacks, depth - 1);
         if (transfer->to->at_entry) /* the kernel delivers a signal */
             interrupt(transfer, drop_restorer(transfer, resume_ip));

@@ -93,9 +93,14 @@ static bool decode(struct job *job, struct error *error)
         return fail(error, "%s holds no trace that can be decoded: it has no sync point",
                     order->options->input);
     }
-    if (ok)
-        checkpoint_finish(job);
-    return ok;
+    if (!ok)
+        return false;
+    char *diagnosis = diagnose(job);
+    if (diagnosis && job->observer->notice)
+        job->observer->notice(job->observer->context, diagnosis);
+    free(diagnosis);
+    checkpoint_finish(job);
+    return true;
 }
 
 bool job_run(const struct job_order *order, const struct index_observer *observer,

@@ -42,6 +42,9 @@ bool checkpoint_write(struct job *job, struct error *error);
 /* Writes the last rows, and drops the checkpoint. */
 void checkpoint_finish(struct job *job);
 
+/* diagnosis.c: NULL unless the run has decoded nothing or mostly gaps. The caller frees. */
+char *diagnose(struct job *job);
+
 /* provenance.c: the rows that describe the recording. */
 void write_provenance(struct writer *writer, const struct job_order *order);
 

@@ -33,12 +33,23 @@ def indexing() -> Rows:
 
 
 def arm() -> Rows:
-    data = recording("etm")
-    ours, peer = medians(lambda: index(data, 1).seconds,
-                         lambda: peer_seconds("count_opencsd", data, data.parent / "snapshot"),
-                         rounds=3)
-    yield ["`etm`", f"{true_instructions(data) / 1e6:,.0f} M", f"{ours:.2f} s", f"{peer:.2f} s",
-           f"**{ours / peer:.2f}**", "1.5"]
+    for name, target in ("etm", 15), ("etm-cpp", 10):
+        data = recording(name)
+        ours, peer = medians(lambda: index(data, 1).seconds,
+                             lambda: peer_seconds("count_opencsd", data, data.parent / "snapshot"))
+        yield [f"`{name}`", f"{true_instructions(data) / 1e6:,.0f} M", f"{ours:.2f} s",
+               f"{peer:.2f} s", f"**{peer / ours:.1f}**", str(target)]
+
+
+def arm_growth() -> Rows:
+    small, large = recording("etm"), recording("etm", 10)
+    one, two, small_memory, large_memory = medians(
+        lambda: index(large, 1).seconds, lambda: index(large, 2).seconds,
+        lambda: index(small, 2).megabytes, lambda: index(large, 2).megabytes, rounds=7)
+    yield ["Time with `-j 1`, and with `-j 2`", f"{one:.2f} s", f"{two:.2f} s",
+           f"**{one / two:.2f}** times as fast", "1.7"]
+    yield ["Peak memory at `SCALE=1`, and at 10", f"{small_memory:.0f} MB", f"{large_memory:.0f} MB",
+           f"**{large_memory / small_memory:.2f}** times as much", "1.5"]
 
 
 def serial_share(data: Path) -> float:
@@ -57,7 +68,7 @@ def parallel() -> Rows:
 
 def size() -> Rows:
     for name, target in (("sqlite", "6.5%"), ("sqlite-cyc", "20%"), ("python", "20%"),
-                         ("threads", "25%"), ("cc1", "50%"), ("etm", "")):
+                         ("threads", "25%"), ("cc1", "50%"), ("etm", ""), ("etm-cpp", "")):
         data = recording(name)
         memory = index(data, 2).megabytes
         raw, ours = data.stat().st_size, store(data).stat().st_size
@@ -171,7 +182,8 @@ PARTS = {
     indexing: ("Indexing Intel PT on one core", "Workload | Instructions | `index -j 1` | "
                "libipt, counting | Times as fast | Target"),
     arm: ("Indexing ETM on one core",
-          "Workload | Instructions | `index -j 1` | OpenCSD, counting | Times as long | Target"),
+          "Workload | Instructions | `index -j 1` | OpenCSD, counting | Times as fast | Target"),
+    arm_growth: ("`etm` at `SCALE=10`", "Measure | First | Second | Ratio | Target"),
     parallel: ("Two cores",
                "Workload | `-j 1` | `-j 2` | Times as fast | Target | Serial part | Target"),
     size: ("Size and memory",

@@ -6,7 +6,8 @@ import subprocess
 import sys
 
 from oracles import ARM, symbols
-from support import TESTS, compile_program, rows, scratch, tracedb
+from stores import contents
+from support import TESTS, compile_program, index, rows, scratch, tracedb
 
 sys.path.append(str(TESTS / "ptrec"))
 from arm_snapshot import write_ini  # noqa: E402
@@ -116,6 +117,17 @@ def snapshot(trace, registers=ETM4, kind="ETM4", form="source_data", dumps=None,
     for name, sections in files.items():
         write_ini(folder / f"{name}.ini", sections)
     return folder
+
+
+def index_both_ways(*arguments):
+    """The fast path's store, which must be OpenCSD's, table by table."""
+    ours, reference = index(*arguments), index(*arguments, "--decoder", "opencsd")
+    tables, expected = contents(ours), contents(reference)
+    differing = [name for name in tables if tables[name] != expected[name]]
+    # The pages also hold blocks that a decoder only looked at.
+    assert set(differing) <= {"meta", "digests", "block_pages", "detail_pages"}, differing
+    assert not rows("info", reference)[0]["fast_path_share"]
+    return ours
 
 
 def lister_ranges(folder, buffer="etr"):

@@ -4,7 +4,7 @@ import os
 import re
 import unittest
 
-from etm_support import lister_ranges, paths, stored, straight_runs
+from etm_support import index_both_ways, lister_ranges, paths, stored, straight_runs
 from support import corpus, fetched, index, rows, scratch, tracedb
 
 # Instructions, and how often some events occur, in trc_pkt_lister 1.3.3.
@@ -22,6 +22,7 @@ SNAPSHOTS = {
     "src_addr": (12625, {}),
     "ts_marker": (1050, {"timestamp": 223}),
 }
+BEFORE_ETMV4 = {"TC2", "Snowball", "tc2-ptm-rstk-t32", "trace_cov_a15"}
 
 
 def listed_ranges(folder):
@@ -48,8 +49,10 @@ class Snapshots(unittest.TestCase):
         for name, (count, expected) in SNAPSHOTS.items():
             folder = corpus(f"arm/{name}")
             with self.subTest(name):
-                store = index(folder)
-                self.assertEqual(rows("info", store)[0]["instructions"], count)
+                store = index_both_ways(folder)
+                info, = rows("info", store)
+                self.assertEqual((info["instructions"], info["fast_path_share"]),
+                                 (count, name not in BEFORE_ETMV4))
                 found = tally(store)
                 self.assertEqual({kind: found.get(kind) for kind in expected}, expected)
                 # The lister takes long over the largest.
@@ -67,15 +70,16 @@ class Snapshots(unittest.TestCase):
 
     def test_q_elements(self):
         folder = corpus("arm/q_elem")
-        store = index(folder)
+        store = index_both_ways(folder)
         # Two exceptions return to an earlier address, and the lister walks on to the dump's end.
         self.assert_same_runs(store, [[found for found in ranges if found[1] != 0x301c0]
                                       for ranges in listed_ranges(folder)])
-        self.assertEqual((tally(store)["unknown_path"], tally(store)["mismatch"]), (9, 2))
+        # And once an atom follows a return with no address, which the lister drops.
+        self.assertEqual((tally(store)["unknown_path"], tally(store)["mismatch"]), (9, 3))
 
     def test_returns_that_opencsd_does_not_know(self):
         folder = corpus("arm/pauth_lr")
-        store = index(folder)
+        store = index_both_ways(folder)
         returns = {int(row["ip"], 16) for row in rows("sql", store, "select distinct ip from "
                                                       "instructions where class = 'return'")}
 
@@ -103,6 +107,6 @@ class Simpleperf(unittest.TestCase):
 
     def test_absent_code_and_data_are_gaps(self):
         for name, kind in ("etm-kernel", "missing_code"), ("etm-missing-aux", "lost_data"):
-            store = index(corpus(f"perf/{name}.data"))
+            store = index_both_ways(corpus(f"perf/{name}.data"))
             self.assertEqual(rows("info", store)[0]["instructions"], 0)
             self.assertIn(kind, tally(store))

@@ -2,10 +2,12 @@
 import struct
 import unittest
 
+from arm_program import A64, cortex_a
 from etm_support import (BARRIER, BASE, CALL, E, ETE, ETM3, ETM4, EXCEPTION_RETURN, IRQ, N,
                          OVERFLOW, PTM, SYNC, TRACE_ON, address, at, code, context, dstream,
-                         events, exception, frames, gaps, lap, lap_addresses, lister_ranges, paths,
-                         program, run, snapshot, stack, start, stored, straight_runs, timestamp)
+                         events, exception, frames, gaps, index_both_ways, lap, lap_addresses,
+                         lister_ranges, paths, program, run, snapshot, stack, start, stored,
+                         straight_runs, timestamp)
 from support import SANITIZED, index, instructions, rows
 
 IN_LEAF = [("leaf", "call"), ("_start", "root")]
@@ -14,7 +16,7 @@ IN_LEAF = [("leaf", "call"), ("_start", "root")]
 class Case(unittest.TestCase):
     def check(self, trace, path, expected_gaps=(), lister_agrees=True, **description):
         folder = snapshot(trace, **description)
-        store = index(folder, *([] if "dumps" in description else ["--elf", program()]))
+        store = index_both_ways(folder, *([] if "dumps" in description else ["--elf", program()]))
         self.assertEqual(paths(store), {"cpu0": path})
         self.assertEqual(gaps(store), list(expected_gaps))
         listed = straight_runs(lister_ranges(folder).get(0x10, []))
@@ -83,7 +85,61 @@ class Flow(Case):
         self.assertEqual(stack(store, "end"), [("_start", "root")])
 
 
+class BeyondOpenCsd(unittest.TestCase):
+    """What OpenCSD 1.3.3 gets wrong."""
+
+    def test_instrumentation(self):
+        values = [0x04f7f6f7_9d0600f7, 2**64 - 1]
+        store = index(snapshot(start() + b"".join(
+            E + b"\x09\x00" + struct.pack("<Q", value) + lap()[1:] for value in values),
+            {**ETE, "TRCDEVARCH": 0x47735a13}, "ETE"))
+        self.assertEqual((paths(store), gaps(store)), ({"cpu0": lap_addresses() * 2}, []))
+        self.assertEqual(events(store, "instrumentation"), list(zip([2, 8], values)))
+
+    def test_return_stack_across_a_sync_point(self):
+        code = A64(main="bl outer; cbz x0, main; nop; b main", outer="bl inner; ret", inner="ret")
+        for before in 3, 4:  # the sync point comes before one of the returns or after both
+            store = code.index(code.start(code.main[0]) + E * before + SYNC + E * (4 - before) + N
+                               + code.context + code.address(code.main[2]) + E,
+                               *cortex_a(TRCCONFIGR=0x1001))
+            self.assertEqual((gaps(store), code.path(store)),
+                             ([], "main[0:1] outer[0:1] inner[0:1] outer[1:2] main[1:4]"))
+
+    def test_return_stack_is_unknown_after_missing_code(self):
+        code = A64(main="bl outer; b main", outer="blr x0; nop; ret")
+        store = code.index(code.start(code.main[0]) + E + E + code.address(0x900000) + E * 3
+                           + code.address(code.outer[1]) + E + E + code.address(code.main[1]) + E,
+                           *cortex_a(TRCCONFIGR=0x1001))
+        self.assertEqual((gaps(store), code.path(store)),
+                         ([(2, "missing_code"), (4, "missing_code")],
+                          "main[0:1] outer[0:3] main[1:2]"))
+
+    def test_starting_while_elements_are_speculative(self):
+        two_unseen, commit = bytes(11) + b"\x80\x01\x05\x00\x02", b"\x2d\x05"
+        store = index(snapshot(two_unseen + context() + address("_start") + lap() + commit + E,
+                               {**ETM4, "TRCIDR8": 9}))
+        self.assertEqual((paths(store), gaps(store)), ({"cpu0": lap_addresses()}, []))
+
+
 class Discontinuities(Case):
+    def test_branches_without_their_address(self):
+        self.check(start("leaf") + E + E + E + address("_start") + lap(),
+                   run("leaf", 3) + lap_addresses(), [(3, "mismatch")])
+
+    def test_address_that_the_code_does_not_lead_to(self):
+        self.check(start() + E + address("_start") + lap(), run("_start", 2) + lap_addresses(),
+                   [(2, "mismatch")])
+
+    def test_bad_packet_at_the_end_keeps_the_time_before_it(self):
+        store = self.check(start() + timestamp(5) + lap() + timestamp(9) + b"\x08", lap_addresses(),
+                           [(6, "bad_packet")], registers={**ETM4, "TRCCONFIGR": 0x801})
+        self.assertEqual(events(store, "timestamp"), [(0, 5), (6, 9)])
+
+    def test_sync_packet_after_a_cut_packet(self):
+        self.check(start() + lap() + E + E + address("after_leaf")[:4] + start() + lap(),
+                   lap_addresses() + lap_addresses()[:5] + lap_addresses(),
+                   [(11, "bad_packet"), (11, "trace_on")], lister_agrees=False)
+
     def test_resuming_at_the_return_address_is_no_gap(self):
         trace = (start() + E + exception(IRQ, "in_leaf") + TRACE_ON + address("in_leaf") + E
                  + address("after_leaf") + N + E + exception(CALL, "after_svc") + TRACE_ON

@@ -5,8 +5,8 @@ import struct
 import unittest
 
 from etm_support import (BASE, CALL, E, ETE, ETM4, IRQ, PTM, TRACE_ON, address, at, context,
-                         exception, frames, gaps, lap, lap_addresses, paths, program, run, start,
-                         timestamp)
+                         exception, frames, gaps, index_both_ways, lap, lap_addresses, paths,
+                         program, run, start, timestamp)
 from oracles import ARM, assert_same_addresses, true_addresses
 from support import compile_program, index, instructions, record, rows, scratch, tracedb, truth
 
@@ -35,7 +35,7 @@ class Recorded(unittest.TestCase):
             ("--per-thread", "--no-context-ids", "--no-timestamps"),
         ]:
             with self.subTest(options):
-                store = index(recording(*options) / "perf.data")
+                store = index_both_ways(recording(*options) / "perf.data")
                 assert_same_addresses({int(tid): path for tid, path in paths(store).items()},
                                       true_addresses(recording(*options)))
                 self.assertEqual(gaps(store), [])
@@ -50,6 +50,14 @@ class Recorded(unittest.TestCase):
                                   if frame["return_address"]], probe["returns"])
                 found, = instructions(store, "--from", position, "--count", 1)
                 self.assertAlmostEqual(found["ns"], probe["ns"], delta=20000)
+
+    def test_containers_and_indirect_calls_over_many_sections(self):
+        ledger = compile_program("../ptrec/ledger.cpp", "-O2", "-DORDERS=3000", cross=ARM)
+        folder = record(ledger)
+        info, = rows("info", index_both_ways(folder / "perf.data"))
+        self.assertEqual((info["instructions"], info["errors"], info["fast_path_share"]),
+                         (truth(folder)["threads"][0]["instructions"], 0, 1))
+        self.assertGreater(info["instructions"], 2 * 2**21)
 
     def test_snapshot_of_the_same_run(self):
         found = collections.Counter(sum(paths(index(recording() / "snapshot")).values(), []))
@@ -86,7 +94,7 @@ def one_lap(tid=PID):
 
 class HandBuilt(unittest.TestCase):
     def check(self, body, expected_paths, expected_gaps=(), **options):
-        store = index(perf_data(body, **options))
+        store = index_both_ways(perf_data(body, **options))
         self.assertEqual(paths(store), {str(tid): path for tid, path in expected_paths.items()})
         self.assertEqual(gaps(store), list(expected_gaps))
         return store
@@ -156,6 +164,7 @@ class HandBuilt(unittest.TestCase):
         for kind, between, offset in [
             ("lost_data", records.aux(stamp(0, later=5), size, 0, records.AUX_TRUNCATED), size),
             ("lost_data", records.aux(stamp(0, later=5), 64, 64, RAW), 128),
+            ("lost_data", records.aux(stamp(0, later=5), size, 0, records.AUX_COLLISION), size),
             ("lost_records", lost, size),
         ]:
             with self.subTest(kind, offset=offset):

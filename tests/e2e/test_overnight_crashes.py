@@ -1,8 +1,10 @@
 """A decoding library that crashes on a piece costs that piece, and nothing else."""
 import os
+import struct
 import subprocess
 import unittest
 
+from etm_support import BASE, PTM, snapshot
 from oracles import ARM
 from overnight_support import EAGER, SMALL_PIECES, STORE, real_job, scale
 from stores import contents
@@ -88,15 +90,24 @@ class OpenPieces(unittest.TestCase):
 
 
 class OpenCsd(unittest.TestCase):
-    def test_crash_in_decoding_or_in_planning(self):
-        recording = real_job(ARM).recording
-        whole = sum(counts(index_with_crashes(recording, "segv", env=SMALL_PIECES)).values())
-        for how in ("segv", "plan"):
-            with self.subTest(how):
-                store = index_with_crashes(recording, how, 3, env=SMALL_PIECES)
-                self.assertIn("decoder_crash", [row["kind"] for row in rows("errors", store)])
-                self.assertIn(sum(counts(store).values()), range(whole * 3 // 4, whole))
-                tracedb("verify", store)
+    ENVIRONMENT = SMALL_PIECES | {"CRASH_OPENCSD": "1"}
+
+    def check(self, recording, how):
+        whole = sum(counts(index_with_crashes(recording, "segv", env=self.ENVIRONMENT)).values())
+        store = index_with_crashes(recording, how, 3, env=self.ENVIRONMENT)
+        self.assertIn("decoder_crash", [row["kind"] for row in rows("errors", store)])
+        self.assertIn(sum(counts(store).values()), range(whole * 3 // 4, whole))
+        tracedb("verify", store)
+
+    def test_crash_in_decoding(self):
+        self.check(real_job(ARM).recording, "segv")
+
+    def test_crash_in_planning(self):
+        """Only trace before ETMv4 needs OpenCSD to find its pieces' times."""
+        endless_loop, taken, timestamps = struct.pack("<I", 0xeafffffe), b"\x84", 1 << 28
+        sync = bytes(5) + b"\x80\x08" + struct.pack("<IB", BASE, 0x01)
+        self.check(snapshot((sync + taken * 2000) * 300, {**PTM, "ETMCR": timestamps}, "PTM1.1",
+                            dumps=[endless_loop]), "plan")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ class Summaries(QueryTest):
     def test_info(self):
         (info,) = rows("info", self.store)
         self.assertEqual(info["instructions"], sum(map(len, self.sample.addresses.values())))
-        expected = {"format_version": 1, "finished": True, "threads": 2, "errors": 0,
+        expected = {"format_version": 2, "finished": True, "threads": 2, "errors": 0,
                     "errors_by_kind": {}, "missing_modules": [], "unmatched_returns": 0,
                     "has_code": True, "fast_path_share": 1}
         self.assertEqual({key: info[key] for key in expected}, expected)

@@ -1,7 +1,7 @@
 # Each fuzz_*.c is a libFuzzer target. Without TRACEDB_FUZZ they are only compiled, so that the
 # compiler and the linters keep them current.
 file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz_*.c)
-add_library(fuzz_support STATIC support.c pt_machine.c)
+add_library(fuzz_support STATIC support.c pt_machine.c ../unit/etm_machine.c ../unit/etm_writer.c)
 target_link_libraries(fuzz_support PUBLIC indexer query)
 
 foreach(source ${fuzz_targets})

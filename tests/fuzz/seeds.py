@@ -65,7 +65,8 @@ def main(build, seeds, work):
     for test in "test_perf_trace", "test_perf_sideband":
         run(build / "tests" / test, env=os.environ | {"TRACEDB_FUZZ_SEEDS": str(seeds / "perf")})
     for number in range(64):
-        (seeds / "pt" / str(number)).write_bytes(random.Random(number).randbytes(16 * number))
+        for target in "pt", "etm":
+            (seeds / target / str(number)).write_bytes(random.Random(number).randbytes(16 * number))
     pt_folders = record(work, "gcc", PT_FORMS)
     etm_folders = record(work, "aarch64-linux-gnu-gcc", ETM_FORMS)
     for folder in pt_folders + etm_folders:

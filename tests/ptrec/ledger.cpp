@@ -11,6 +11,10 @@
 #include <unordered_map>
 #include <vector>
 
+#ifndef ORDERS
+#define ORDERS 20000
+#endif
+
 struct Order {
     std::string account;
     long price, quantity;
@@ -76,7 +80,7 @@ static long trade_for_a_day(std::mt19937 &dice)
         ledger.balances[order.account] +=
             order.price * order.quantity - fees[dice() % fees.size()]->of(order);
     });
-    for (int i = 0; i < 20000; i++)
+    for (int i = 0; i < ORDERS; i++)
         ledger.add({"customer-account-" + std::to_string(dice() % 3000), long(dice() % 500),
                     long(dice() % 100)});
     std::function<bool(const Order &, const Order &)> by_account =

@@ -1,11 +1,7 @@
 #include "tests/unit/pt_trace.h"
 
 #include <intel-pt.h>
-#include <inttypes.h>
 
-#include "indexer/pipeline/identity.h"
-#include "indexer/pipeline/job.h"
-#include "store/replay.h"
 #include "tests/unit/support.h"
 
 static struct pt_packet ip_packet(enum pt_packet_type type, const char *text)
@@ -94,99 +90,15 @@ void pt_append(struct buffer *trace, const char *words)
     free(copy);
 }
 
-static bool go_on(void *context, const struct index_progress *progress)
-{
-    (void)context, (void)progress;
-    return true;
-}
-
 const char *pt_index(const struct buffer *trace, const struct buffer *code,
                      enum decoder_choice decoder)
 {
-    char *bin = text_format("%s:0:%zu:%d", scratch_file("code", code->data, code->count),
-                            code->count, CODE_ADDRESS);
-    struct index_options options = {.input = scratch_file("trace.pt", trace->data, trace->count),
-                                    .output = scratch_path("trace.tracedb"),
-                                    .kind = INPUT_RAW_PT,
-                                    .bin_files = (const char *[]){bin, NULL},
-                                    .cpu = "6/85/4",
-                                    .mtc_period = "3",
-                                    .tsc_ctc_ratio = "100/1",
-                                    .nominal_ratio = "24",
-                                    .tsc_hz = "1000000000"};
-    struct error error;
-    struct output output;
-    struct recording *recording = recording_open(&options, &error);
-    assert_ok(recording, error);
-    module_open(modules_get(recording->modules, 1));
-    assert_ok(output_lock(&output, options.output, true, &error), error);
-    struct job_order order = {&options, recording, &output, .jobs = 1,
-                              .input_version = input_version(recording)};
-    assert_ok(plan_recording(recording, decoder, &order.plan, &error), error);
-    assert_ok(job_run(&order, &(struct index_observer){.progress = go_on},
-                      &(struct index_progress){0}, &error),
-              error);
-    vec_free(&order.plan.pieces);
-    output_unlock(&output);
-    recording_close(recording);
-    free(bin);
-    return options.output;
-}
-
-struct lister {
-    struct store *store;
-    struct replay *replay;
-    struct buffer text;
-    bool times;
-    uint64_t tsc;
-};
-
-static void add_word(struct lister *lister, char *word)
-{
-    uint64_t tsc = replay_tsc(lister->replay);
-    char *timed =
-        lister->times && tsc != lister->tsc ? text_format("%s@%" PRIx64, word, tsc) : NULL;
-    lister->tsc = tsc;
-    if (lister->text.count)
-        *vec_last(&lister->text) = ' ';
-    buffer_text(&lister->text, timed ? timed : word);
-    free(timed);
-    free(word);
-}
-
-static void list_execution(void *context, const struct placed_block *at, uint64_t index,
-                           unsigned count)
-{
-    struct lister *lister = context;
-    struct error error;
-    const struct block_detail *detail =
-        store_block_detail(lister->store, at->module, at->block, &error);
-    (void)index;
-    assert_ok(detail, error);
-    for (uint64_t i = 0, ip = at->ip; detail && i < count; ip += detail->sizes[i++])
-        add_word(lister, text_format("%" PRIx64, ip));
-}
-
-static void list_event(void *context, const struct event *event)
-{
-    bool has_value = event->value != UNKNOWN && !event_is_gap(event->kind);
-    add_word(context, has_value ? text_format("%s=%" PRIx64, event_name(event->kind), event->value)
-                                : text_copy(event_name(event->kind)));
-}
-
-char *pt_listing(const char *path, bool times)
-{
-    struct error error;
-    struct lister lister = {.store = store_open(path, &error), .times = times, .tsc = UNKNOWN};
-    assert_ok(lister.store, error);
-    lister.replay = replay_create(lister.store);
-    struct replay_observer observer = {&lister, list_execution, list_event};
-    struct chunk_row chunk;
-    for (uint64_t n = 0; store_chunk(lister.store, 1, n, &chunk, &error) == 1; n++)
-        assert_ok(replay_load(lister.replay, &chunk, &error) &&
-                      replay_run(lister.replay, UNKNOWN, &observer, &error),
-                  error);
-    replay_destroy(lister.replay);
-    store_close(lister.store);
-    return lister.text.count ? (char *)lister.text.data : text_copy("");
+    return index_buffer(trace, code, CODE_ADDRESS,
+                        (struct index_options){.kind = INPUT_RAW_PT,
+                                               .decoder = decoder,
+                                               .cpu = "6/85/4",
+                                               .mtc_period = "3",
+                                               .tsc_ctc_ratio = "100/1",
+                                               .nominal_ratio = "24",
+                                               .tsc_hz = "1000000000"});
 }

@@ -1,9 +1,8 @@
-/* Builds Intel PT with libipt's encoder, indexes it with a chosen decoder, and lists the result. */
+/* Builds Intel PT with libipt's encoder, and indexes it with a chosen decoder. */
 #ifndef TESTS_UNIT_PT_TRACE_H
 #define TESTS_UNIT_PT_TRACE_H
 
-#include "indexer/decode/decoder.h"
-#include "store/base/bytes.h"
+#include "tests/unit/indexed.h"
 
 enum { CODE_ADDRESS = 0x1000 };
 
@@ -17,9 +16,5 @@ void pt_append(struct buffer *trace, const char *words);
  * CODE_ADDRESS. Returns the store's path, which lasts until the next call. */
 const char *pt_index(const struct buffer *trace, const struct buffer *code,
                      enum decoder_choice decoder);
-
-/* The store's addresses in hex and its events by name, separated by spaces; the caller frees. With
- * `times`, each is followed by @ and its time where that has changed. */
-char *pt_listing(const char *path, bool times);
 
 #endif

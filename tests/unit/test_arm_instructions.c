@@ -170,6 +170,24 @@ static void thumb_blx_leads_to_a_whole_word(void **state)
     assert_int_equal(0x102 + 4 + decode(ISA_THUMB, 0x102, 0xf7ffeff8).displacement, 0xf4);
 }
 
+/* The encodings are those of GNU as. */
+static void low_overhead_loops(void **state)
+{
+    static const struct {
+        uint32_t encoding;
+        int32_t distance;
+    } samples[] = {{0xf00fc805, -6} /* le lr */,   {0xf02fc007, -8} /* le */,
+                   {0xf01fc807, -10} /* letp */,   {0xf040c805, 14} /* wls */,
+                   {0xf020c003, 8} /* wlstp.32 */, {0xf040e001, 0} /* dls */,
+                   {0xf00fe001, 0} /* lctp */,     {0xf0c0e005, 0} /* bf */};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(samples); i++) {
+        struct instruction found = decode(ISA_THUMB, 0, samples[i].encoding);
+        assert_int_equal(found.class, samples[i].distance ? CLASS_COND_JUMP : CLASS_OTHER);
+        assert_int_equal(found.displacement, samples[i].distance ? samples[i].distance - 4 : 0);
+    }
+}
+
 static void it_block_makes_its_branch_conditional(void **state)
 {
     static const uint16_t code[] = {0xbf04 /* itt eq */, 0x3001 /* addeq r0, #1 */,
@@ -193,6 +211,7 @@ int main(void)
         cmocka_unit_test(a32),
         cmocka_unit_test(thumb),
         cmocka_unit_test(thumb_blx_leads_to_a_whole_word),
+        cmocka_unit_test(low_overhead_loops),
         cmocka_unit_test(it_block_makes_its_branch_conditional),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

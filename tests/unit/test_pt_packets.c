@@ -114,8 +114,8 @@ static void check(const struct example *example, enum decoder_choice decoder, co
 {
     struct buffer trace = {0};
     pt_append(&trace, example->packets);
-    char *listing = pt_listing(pt_index(&trace, &(struct buffer){code, sizeof code}, decoder),
-                               strstr(example->name, "timed"));
+    char *listing = store_listing(pt_index(&trace, &(struct buffer){code, sizeof code}, decoder),
+                                  strstr(example->name, "timed"));
     vec_free(&trace);
     assert_string_equal(listing, expected);
     free(listing);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "store/database.h"
 #include "tests/unit/pt_trace.h"
 #include "tests/unit/support.h"
 
@@ -164,31 +163,6 @@ static void run(struct cpu *cpu)
     expect(cpu, "interrupt disabled");
 }
 
-static uint64_t sum_of_checksums(const char *store)
-{
-    struct error error;
-    struct database database = {database_connect(store, SQLITE_OPEN_READONLY, &error)};
-    sqlite3_stmt *row =
-        database_query(&database, &error, "SELECT sum(checksum >> 8) FROM chunks", "");
-    assert_int_equal(database_step(&database, row, &error), 1);
-    uint64_t sum = column_u64(row, 0);
-    database_release(&database);
-    sqlite3_close(database.connection);
-    return sum;
-}
-
-static void assert_same_text(char *actual, const char *expected, const char *what, unsigned seed)
-{
-    size_t at = 0;
-    while (actual[at] && actual[at] == expected[at])
-        at++;
-    size_t from = at - MIN_OF(at, 40);
-    if (actual[at] != expected[at])
-        fail_test("seed %u, %s:\n...%.80s\nshould be\n...%.80s", seed, what, actual + from,
-                  expected + from);
-    free(actual);
-}
-
 static void test_random_programs(void **state)
 {
     (void)state;
@@ -196,14 +170,14 @@ static void test_random_programs(void **state)
         struct cpu cpu = {.seed = seed};
         run(&cpu);
         const char *store = pt_index(&cpu.trace, &cpu.code, DECODER_AUTO);
-        assert_same_text(pt_listing(store, false), (char *)cpu.truth.data, "fused", seed);
-        char *timed = pt_listing(store, true);
-        uint64_t checksums = sum_of_checksums(store);
+        assert_same_text(store_listing(store, false), (char *)cpu.truth.data, "fused", seed);
+        char *timed = store_listing(store, true);
+        uint64_t checksums = store_fingerprint(store);
 
-        assert_int_equal(sum_of_checksums(pt_index(&cpu.trace, &cpu.code, DECODER_PLAIN)),
+        assert_int_equal(store_fingerprint(pt_index(&cpu.trace, &cpu.code, DECODER_PLAIN)),
                          checksums);
-        assert_same_text(pt_listing(pt_index(&cpu.trace, &cpu.code, DECODER_LIBIPT), true), timed,
-                         "libipt", seed);
+        assert_same_text(store_listing(pt_index(&cpu.trace, &cpu.code, DECODER_LIBIPT), true),
+                         timed, "libipt", seed);
         free(timed);
         vec_free(&cpu.code);
         vec_free(&cpu.trace);

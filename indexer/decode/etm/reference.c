@@ -12,13 +12,37 @@ static bool is_v4(const struct etm_reference *reference)
     return etm_is_v4(reference->tree.unit);
 }
 
+static void report_cycles(struct etm_reference *reference)
+{
+    if (reference->cycles)
+        etm_flow_event(reference->flow, EVENT_CYCLES, reference->cycles);
+    reference->cycles = 0;
+}
+
 static void run_held_range(struct etm_reference *reference)
 {
-    struct etm_range *range = &reference->held;
-    if (!range->count)
+    if (!reference->held.count)
         return;
-    etm_flow_range(reference->flow, range);
-    range->count = 0;
+    etm_flow_range(reference->flow, &reference->held);
+    report_cycles(reference);
+    if (reference->held_returns)
+        etm_flow_event(reference->flow, EVENT_EXCEPTION_RETURN, UNKNOWN);
+    reference->held.count = 0;
+    reference->held_returns = false;
+}
+
+/* OpenCSD does this only if the instruction has a packet of its own. On a Cortex-M, an exception
+ * return has finished, and just its unstacking is cut short. */
+static void cancel_held_range(struct etm_reference *reference)
+{
+    struct etm_range *range = &reference->held;
+    if (range->count &&
+        (!reference->held_returns || reference->tree.unit->profile == ETM_APPLICATION)) {
+        reference->next_address = range->start | (range->isa == ISA_THUMB);
+        range->count = 0;
+        reference->held_returns = false;
+    }
+    reference->cancels = false;
 }
 
 static bool set_isa(struct etm_reference *reference, ocsd_isa isa)
@@ -79,14 +103,10 @@ static void on_exception(struct etm_reference *reference, const ocsd_generic_tra
         return;
     uint64_t ip = element->excep_ret_addr ? element->en_addr : UNKNOWN;
     enum isa isa = reference->isa;
-    /* A Cortex-M cancels the return packet if an exception cuts its unstacking short. */
-    if (reference->returned && reference->tree.unit->profile != ETM_APPLICATION)
-        etm_flow_event(reference->flow, EVENT_EXCEPTION_RETURN, UNKNOWN);
     if (reference->next_address != UNKNOWN) {
         ip = reference->next_address & ~(uint64_t)ETM_THUMB_BIT;
         isa = reference->next_address & ETM_THUMB_BIT ? ISA_THUMB : ISA_A32;
     }
-    reference->returned = false;
     etm_flow_exception(reference->flow, ip == TAIL_CHAINED ? UNKNOWN : ip, isa,
                        element->exception_number);
 }
@@ -147,7 +167,6 @@ static void on_other(struct etm_reference *reference, const ocsd_generic_trace_e
         on_exception(reference, element);
         break;
     case OCSD_GEN_TRC_ELEM_EXCEPTION_RET:
-        reference->returned = false;
         etm_flow_event(flow, EVENT_EXCEPTION_RETURN, UNKNOWN);
         break;
     case OCSD_GEN_TRC_ELEM_TIMESTAMP:
@@ -167,14 +186,6 @@ static void on_other(struct etm_reference *reference, const ocsd_generic_trace_e
     }
 }
 
-static void report_cycles(struct etm_reference *reference)
-{
-    run_held_range(reference);
-    if (reference->cycles)
-        etm_flow_event(reference->flow, EVENT_CYCLES, reference->cycles);
-    reference->cycles = 0;
-}
-
 static void count_cycles(struct etm_reference *reference, const ocsd_generic_trace_elem *element)
 {
     /* An ETMv4 timestamp's count is part of the next cycle count. */
@@ -182,8 +193,8 @@ static void count_cycles(struct etm_reference *reference, const ocsd_generic_tra
         return;
     reference->cycles += element->cycle_count;
     /* ETMv3 reports a stall eight cycles at a time; they go with the instruction that ends it. */
-    if (element->elem_type != OCSD_GEN_TRC_ELEM_CYCLE_COUNT ||
-        reference->tree.unit->protocol != ETM_V3)
+    if (!reference->held.count && (element->elem_type != OCSD_GEN_TRC_ELEM_CYCLE_COUNT ||
+                                   reference->tree.unit->protocol != ETM_V3))
         report_cycles(reference);
 }
 
@@ -202,6 +213,12 @@ static void on_element(struct etm_tree *tree, const ocsd_generic_trace_elem *ele
     reference->code_read = 0;
     if (unlikely(type == OCSD_GEN_TRC_ELEM_EXCEPTION || type == OCSD_GEN_TRC_ELEM_ADDR_NACC))
         reject_invented_range(reference);
+    if (unlikely(type == OCSD_GEN_TRC_ELEM_EXCEPTION_RET && reference->held.count)) {
+        reference->held_returns = true;
+        return;
+    }
+    if (unlikely(reference->cancels && type != OCSD_GEN_TRC_ELEM_INSTR_RANGE))
+        cancel_held_range(reference);
     run_held_range(reference);
     if (unlikely(reference->flow->phase == ETM_DONE))
         return;
@@ -221,7 +238,10 @@ static void on_element(struct etm_tree *tree, const ocsd_generic_trace_elem *ele
 static void end_packet(struct etm_tree *tree)
 {
     struct etm_reference *reference = (struct etm_reference *)tree;
-    run_held_range(reference);
+    if (reference->cancels)
+        cancel_held_range(reference);
+    if (tree->unit->protocol != ETM_V3)
+        run_held_range(reference);
     if (reference->unused_atoms)
         etm_flow_stray_branch(reference->flow, false);
     reference->lacks_address |= reference->unused_atoms > 0;
@@ -241,15 +261,16 @@ static void see_v4_packet(struct etm_reference *reference, const ocsd_etmv4_i_pk
 }
 
 /* ETMv3 has no return address in an exception: it is where the next instruction would have been. */
-static void see_v3_packet(struct etm_reference *reference, const ocsd_etmv3_pkt *packet)
+static void see_v3_packet(struct etm_reference *reference, ocsd_etmv3_pkt *packet)
 {
     if (packet->type == ETM3_PKT_BRANCH_ADDRESS || packet->type == ETM3_PKT_I_SYNC ||
         packet->type == ETM3_PKT_I_SYNC_CYCLE)
         reference->packet_address = packet->addr.val | (packet->curr_isa == ocsd_isa_thumb2);
-    reference->returned |= packet->type == ETM3_PKT_EXCEPTION_EXIT;
+    reference->cancels = packet->exception.bits.present && packet->exception.bits.cancel;
+    packet->exception.bits.cancel = false;
 }
 
-static void see_packet(struct etm_tree *tree, const void *packet)
+static void see_packet(struct etm_tree *tree, void *packet)
 {
     end_packet(tree);
     if (etm_is_v4(tree->unit))
@@ -263,7 +284,6 @@ static void on_break(struct etm_tree *tree, enum etm_break cause, uint64_t bytes
     struct etm_reference *reference = (struct etm_reference *)tree;
     run_held_range(reference);
     reference->next_address = UNKNOWN;
-    reference->returned = false;
     etm_flow_break(reference->flow, cause, bytes);
 }
 

@@ -9,9 +9,11 @@ struct etm_reference {
     struct etm_tree tree; /* first, for the stream to take as its decoder */
     struct etm_flow *flow;
     enum isa isa;
-    struct etm_range held; /* until the next element shows whether OpenCSD invented it */
-    bool invented;         /* the last range was rejected */
-    uint64_t cycles;       /* not reported yet */
+    /* Until the next element shows whether OpenCSD invented it, or ETMv3 cancels it. */
+    struct etm_range held;
+    bool held_returns; /* from an exception */
+    bool invented;     /* the last range was rejected */
+    uint64_t cycles;   /* not reported yet */
     uint64_t code_version;
     size_t code_read; /* bytes since the last element */
 
@@ -20,7 +22,7 @@ struct etm_reference {
     bool lacks_address;      /* since it dropped atoms */
     uint64_t next_address;   /* ETMv3: with ETM_THUMB_BIT, or UNKNOWN */
     uint64_t packet_address; /* ETMv3: the same once the packet's elements are out, or UNKNOWN */
-    bool returned;           /* ETMv3: an exception return has had no element yet */
+    bool cancels;            /* ETMv3: the packet says that the last instruction did not finish */
 };
 
 /* Its tree is then ready for a stream with etm_tree_functions, and to be closed. */

@@ -149,7 +149,7 @@ static void see_packet(const void *context, ocsd_datapath_op_t operation, ocsd_t
     if (etm_is_v4(tree->unit))
         screen_v4_packet(tree, (ocsd_etmv4_i_pkt *)packet, index + size);
     if (tree->observer->see_packet)
-        tree->observer->see_packet(tree, packet);
+        tree->observer->see_packet(tree, (void *)packet);
 }
 
 static void silence_library(void)

@@ -13,8 +13,9 @@ struct etm_tree;
 struct etm_tree_observer {
     void (*on_element)(struct etm_tree *tree, const ocsd_generic_trace_elem *element);
     size_t (*read_code)(struct etm_tree *tree, uint64_t address, uint8_t *out, size_t size);
-    /* Before the packet's elements; it is an ocsd_etmv4_i_pkt, or the like for its protocol. */
-    void (*see_packet)(struct etm_tree *tree, const void *packet);
+    /* Before the decoder, and may change it. It is an ocsd_etmv4_i_pkt, or the like for its
+     * protocol. */
+    void (*see_packet)(struct etm_tree *tree, void *packet);
     /* After the elements of the bytes so far. */
     void (*end_bytes)(struct etm_tree *tree);
     void (*on_break)(struct etm_tree *tree, enum etm_break cause, uint64_t bytes);

@@ -122,8 +122,12 @@ static bool take_port_byte(struct etm_reader *reader, uint8_t byte)
     reader->port_frame[reader->port_fill++] = byte;
     if (reader->port_recent == FRAME_SYNC) {
         if (reader->port_synced && !reader->port_frame_cut &&
-            reader->port_fill != sizeof reader->port_recent)
-            meet_barrier(reader); /* it cut a frame short */
+            reader->port_fill != sizeof reader->port_recent) {
+            /* It cut a frame short. If bytes were dropped, the frames since then are garbage. */
+            reader->size = reader->framing == ETM_PORT ? reader->port_checked : reader->size;
+            meet_barrier(reader);
+        }
+        reader->port_checked = reader->size;
         reader->port_synced = true;
     } else if (reader->port_synced) {
         if (reader->port_fill % 2 == 0 && (reader->port_recent & 0xffff) == HALFWORD_SYNC)
@@ -140,7 +144,7 @@ static bool take_port_byte(struct etm_reader *reader, uint8_t byte)
 
 static size_t read_port(struct etm_reader *reader, const uint8_t *bytes, size_t size)
 {
-    size_t at = 0;
+    size_t at = reader->port_checked = 0;
     while (at < size && !reader->barrier) {
         size_t left = size - at, in_block = (reader->position + at) % DSTREAM_BLOCK_BYTES;
         if (reader->framing == ETM_DSTREAM) {

@@ -47,6 +47,7 @@ struct etm_reader {
     bool port_frame_cut; /* the frame being read began before the capture */
     uint32_t port_recent;
     size_t port_fill;
+    size_t port_checked; /* the step's data before its last sync word */
     uint8_t port_frame[ETM_FRAME_BYTES];
     uint8_t unpacked[ETM_MAX_STEP_BYTES + 1];
     uint8_t loaded[16 * ETM_STEP_BYTES];
