@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "cli/arguments.h"
@@ -106,6 +107,7 @@ static int dispatch(int count, char **arguments)
         print_overview(stderr);
         return EXIT_USAGE;
     }
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit is then a failed write, like a full disk */
     const char *name = arguments[1];
     if (strcmp(name, "--version") == 0) {
         puts("tracedb " TRACEDB_VERSION);

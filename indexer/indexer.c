@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "indexer/pipeline/advice.h"
 #include "indexer/pipeline/port_alignment.h"
 #include "indexer/pipeline/supervisor.h"
 
@@ -47,6 +48,23 @@ static void open_modules(const struct recording *recording, const struct index_o
     vec_free(&list);
 }
 
+static void warn_of_other_protocols(const struct index_options *options,
+                                    const struct recording *recording,
+                                    const struct index_observer *observer)
+{
+    const struct trace_buffer *buffer = recording->buffers.data;
+    if (buffer->protocol == PROTOCOL_ETM && options->decoder == DECODER_LIBIPT)
+        observer_notify(observer, "--decoder libipt has no effect on a CoreSight trace");
+    else if (buffer->protocol == PROTOCOL_PT && options->decoder == DECODER_OPENCSD)
+        observer_notify(observer, "--decoder opencsd has no effect on Intel PT");
+    else if (options->decoder == DECODER_LIBIPT &&
+             (buffer->pt.no_branches || recording->filters.count))
+        observer_notify(observer, "--decoder libipt has no effect on a trace with address filters "
+                                  "or without branches");
+    if (buffer->protocol == PROTOCOL_PT && options->etm_tpiu)
+        observer_notify(observer, "--etm-tpiu has no effect on Intel PT");
+}
+
 static unsigned available_cores(void)
 {
     cpu_set_t cores;
@@ -63,6 +81,7 @@ static bool index_opened(const struct index_options *options, struct recording *
     if (observer->notice)
         vec_each (warning, &recording->warnings)
             observer->notice(observer->context, *warning);
+    warn_of_other_protocols(options, recording, observer);
     open_modules(recording, observer);
     struct job_order order = {.options = options,
                               .recording = recording,
@@ -81,7 +100,8 @@ static bool index_opened(const struct index_options *options, struct recording *
 bool index_recording(const struct index_options *options, const struct index_observer *observer,
                      struct index_progress *result, struct error *error)
 {
-    if (!output_check(options->output, options->input, options->force, error))
+    if (!output_check(options->output, options->input, options->force, error) ||
+        !advise_on_options(options, observer, error))
         return false;
     struct recording *recording = recording_open(options, error);
     if (!recording)

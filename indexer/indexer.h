@@ -20,6 +20,9 @@ struct index_observer {
     bool (*progress)(void *context, const struct index_progress *progress);
 };
 
+void observer_notify(const struct index_observer *observer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* Writes to "<output>.partial", and gives the store its name once it is finished and durable. */
 bool index_recording(const struct index_options *options, const struct index_observer *observer,
                      struct index_progress *result, struct error *error);

@@ -29,6 +29,7 @@ struct index_options {
     const char *mtc_period;    /* 0 to 15 */
     const char *tsc_ctc_ratio; /* EBX/EAX of CPUID 0x15 */
     const char *nominal_ratio;
+    const char *const *filters; /* FIRST-LAST */
     /* Either raw input: ticks to nanoseconds, as SHIFT/MULT/ZERO or as a frequency. */
     const char *time_conv;
     const char *tsc_hz;

@@ -5,6 +5,7 @@
 
 #include "query/gaps.h"
 #include "query/text.h"
+#include "store/unnamed.h"
 
 enum { MAX_SUGGESTIONS = 6, MAX_COMPARED_BYTES = 128, NOT_NEAR = 1000 };
 
@@ -181,6 +182,17 @@ static bool find_candidates(struct store *store, const char *wanted, const char 
     return !step;
 }
 
+static void append_unnamed_modules(struct store *store, struct buffer *text)
+{
+    struct unnamed_modules unnamed = unnamed_modules_read(&store->database);
+    vec_each (module, &unnamed) {
+        append_text(text, module == unnamed.data ? "\nSymbols are missing for " : ", ");
+        escape_terminal(text, module->path);
+    }
+    append_text(text, unnamed.count ? ". " HOW_TO_ADD_SYMBOLS : "");
+    unnamed_modules_free(&unnamed);
+}
+
 static bool fail_with_candidates(struct store *store, const char *wanted,
                                  const struct candidates *candidates, size_t matches,
                                  struct error *error)
@@ -206,6 +218,8 @@ static bool fail_with_candidates(struct store *store, const char *wanted,
     }
     if (count > MAX_SUGGESTIONS)
         append_format(&text, "\n  and %zu more", count - MAX_SUGGESTIONS);
+    if (!matches)
+        append_unnamed_modules(store, &text);
     error_set(error, false, "%s", buffer_string(&text));
     vec_free(&text);
     return false;

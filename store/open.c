@@ -1,5 +1,7 @@
 /* Opening a store that may come from anyone. */
+#include <endian.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -151,6 +153,26 @@ static bool check_file(const char *path, struct error *error)
     return false;
 }
 
+/* SQLite's header has the number of pages. Only call this with no connection to the file, whose
+ * locks would go with the descriptor. */
+static void explain_if_cut_short(const char *path, struct error *error)
+{
+    enum { PAGE_SIZE_WORD = 4, PAGE_COUNT_WORD = 7, APPLICATION_WORD = 17 };
+    uint32_t header[APPLICATION_WORD + 1] = {0};
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    uint64_t size = read(file, header, sizeof header) > 0 ? (uint64_t)lseek(file, 0, SEEK_END) : 0;
+    close(file);
+    uint64_t page = be32toh(header[PAGE_SIZE_WORD]) >> 16;
+    uint64_t whole = (page == 1 ? 1 << 16 : page) * be32toh(header[PAGE_COUNT_WORD]);
+    if (be32toh(header[APPLICATION_WORD]) == STORE_APPLICATION_ID && size < whole)
+        error_set(error, false,
+                  "%s is cut short: it has %" PRIu64 " of its %" PRIu64
+                  " bytes. Is a copy still running, or was it interrupted?",
+                  path, size, whole);
+}
+
 static struct store *open_file(const char *path, bool writable, struct error *error)
 {
     sqlite3 *connection;
@@ -163,7 +185,11 @@ static struct store *open_file(const char *path, bool writable, struct error *er
     sqlite3_db_config(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_exec(connection, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
-    return read_store(connection, path, writable ? "BEGIN IMMEDIATE" : "BEGIN", error);
+    struct store *store =
+        read_store(connection, path, writable ? "BEGIN IMMEDIATE" : "BEGIN", error);
+    if (!store)
+        explain_if_cut_short(path, error);
+    return store;
 }
 
 struct store *store_open(const char *path, struct error *error)

@@ -18,6 +18,8 @@ static const struct option_spec options[] = {
     {"build-id-cache", OPTION_LIST, "DIR",
      "look for binaries in this cache or unpacked `perf archive`; may be repeated", 0},
     {"debug-dir", OPTION_LIST, "DIR", "look for separate debug files here; may be repeated", 0},
+    {"debuginfod", OPTION_FLAG, NULL,
+     "fetch missing binaries and debug files from the servers in DEBUGINFOD_URLS", 0},
     {"switch-function", OPTION_LIST, "NAME",
      "a function that switches stacks, as swapcontext does; may be repeated", 0},
     {"no-lines", OPTION_FLAG, NULL, "leave out source lines and inlined functions", 0},
@@ -33,6 +35,8 @@ static const struct option_spec options[] = {
     {"mtc-period", OPTION_TEXT, "N", "raw PT: the MTC period, 0 to 15", 0},
     {"tsc-ctc-ratio", OPTION_TEXT, "EBX/EAX", "raw PT: the ratio in CPUID leaf 0x15", 0},
     {"nominal-ratio", OPTION_TEXT, "N", "raw PT: the highest non-turbo ratio", 0},
+    {"filter", OPTION_LIST, "FIRST-LAST",
+     "raw PT: a range of addresses to which tracing was limited; may be repeated", 0},
     {"raw-etm", OPTION_TEXT, "FILE", "read a bare CoreSight buffer instead of INPUT", 0},
     {"etm-protocol", OPTION_TEXT, "NAME", "raw ETM: etm4, ete, etm3 or ptm", 0},
     {"etm-core", OPTION_TEXT, "NAME", "raw ETM: the core, such as Cortex-A53", 0},
@@ -55,7 +59,7 @@ static const struct {
     {"cpu", true, false},           {"mtc-period", true, false},    {"tsc-ctc-ratio", true, false},
     {"nominal-ratio", true, false}, {"etm-protocol", false, true},  {"etm-core", false, true},
     {"etm-register", false, true},  {"etm-formatted", false, true}, {"time-conv", true, true},
-    {"tsc-hz", true, true},
+    {"tsc-hz", true, true},         {"filter", true, false},
 };
 
 static volatile sig_atomic_t interrupted;
@@ -123,7 +127,9 @@ static bool read_options(const struct invocation *invocation, struct index_optio
         .search = {.symfs = option_text(invocation, "symfs"),
                    .caches = option_list(invocation, "build-id-cache"),
                    .debug_dirs = option_list(invocation, "debug-dir"),
+                   .files = option_list(invocation, "elf"),
                    .switch_functions = option_list(invocation, "switch-function"),
+                   .debuginfod = option_given(invocation, "debuginfod"),
                    .no_lines = option_given(invocation, "no-lines")},
         .jobs = (unsigned)jobs,
         .force = option_given(invocation, "force"),
@@ -135,6 +141,7 @@ static bool read_options(const struct invocation *invocation, struct index_optio
         .mtc_period = option_text(invocation, "mtc-period"),
         .tsc_ctc_ratio = option_text(invocation, "tsc-ctc-ratio"),
         .nominal_ratio = option_text(invocation, "nominal-ratio"),
+        .filters = option_list(invocation, "filter"),
         .time_conv = option_text(invocation, "time-conv"),
         .tsc_hz = option_text(invocation, "tsc-hz"),
         .etm_protocol = option_text(invocation, "etm-protocol"),
@@ -176,7 +183,7 @@ static bool index_input(struct invocation *invocation, const struct index_option
                         const struct index_observer *observer, struct index_progress *result,
                         struct error *error)
 {
-    static const char *const for_recordings[] = {"elf", "bin", "decoder", "etm-tpiu"};
+    static const char *const for_recordings[] = {"bin", "decoder", "etm-tpiu"};
     struct range_text range = option_range(invocation);
     bool slices = range.thread || range.from || range.to;
     if (slices && strcmp(index->input, "-") != 0 && access(index->input, R_OK) != 0)
@@ -200,9 +207,6 @@ static bool run(struct invocation *invocation, struct error *error)
     struct index_options index;
     if (!read_options(invocation, &index, error))
         return false;
-
-    /* A file size limit is then a failed write, like a full disk. */
-    signal(SIGXFSZ, SIG_IGN);
 
     struct progress progress = progress_start();
     struct index_observer observer = {&progress, show_notice, show_progress};
@@ -233,7 +237,8 @@ const struct command index_command = {
         "Work goes to STORE.partial, which can be queried meanwhile. After an interruption, the "
         "same command goes on from the last checkpoint.\n"
         "INPUT can also be a store. A range then cuts a slice from it; --symfs, --debug-dir, "
-        "--build-id-cache and --switch-function add symbols and rebuild the calls; --no-code and "
+        "--build-id-cache, --elf, --debuginfod and --switch-function add symbols and rebuild the "
+        "calls; --no-code and "
         "--no-lines leave things out.",
     .examples = "tracedb index perf.data -o app.tracedb\n"
                 "tracedb index --raw-pt cpu0.pt --cpu 6/143/8 --elf app -o app.tracedb\n"

@@ -6,6 +6,7 @@
 
 #include "indexer/derive/rebuild.h"
 #include "indexer/derive/slice.h"
+#include "indexer/pipeline/advice.h"
 #include "indexer/pipeline/output.h"
 #include "store/digests.h"
 
@@ -26,7 +27,8 @@ bool looks_like_store(const char *path)
 
 static bool adds_symbols(const struct search_paths *search)
 {
-    return search->symfs || search->caches || search->debug_dirs || search->switch_functions;
+    return search->symfs || search->caches || search->debug_dirs || search->switch_functions ||
+           search->files || search->debuginfod;
 }
 
 /* New digests must not vouch for damage. A slice checks its chunks, pages and frames as it reads.
@@ -40,6 +42,16 @@ static bool check_source(struct store *source, bool whole, struct error *error)
     for (size_t i = 0; whole ? digest_name(i) != NULL : i < COUNT_OF(copied); i++)
         if (!digest_check(source, whole ? digest_name(i) : copied[i], error))
             return false;
+    return true;
+}
+
+static bool check_given_files(const struct search_paths *search, struct error *error)
+{
+    for (const char *const *path = search->files; path && *path; path++) {
+        const char *problem = elf_file_problem(*path);
+        if (problem)
+            return fail(error, "--elf %s: %s", *path, problem);
+    }
     return true;
 }
 
@@ -142,7 +154,8 @@ bool index_store(struct store *source, const struct range *range,
 {
     struct output output;
     if (!output_check(options->output, options->input, options->force, error) ||
-        !check_source(source, !range, error) ||
+        !check_source(source, !range, error) || !check_given_files(&options->search, error) ||
+        !advise_on_options(options, observer, error) ||
         !output_lock(&output, options->output, options->force, error))
         return false;
     if (!options->force && holds_other_work(&output)) {
@@ -158,7 +171,8 @@ bool index_store(struct store *source, const struct range *range,
     bool ok = output_connect(&output, &writer, error) && write_store(&derivation, range);
     if (ok)
         write_finished(&writer);
-    ok = ok && output_totals(&writer, result, error) && output_publish(&output, &writer, error);
+    ok = ok && output_totals(&writer, result, error) &&
+         output_publish(&output, &writer, observer, error);
     output_disconnect(&writer);
     output_remove(&output);
     output_unlock(&output);

@@ -4,6 +4,7 @@
 
 #include "indexer/decode/walker_state.h"
 #include "indexer/derive/stored_code.h"
+#include "indexer/pipeline/advice.h"
 #include "indexer/pipeline/code_pages.h"
 #include "indexer/pipeline/stitcher.h"
 
@@ -250,6 +251,9 @@ bool write_rebuilt(struct derivation *derivation)
     vec_each (thread, &derivation->source->threads)
         ok = ok && rebuild_thread(&rebuild, thread);
     ok = ok && write_rows(&rebuild);
+    if (ok)
+        advise_on_store(derivation->options, rebuild.code.modules, &derivation->writer->database,
+                        derivation->observer);
     stitcher_release(&rebuild.stitcher);
     walker_destroy(rebuild.walker);
     replay_destroy(rebuild.replay);

@@ -22,6 +22,7 @@ struct stored_module {
     struct module *module;
     const char *refusal;      /* why the binary is not used, or NULL */
     struct debug_names debug; /* if the binary is not found */
+    struct knowledge old, new;
 };
 
 /* A function of a debug file, at its offset in the binary. */
@@ -140,7 +141,7 @@ static bool has_stored_bytes(const struct module *module, const struct page_entr
            (!entry->detail.code || !memcmp(bytes, entry->detail.code, size));
 }
 
-static bool knows_less(struct stored_code *code, const struct stored_module *stored)
+static bool knows_less(struct stored_code *code, struct stored_module *stored)
 {
     struct knowledge old = {0}, new = {0};
     const struct function *last = NULL;
@@ -164,10 +165,32 @@ static bool knows_less(struct stored_code *code, const struct stored_module *sto
                 ->name);
         old.lines += entry->detail.locations != NULL;
     }
+    stored->old = old;
+    stored->new = new;
     return new.names != old.names ? new.names < old.names : new.lines < old.lines;
 }
 
-static const char *judge_binary(struct stored_code *code, const struct stored_module *stored)
+static bool has_all_stored_bytes(const struct module *module, const struct stored_module *stored)
+{
+    vec_each (entry, &stored->entries)
+        if (!has_stored_bytes(module, entry))
+            return false;
+    return true;
+}
+
+/* Without a build ID, only the code can tell which module a file of --elf is. */
+static void try_given_files(struct stored_code *code, struct stored_module *stored)
+{
+    if (*stored->build_id || !stored->entries.count || !stored->entries.data->detail.code)
+        return;
+    for (const char *const *file = code->search.files; file && *file; file++) {
+        struct module *module = modules_add_file(code->modules, stored->path, *file, NULL, true);
+        if (module_open(module) && has_all_stored_bytes(module, stored))
+            stored->module = module;
+    }
+}
+
+static const char *judge_binary(struct stored_code *code, struct stored_module *stored)
 {
     struct module *module = stored->module;
     if (!module_open(module))
@@ -176,31 +199,60 @@ static const char *judge_binary(struct stored_code *code, const struct stored_mo
         !stored->entries.data->detail.code)
         return "without a build ID it can be checked only against the code, which the store lacks "
                "(--no-code)";
-    vec_each (entry, &stored->entries)
-        if (!has_stored_bytes(module, entry))
-            return "the file's code is not the code that ran";
+    if (!has_all_stored_bytes(module, stored))
+        return "the file's code is not the code that ran";
     return knows_less(code, stored) ? "the file has fewer names or lines than the store" : NULL;
 }
 
-static void report_refusals(const struct stored_code *code)
+/* Each of these returns NULL, or a phrase for the caller to free. */
+static char *describe_gain(const struct stored_module *stored)
 {
-    const struct index_observer *observer = code->derivation->observer;
+    bool names = stored->new.names > stored->old.names,
+         lines = stored->new.lines > stored->old.lines;
+    if (stored->refusal ? !stored->debug.symbols : !names && !lines)
+        return NULL;
+    struct module_files files =
+        module_files(stored->refusal ? stored->debug.symbols : stored->module);
+    return text_format("%s from %s",
+                       stored->refusal ? "symbols"
+                       : !lines        ? "names"
+                       : names         ? "names and lines"
+                                       : "lines",
+                       files.debug ? files.debug : files.code);
+}
+
+static char *describe_refusal(const struct stored_module *stored)
+{
+    struct module_files files = module_files(stored->module);
+    const char *refusal = files.debug ? NULL : files.refusal;
+    if (stored->debug.symbols || (!stored->refusal && !refusal))
+        return NULL;
+    return text_format("%s%s%s", stored->refusal ? stored->refusal : "",
+                       stored->refusal && refusal ? "; " : "", refusal ? refusal : "");
+}
+
+/* Returns how many modules there is something to say about. */
+static size_t report_modules(const struct stored_code *code, const char *heading,
+                             char *(*describe)(const struct stored_module *stored))
+{
     char *text = NULL;
-    size_t size, refused = 0;
+    size_t size, count = 0;
     FILE *list = open_memstream(&text, &size);
     if (!list)
         abort();
-    fputs("these modules keep their stored names:", list);
-    vec_each (item, &code->stored)
-        if ((*item)->refusal && (*item)->entries.count && !(*item)->debug.symbols &&
-            refused++ < MAX_LISTED_BINARIES)
-            fprintf(list, "\n  %s: %s", (*item)->path, (*item)->refusal);
-    if (refused > MAX_LISTED_BINARIES)
-        fprintf(list, "\n  and %zu more", refused - MAX_LISTED_BINARIES);
+    vec_each (item, &code->stored) {
+        char *phrase = (*item)->entries.count ? describe(*item) : NULL;
+        if (phrase && count++ < MAX_LISTED_BINARIES)
+            fprintf(list, "\n  %s: %s", (*item)->path, phrase);
+        free(phrase);
+    }
+    if (count > MAX_LISTED_BINARIES)
+        fprintf(list, "\n  and %zu more", count - MAX_LISTED_BINARIES);
     fclose(list);
-    if (refused && observer->notice)
-        observer->notice(observer->context, text);
+    if (count)
+        observer_notify(code->derivation->observer, "%s%s", heading, text);
     free(text);
+    return count;
 }
 
 static void report_lost_code(const struct stored_code *code, const struct stored_module *stored)
@@ -222,7 +274,8 @@ static void choose_binaries(struct stored_code *code)
 {
     struct map refusals = {0};
     vec_each (item, &code->stored) {
-        const struct stored_module *stored = *item;
+        struct stored_module *stored = *item;
+        try_given_files(code, stored);
         report_lost_code(code, stored);
         const char *refusal = stored->entries.count ? judge_binary(code, stored) : NULL;
         if (refusal)
@@ -244,7 +297,10 @@ static void choose_binaries(struct stored_code *code)
     }
     map_free(&taken);
     map_free(&refusals);
-    report_refusals(code);
+    if (!report_modules(code, "added to these modules:", describe_gain) &&
+        !code->derivation->options->search.switch_functions)
+        observer_notify(code->derivation->observer, "no names or lines were added");
+    report_modules(code, "these modules keep their stored names:", describe_refusal);
 }
 
 static struct function *rename_function(struct stored_code *code,

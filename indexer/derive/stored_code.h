@@ -20,7 +20,7 @@ struct stored_code {
     struct arena arena;
 };
 
-/* Says which binaries are not used, and why. Release it also after a failure. */
+/* Says what is added, and which files are refused and why. Release it also after a failure. */
 bool stored_code_open(struct stored_code *code, struct derivation *derivation);
 void stored_code_release(struct stored_code *code);
 

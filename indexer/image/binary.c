@@ -4,13 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <lzma.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LARGEST_EMBEDDED_FILE = 256 << 20 };
+#include "indexer/image/decompress.h"
 
 static const char *open_problem(void)
 {
@@ -157,14 +157,46 @@ static const char *read_headers(struct binary *binary)
     return NULL;
 }
 
+/* Most distributions compress their kernel modules. */
+static void unpack_in_place(struct binary *binary)
+{
+    size_t size;
+    uint8_t *plain = decompress(bytes_of(binary->bytes, binary->size), &size);
+    if (!plain)
+        return;
+    munmap(binary->bytes, binary->size);
+    binary->bytes = plain;
+    binary->size = size;
+}
+
 struct binary *binary_open(const char *path, bool is_elf, const char **problem)
 {
     struct binary *binary = alloc_zeroed(1, sizeof *binary);
     binary->path = text_copy(path);
     *problem = map_file(binary);
-    if (!*problem && is_elf)
+    if (!*problem && is_elf) {
+        unpack_in_place(binary);
         *problem = read_headers(binary);
+    }
     if (!*problem)
+        return binary;
+    binary_close(binary);
+    return NULL;
+}
+
+const char *elf_file_problem(const char *path)
+{
+    const char *problem;
+    binary_close(binary_open(path, true, &problem));
+    return problem;
+}
+
+/* Takes over the mapping. */
+static struct binary *open_in_memory(const char *path, uint8_t *bytes, size_t size)
+{
+    struct binary *binary = alloc_zeroed(1, sizeof *binary);
+    *binary = (struct binary){.path = text_copy(path), .bytes = bytes, .size = size};
+    if (!read_headers(binary))
         return binary;
     binary_close(binary);
     return NULL;
@@ -172,27 +204,20 @@ struct binary *binary_open(const char *path, bool is_elf, const char **problem)
 
 struct binary *binary_open_embedded(const struct binary *outer)
 {
-    struct bytes packed = section_bytes(outer, binary_section(outer, ".gnu_debugdata"));
-    if (!bytes_left(&packed))
+    size_t size;
+    uint8_t *plain = decompress(section_bytes(outer, binary_section(outer, ".gnu_debugdata")), &size);
+    return plain ? open_in_memory(outer->path, plain, size) : NULL;
+}
+
+struct binary *binary_open_own_vdso(void)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    if (!header || header->e_ident[EI_CLASS] != ELFCLASS64)
         return NULL;
-    uint8_t *room = mmap(NULL, LARGEST_EMBEDDED_FILE, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (room == MAP_FAILED)
-        return NULL;
-    uint64_t memory_limit = LARGEST_EMBEDDED_FILE;
-    size_t used = 0, size = 0;
-    if (lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed.at, &used, bytes_left(&packed),
-                                  room, &size, LARGEST_EMBEDDED_FILE) != LZMA_OK ||
-        !size || mremap(room, LARGEST_EMBEDDED_FILE, size, 0) == MAP_FAILED) {
-        munmap(room, LARGEST_EMBEDDED_FILE);
-        return NULL;
-    }
-    struct binary *binary = alloc_zeroed(1, sizeof *binary);
-    *binary = (struct binary){.path = text_copy(outer->path), .bytes = room, .size = size};
-    if (!read_headers(binary))
-        return binary;
-    binary_close(binary);
-    return NULL;
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    uint8_t *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return copy == MAP_FAILED ? NULL : open_in_memory("[vdso]", memcpy(copy, header, size), size);
 }
 
 void binary_close(struct binary *binary)

@@ -49,6 +49,9 @@ struct binary *binary_open(const char *path, bool is_elf, const char **problem);
 /* The small debug file that Fedora and Android compress into a binary, or NULL. */
 struct binary *binary_open_embedded(const struct binary *outer);
 
+/* The vdso of the kernel that runs now, or NULL. */
+struct binary *binary_open_own_vdso(void);
+
 /* For a debug file, whose code is gone: its offsets become distances from its first address. */
 void binary_place_by_address(struct binary *binary);
 

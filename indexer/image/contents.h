@@ -7,12 +7,20 @@
 #include "indexer/image/binary.h"
 #include "store/base/map.h"
 
+struct given_file {
+    const char *path;
+    struct build_id build_id;
+};
+
 struct modules {
     const struct search_paths *search;
     vec(char *) caches; /* beside the recording */
+    vec(struct given_file) given;
     vec(struct module *) all;
     struct map by_identity;
     struct roles *roles;
+    char *release;      /* of the recorded kernel, or NULL */
+    bool recorded_here; /* on this host, with the kernel that runs now */
 };
 
 struct module_contents {
@@ -20,6 +28,7 @@ struct module_contents {
     char *only_file; /* if not NULL, no other file is tried */
     bool is_elf;
     char *kallsyms;
+    char *fetched_debug_file;
     char *problem;
     struct binary *binary;
 
@@ -32,6 +41,7 @@ struct module_contents {
     pthread_mutex_t lock; /* guards what follows, and libelf's view of the two binaries */
     bool debug_sought;
     struct binary *debug;
+    char *debug_refusal;
     struct functions *functions;
 
     /* Reading DWARF takes long, and must not hold up the decoders. Take this lock first. */
@@ -40,10 +50,13 @@ struct module_contents {
 };
 
 /* The module's own bytes in `range`, as far as they go. */
-struct bytes contents_bytes(const struct module_contents *contents, struct range range);
+struct bytes contents_bytes(const struct module_contents *contents, struct interval range);
 
 /* Looks for the module's file; sets `binary`, or else `problem`, and returns the status. */
 enum module_status search_code(const struct module *module);
+
+/* Asks debuginfod for an open module's debug file, if that is allowed and there is none here. */
+void search_fetch_debug_file(const struct module *module);
 
 /* The separate debug file of an open module, or NULL. Needs the lock. */
 struct binary *search_debug_file(const struct module *module);

@@ -5,9 +5,9 @@
 #include "indexer/image/binary.h"
 
 struct unwind_entry {
-    struct range code;   /* file offsets */
-    uint64_t call_sites; /* the address of its exception table (LSDA), or 0 */
-    bool mid_frame;      /* a stack frame exists at its first instruction, so no call leads there */
+    struct interval code; /* file offsets */
+    uint64_t call_sites;  /* the address of its exception table (LSDA), or 0 */
+    bool mid_frame; /* a stack frame exists at its first instruction, so no call leads there */
 };
 
 struct unwind_table {

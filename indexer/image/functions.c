@@ -43,7 +43,7 @@ struct functions {
     struct arena memory;
 
     /* The last answer: new blocks tend to be near each other. */
-    struct range recent_range;
+    struct interval recent_range;
     enum isa recent_isa;
     struct named_function *recent;
 };
@@ -85,7 +85,7 @@ static void place_symbols(struct functions *functions)
             size = MAX_OF(size, all[i].size);
             typed |= all[i].type != STT_NOTYPE;
         }
-        struct range range = {0, UINT64_MAX};
+        struct interval range = {0, UINT64_MAX};
         spans_find(&functions->sections, start, &range);
         if (size) {
             range.end = MIN_OF(range.end, start + size);
@@ -235,7 +235,7 @@ static uint64_t unnamed_part_entry(const struct functions *functions, uint64_t s
     if (!span || !span->value || span->start != start)
         return start;
     const struct unwind_entry *part = &functions->unwind.entries.data[span->value];
-    struct range parent = part[-1].code;
+    struct interval parent = part[-1].code;
     /* Inline functions move too. They are aligned and padded, while cold parts are packed. */
     bool packed = start % FUNCTION_ALIGNMENT ||
                   (part->code.end % FUNCTION_ALIGNMENT &&
@@ -281,7 +281,8 @@ static void finish_calls(const struct binary *binary, struct offsets *calls)
     vec_sort_by_key(calls);
 }
 
-static const struct offsets *sweep_gap(struct functions *functions, struct range gap, enum isa isa)
+static const struct offsets *sweep_gap(struct functions *functions, struct interval gap,
+                                       enum isa isa)
 {
     const struct module_contents *contents = functions->module->contents;
     struct swept *swept = &functions->swept[isa];
@@ -294,7 +295,8 @@ static const struct offsets *sweep_gap(struct functions *functions, struct range
         finish_calls(contents->binary, &swept->calls);
     } else if (!swept->calls_sought) {
         vec_each (section, &functions->sections)
-            sweep_calls(contents, (struct range){section->start, section->end}, isa, &swept->calls);
+            sweep_calls(contents, (struct interval){section->start, section->end}, isa,
+                        &swept->calls);
         finish_calls(contents->binary, &swept->calls);
         swept->calls_sought = true;
     }
@@ -306,7 +308,7 @@ static const struct offsets *sweep_gap(struct functions *functions, struct range
 
 /* `same` is the gap on entry. */
 static uint64_t entry_in_gap(struct functions *functions, uint64_t offset, enum isa isa,
-                             struct range *same)
+                             struct interval *same)
 {
     if (same->end - same->start > SWEEP_WINDOW) {
         same->start += (offset - same->start) / SWEEP_WINDOW * SWEEP_WINDOW;
@@ -321,9 +323,9 @@ static uint64_t entry_in_gap(struct functions *functions, uint64_t offset, enum 
 }
 
 static struct named_function *find_function(struct functions *functions, uint64_t offset,
-                                            enum isa isa, struct range *same)
+                                            enum isa isa, struct interval *same)
 {
-    *same = (struct range){0, UINT64_MAX};
+    *same = (struct interval){0, UINT64_MAX};
     const struct span *span = spans_find(&functions->plt.by_offset, offset, same);
     if (span)
         return function_with_entry(functions, functions->plt.stubs.data[span->value].offset);
@@ -358,7 +360,7 @@ struct function *module_function_at(const struct module *module, uint64_t offset
                                     uint64_t *end)
 {
     struct functions *functions = lock_functions(module);
-    if (!range_holds(functions->recent_range, offset) || isa != functions->recent_isa) {
+    if (!interval_holds(functions->recent_range, offset) || isa != functions->recent_isa) {
         functions->recent = find_function(functions, offset, isa, &functions->recent_range);
         functions->recent_isa = isa;
     }

@@ -193,7 +193,7 @@ static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
 }
 
 /* Narrows `same` as spans_find() does. */
-static struct unit *find_unit(struct lines *lines, uint64_t address, struct range *same)
+static struct unit *find_unit(struct lines *lines, uint64_t address, struct interval *same)
 {
     const struct span *span = spans_find(&lines->listed, address, same);
     if (!span && !lines->unlisted_read)
@@ -255,7 +255,7 @@ static uint64_t row_address(Dwarf_Lines *rows, size_t index)
 }
 
 /* Narrows `same` as spans_find() does, which dwarf_getsrc_die() could not. */
-static Dwarf_Line *find_row(struct unit *unit, uint64_t address, struct range *same)
+static Dwarf_Line *find_row(struct unit *unit, uint64_t address, struct interval *same)
 {
     Dwarf_Lines *rows;
     size_t count, low = 0;
@@ -280,7 +280,7 @@ static Dwarf_Line *find_row(struct unit *unit, uint64_t address, struct range *s
 static const struct source_location *find_location(struct lines *lines, uint64_t address,
                                                    uint64_t *end)
 {
-    struct range same = {0, UINT64_MAX};
+    struct interval same = {0, UINT64_MAX};
     struct unit *unit = find_unit(lines, address, &same);
     Dwarf_Line *row = unit ? find_row(unit, address, &same) : NULL;
     const struct span *span = unit ? spans_find(&unit->innermost, address, &same) : NULL;

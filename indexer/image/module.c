@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <sys/utsname.h>
 
 #include "indexer/image/contents.h"
 #include "indexer/image/roles.h"
@@ -8,6 +9,13 @@ struct modules *modules_create(const struct search_paths *search)
     struct modules *modules = alloc_zeroed(1, sizeof *modules);
     modules->search = search;
     modules->roles = roles_create(search->switch_functions);
+    for (const char *const *path = search->files; path && *path; path++) {
+        const char *problem;
+        struct binary *binary = binary_open(*path, true, &problem);
+        if (binary)
+            vec_push(&modules->given, (struct given_file){*path, binary->build_id});
+        binary_close(binary);
+    }
     return modules;
 }
 
@@ -24,6 +32,8 @@ static void module_destroy(struct module *module)
     pthread_mutex_destroy(&contents->lines_lock);
     free(contents->only_file);
     free(contents->kallsyms);
+    free(contents->fetched_debug_file);
+    free(contents->debug_refusal);
     free(contents->problem);
     free(contents);
     free((char *)module->path);
@@ -40,14 +50,25 @@ void modules_destroy(struct modules *modules)
         free(*cache);
     vec_free(&modules->all);
     vec_free(&modules->caches);
+    vec_free(&modules->given);
     map_free(&modules->by_identity);
     roles_destroy(modules->roles);
+    free(modules->release);
     free(modules);
 }
 
 void modules_add_cache(struct modules *modules, const char *directory)
 {
     vec_push(&modules->caches, text_copy(directory));
+}
+
+void modules_set_origin(struct modules *modules, const char *host, const char *release)
+{
+    struct utsname own;
+    free(modules->release);
+    modules->release = release && !strchr(release, '/') ? text_copy(release) : NULL;
+    modules->recorded_here = host && release && !uname(&own) && !strcmp(host, own.nodename) &&
+                             !strcmp(release, own.release);
 }
 
 static struct module *add_module(struct modules *modules, const char *path,
@@ -99,6 +120,14 @@ struct module *modules_add_file(struct modules *modules, const char *path, const
                                 const struct build_id *id, bool is_elf)
 {
     return find_or_add(modules, path, file, id, is_elf);
+}
+
+struct module *modules_add_absent(struct modules *modules, const char *path, const char *problem)
+{
+    struct module *module = find_or_add(modules, path, problem, NULL, true);
+    module->status = MODULE_MISSING;
+    module->problem = problem;
+    return module;
 }
 
 struct module *modules_add_bytes(struct modules *modules, const char *path, struct module *base,
@@ -156,6 +185,7 @@ static void open_root(struct module *module)
     if (contents->binary) {
         contents->bytes = contents->binary->bytes;
         contents->size = contents->binary->size;
+        search_fetch_debug_file(module);
     }
 }
 
@@ -166,6 +196,26 @@ bool module_open(struct module *module)
     if (module->status == MODULE_UNOPENED)
         module->status = root->status == MODULE_VERIFIED ? MODULE_VERIFIED : MODULE_UNVERIFIED;
     return module->contents->bytes;
+}
+
+bool module_is_anonymous(const struct module *module)
+{
+    return !strncmp(module->path, "//anon", strlen("//anon"));
+}
+
+bool module_is_patch(const struct module *module)
+{
+    return module->contents->base;
+}
+
+struct module_files module_files(const struct module *module)
+{
+    struct module_contents *contents = module->contents->root->contents;
+    pthread_mutex_lock(&contents->lock);
+    const struct binary *debug = search_debug_file(contents->root);
+    pthread_mutex_unlock(&contents->lock);
+    return (struct module_files){contents->binary ? contents->binary->path : NULL,
+                                 debug ? debug->path : NULL, contents->debug_refusal};
 }
 
 uint64_t module_file_version(const struct module *module)
@@ -214,7 +264,7 @@ uint64_t module_first_address(const struct module *module)
     return binary->header.e_type == ET_REL ? 0 : UNKNOWN;
 }
 
-struct bytes contents_bytes(const struct module_contents *contents, struct range range)
+struct bytes contents_bytes(const struct module_contents *contents, struct interval range)
 {
     uint64_t skip = range.start - contents->offset;
     if (skip >= contents->size || range.end <= range.start)
@@ -223,7 +273,7 @@ struct bytes contents_bytes(const struct module_contents *contents, struct range
 }
 
 /* The start of `range`, from the newest patch that has it and up to where a newer one begins. */
-static struct bytes newest_bytes(const struct module *module, struct range range)
+static struct bytes newest_bytes(const struct module *module, struct interval range)
 {
     for (; module; module = module->contents->base) {
         const struct module_contents *contents = module->contents;
@@ -242,7 +292,7 @@ size_t module_read(const struct module *module, uint64_t offset, uint8_t *out, s
     uint64_t end = offset + MIN_OF(size, UINT64_MAX - offset);
     size_t done = 0;
     while (done < size) {
-        struct bytes piece = newest_bytes(module, (struct range){offset + done, end});
+        struct bytes piece = newest_bytes(module, (struct interval){offset + done, end});
         if (!bytes_left(&piece))
             break;
         memcpy(out + done, piece.at, bytes_left(&piece));

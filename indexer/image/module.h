@@ -19,10 +19,12 @@ struct build_id {
 /* Where to look for binaries. Lists end with NULL, and may be NULL. */
 struct search_paths {
     const char *symfs;
-    const char *const *caches;           /* build-ID caches, tried before the user's own */
-    const char *const *debug_dirs;       /* separate debug files, tried before /usr/lib/debug */
+    const char *const *caches;     /* build-ID caches, tried before the user's own */
+    const char *const *debug_dirs; /* separate debug files, tried before /usr/lib/debug */
+    const char *const *files; /* binaries or debug files, for the modules with their build IDs */
     const char *const *switch_functions; /* more names of functions that switch stacks */
-    bool no_lines;                       /* leave DWARF unread */
+    bool debuginfod; /* ask the servers in DEBUGINFOD_URLS for what is not found here */
+    bool no_lines;   /* leave DWARF unread */
 };
 
 enum module_status {
@@ -66,6 +68,10 @@ void modules_destroy(struct modules *modules);
 /* Also looks in this build-ID cache, such as an unpacked perf archive beside the recording. */
 void modules_add_cache(struct modules *modules, const char *directory);
 
+/* Where the recording was made; either may be NULL. That tells where its kernel's file is, and
+ * whether this machine's vdso is the recorded one. */
+void modules_set_origin(struct modules *modules, const char *host, const char *release);
+
 /* The module with this recorded path and build ID (may be NULL), added if it is new. Opening it
  * tries the build-ID caches, --symfs and the path. Names such as [vdso] or //anon are never
  * taken as paths. */
@@ -74,6 +80,9 @@ struct module *modules_add(struct modules *modules, const char *path, const stru
 /* A module whose bytes are in `file` and nowhere else: an ELF file, or else a memory dump. */
 struct module *modules_add_file(struct modules *modules, const char *path, const char *file,
                                 const struct build_id *id, bool is_elf);
+
+/* A module without code, for which no file is sought. `problem` is a constant. */
+struct module *modules_add_absent(struct modules *modules, const char *path, const char *problem);
 
 /* A module that holds a copy of `bytes` at `offset` and nothing else. If `base` is not NULL this
  * is a patch of it: other offsets read as base's, and functions and lines are base's. */
@@ -94,11 +103,26 @@ struct module *modules_get(const struct modules *modules, uint32_t id);
  * information are read later, when first asked for. */
 bool module_open(struct module *module);
 
+/* Memory without a file, as a JIT compiler has. */
+bool module_is_anonymous(const struct module *module);
+
+bool module_is_patch(const struct module *module);
+
+/* The files that a module's code and debug information come from; either may be NULL. `refusal` is
+ * NULL, or says why a debug file with the module's name is not used. */
+struct module_files {
+    const char *code, *debug, *refusal;
+};
+struct module_files module_files(const struct module *module);
+
 /* Changes when the file that was opened does: its own build ID or, without one, its time. */
 uint64_t module_file_version(const struct module *module);
 
 /* "verified", "unverified", "missing" or "wrong_build_id". */
 const char *module_status_name(const struct module *module);
+
+/* NULL if the file is an ELF file that can be read; else why not, as a phrase. */
+const char *elf_file_problem(const char *path);
 
 /* Lower-case hex, or "" without a build ID. */
 void build_id_text(const struct build_id *id, char text[2 * MAX_BUILD_ID_BYTES + 1]);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "indexer/image/contents.h"
+#include "indexer/image/debuginfod.h"
 
 static const char SYSTEM_DEBUG_DIR[] = "/usr/lib/debug", DELETED[] = " (deleted)";
 
@@ -73,6 +74,14 @@ static void add_by_build_id(struct paths *paths, const struct paths *folders,
     }
 }
 
+static void add_given_files(struct paths *paths, const struct modules *set,
+                            const struct build_id *id)
+{
+    vec_each (file, &set->given)
+        if (build_id_equal(&file->build_id, id))
+            add_path(paths, "%s", file->path);
+}
+
 /* `perf buildid-cache --kcore` names each copy by its date. The newest comes first. */
 static void add_cached_kcores(struct paths *paths, const char *cache, const struct build_id *id)
 {
@@ -115,6 +124,27 @@ static void add_cached_code(struct paths *paths, const struct module *module)
     paths_free(&caches);
 }
 
+/* A kernel's debug package has the whole of vmlinux and of each module. */
+static void add_packaged_kernel_code(struct paths *paths, const struct module *module)
+{
+    const struct modules *set = module->contents->set;
+    struct paths folders = debug_folders(set);
+    add_given_files(paths, set, &module->build_id);
+    add_by_build_id(paths, &folders, &module->build_id, ".debug");
+    if (is_kernel(module) && set->release) {
+        add_path(&folders, "%s", "");
+        vec_each (folder, &folders) {
+            add_path(paths, "%s/boot/vmlinux-%s", *folder, set->release);
+            add_path(paths, "%s/lib/modules/%s/vmlinux", *folder, set->release);
+            add_path(paths, "%s/lib/modules/%s/build/vmlinux", *folder, set->release);
+        }
+    }
+    for (const char *const *folder = set->search->debug_dirs; folder && *folder; folder++)
+        if (is_kernel(module))
+            add_path(paths, "%s/vmlinux", *folder);
+    paths_free(&folders);
+}
+
 static struct paths code_candidates(const struct module *module)
 {
     struct paths paths = {0};
@@ -124,10 +154,14 @@ static struct paths code_candidates(const struct module *module)
     }
     const char *symfs = module->contents->set->search->symfs;
     bool verifiable = module->build_id.size;
+    if (!is_kernel(module))
+        add_given_files(&paths, module->contents->set, &module->build_id);
     if (verifiable)
         add_cached_code(&paths, module);
     if (verifiable && symfs && is_kernel(module))
         add_path(&paths, "%s/vmlinux", symfs);
+    if (verifiable && (is_kernel(module) || module->kernel_addition))
+        add_packaged_kernel_code(&paths, module);
     if (!names_a_file(module->path))
         return paths;
 
@@ -207,6 +241,28 @@ static enum module_status try_code(const struct module *module, const char *path
                                              : text_copy(problem));
 }
 
+/* `perf record -z` and --buildid-mmap keep no copy of the vdso. */
+static enum module_status try_own_vdso(const struct module *module, enum module_status status)
+{
+    struct binary *binary = binary_open_own_vdso();
+    if (binary && (module->build_id.size ? build_id_equal(&module->build_id, &binary->build_id)
+                                         : module->contents->set->recorded_here))
+        return accept_code(module, binary);
+    binary_close(binary);
+    return status;
+}
+
+static enum module_status try_fetched_code(const struct module *module, enum module_status status)
+{
+    char *path = debuginfod_fetch(&module->build_id, DEBUGINFOD_EXECUTABLE);
+    if (!path && (is_kernel(module) || module->kernel_addition))
+        path = debuginfod_fetch(&module->build_id, DEBUGINFOD_DEBUG_FILE);
+    if (path)
+        status = try_code(module, path, status);
+    free(path);
+    return status;
+}
+
 enum module_status search_code(const struct module *module)
 {
     struct module_contents *contents = module->contents;
@@ -215,15 +271,32 @@ enum module_status search_code(const struct module *module)
     for (size_t i = 0; i < paths.count && !contents->binary; i++)
         status = try_code(module, paths.data[i], status);
     paths_free(&paths);
+    if (!contents->binary && !strcmp(module->path, "[vdso]"))
+        status = try_own_vdso(module, status);
+    if (!contents->binary && contents->set->search->debuginfod && !contents->only_file)
+        status = try_fetched_code(module, status);
     if (!contents->binary && !contents->problem)
         contents->problem = text_copy(module->build_id.size ? "not in any build-ID cache"
                                                             : "the recording has no copy of it");
     return status;
 }
 
+static void note_refusal(char **refusal, const struct binary *binary, const struct build_id *id)
+{
+    char found[2 * MAX_BUILD_ID_BYTES + 1], wanted[sizeof found];
+    build_id_text(&binary->build_id, found);
+    build_id_text(id, wanted);
+    if (refusal && !*refusal)
+        *refusal = id->size
+                       ? text_format("%s is of another build: its build ID is %s, not %s",
+                                     binary->path, *found ? found : "absent", wanted)
+                       : text_format("%s is of another build: its checksum differs", binary->path);
+}
+
 /* The first of `paths` with DWARF or else with symbols that has this build ID or, if there is
- * none, this checksum. Frees the paths. */
-static struct binary *open_debug_file(struct paths *paths, const struct build_id *id, uint32_t crc)
+ * none, this checksum. Frees the paths. `refusal` may be NULL. */
+static struct binary *open_debug_file(struct paths *paths, const struct build_id *id, uint32_t crc,
+                                      char **refusal)
 {
     struct binary *best = NULL;
     for (size_t i = 0; i < paths->count && !(best && binary_has_dwarf(best)); i++) {
@@ -239,11 +312,25 @@ static struct binary *open_debug_file(struct paths *paths, const struct build_id
             binary_close(best);
             best = binary;
         } else {
+            if (better)
+                note_refusal(refusal, binary, id);
             binary_close(binary);
         }
     }
     paths_free(paths);
     return best;
+}
+
+static struct binary *open_or_fetch_debug_file(const struct modules *set, struct paths *paths,
+                                               const struct build_id *id, char **refusal)
+{
+    struct binary *debug = open_debug_file(paths, id, 0, refusal);
+    char *fetched =
+        !debug && set->search->debuginfod ? debuginfod_fetch(id, DEBUGINFOD_DEBUG_FILE) : NULL;
+    if (!fetched)
+        return debug;
+    vec_push(paths, fetched);
+    return open_debug_file(paths, id, 0, refusal);
 }
 
 /* The places that gdb tries for a debug link, for a binary at `path`. */
@@ -264,8 +351,11 @@ static struct paths debug_candidates(const struct module *module, const struct b
 {
     struct paths paths = {0}, caches = cache_folders(module->contents->set);
     struct paths folders = debug_folders(module->contents->set);
+    add_given_files(&paths, module->contents->set, id);
     add_by_build_id(&paths, &folders, id, ".debug");
     add_by_build_id(&paths, &caches, id, "/debug");
+    if (module->contents->fetched_debug_file)
+        add_path(&paths, "%s", module->contents->fetched_debug_file);
     if (id->size && names_a_file(module->path)) { /* a copy that is not stripped */
         char *usual = text_format("%s.debug", basename(module->path));
         add_linked(&paths, &folders, module->path, usual);
@@ -282,7 +372,8 @@ struct binary *search_debug_file_alone(const struct module *module)
     if (!module->build_id.size)
         return NULL;
     struct paths paths = debug_candidates(module, &module->build_id);
-    return open_debug_file(&paths, &module->build_id, 0);
+    return open_or_fetch_debug_file(module->contents->set, &paths, &module->build_id,
+                                    &module->contents->debug_refusal);
 }
 
 static struct binary *find_debug_file(const struct module *module)
@@ -301,7 +392,20 @@ static struct binary *find_debug_file(const struct module *module)
             add_linked(&paths, &folders, module->path, name);
     }
     paths_free(&folders);
-    return open_debug_file(&paths, &binary->build_id, crc);
+    return open_debug_file(&paths, &binary->build_id, crc, &module->contents->debug_refusal);
+}
+
+void search_fetch_debug_file(const struct module *module)
+{
+    struct module_contents *contents = module->contents;
+    if (!contents->set->search->debuginfod || !contents->binary->elf ||
+        binary_has_dwarf(contents->binary))
+        return;
+    struct binary *local = find_debug_file(module);
+    if (!local || !binary_has_dwarf(local))
+        contents->fetched_debug_file =
+            debuginfod_fetch(&contents->binary->build_id, DEBUGINFOD_DEBUG_FILE);
+    binary_close(local);
 }
 
 struct binary *search_debug_file(const struct module *module)
@@ -345,5 +449,5 @@ struct binary *search_shared_debug_file(const struct modules *set, const struct 
         add_path(&paths, "%s/%s", *folder, basename(name));
     }
     paths_free(&folders);
-    return open_debug_file(&paths, &id, 0);
+    return open_or_fetch_debug_file(set, &paths, &id, NULL);
 }

@@ -87,18 +87,18 @@ void spans_seal(struct spans *spans)
     *spans = flat;
 }
 
-const struct span *spans_find(const struct spans *spans, uint64_t position, struct range *same)
+const struct span *spans_find(const struct spans *spans, uint64_t position, struct interval *same)
 {
     size_t after = vec_count_up_to(spans, position);
     bool found = after && position < spans->data[after - 1].end;
-    struct range range = {0, UINT64_MAX};
+    struct interval range = {0, UINT64_MAX};
     if (found) {
-        range = (struct range){spans->data[after - 1].start, spans->data[after - 1].end};
+        range = (struct interval){spans->data[after - 1].start, spans->data[after - 1].end};
     } else {
         range.start = after ? spans->data[after - 1].end : range.start;
         range.end = after < spans->count ? spans->data[after].start : range.end;
     }
     if (same)
-        *same = (struct range){MAX_OF(same->start, range.start), MIN_OF(same->end, range.end)};
+        *same = (struct interval){MAX_OF(same->start, range.start), MIN_OF(same->end, range.end)};
     return found ? &spans->data[after - 1] : NULL;
 }

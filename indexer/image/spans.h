@@ -7,7 +7,7 @@
 
 #include "store/base/vec.h"
 
-struct range {
+struct interval {
     uint64_t start, end;
 };
 
@@ -21,7 +21,7 @@ struct spans {
     size_t count, capacity;
 };
 
-static inline bool range_holds(struct range range, uint64_t position)
+static inline bool interval_holds(struct interval range, uint64_t position)
 {
     return position >= range.start && position < range.end;
 }
@@ -41,6 +41,6 @@ void spans_seal(struct spans *spans);
 
 /* The span that holds `position`, or NULL. `same`, unless it is NULL, shrinks to the positions
  * around it that have the same answer. */
-const struct span *spans_find(const struct spans *spans, uint64_t position, struct range *same);
+const struct span *spans_find(const struct spans *spans, uint64_t position, struct interval *same);
 
 #endif

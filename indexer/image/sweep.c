@@ -14,7 +14,7 @@ struct sweep {
     struct instruction instruction;
 };
 
-static struct sweep sweep_of(const struct module_contents *contents, struct range range,
+static struct sweep sweep_of(const struct module_contents *contents, struct interval range,
                              enum isa isa)
 {
     return (struct sweep){.rest = contents_bytes(contents, range), .isa = isa, .next = range.start};
@@ -78,7 +78,7 @@ static bool at_retpoline(const struct sweep *sweep)
            !memcmp(sweep->rest.at, "\xf3\x90", 2);
 }
 
-void sweep_calls(const struct module_contents *contents, struct range range, enum isa isa,
+void sweep_calls(const struct module_contents *contents, struct interval range, enum isa isa,
                  struct offsets *targets)
 {
     for (struct sweep sweep = sweep_of(contents, range, isa); sweep_step(&sweep);) {
@@ -89,7 +89,7 @@ void sweep_calls(const struct module_contents *contents, struct range range, enu
 }
 
 /* Splits `range`, which starts with a function and has no other call target. */
-static void split_unreachable(const struct module_contents *contents, struct range range,
+static void split_unreachable(const struct module_contents *contents, struct interval range,
                               enum isa isa, struct offsets *starts)
 {
     size_t certain = starts->count;
@@ -103,7 +103,7 @@ static void split_unreachable(const struct module_contents *contents, struct ran
             vec_push(starts, sweep.offset);
         }
         bool jumps = at_jump(&sweep) || (instruction->class == CLASS_CALL && at_retpoline(&sweep));
-        if (jumps && range_holds(range, sweep.target)) {
+        if (jumps && interval_holds(range, sweep.target)) {
             reach = MAX_OF(reach, sweep.target);
             /* Only a tail call leaves a function, and that leads to the start of another. */
             size_t kept = vec_count_up_to(starts, sweep.target);
@@ -119,7 +119,7 @@ static void split_unreachable(const struct module_contents *contents, struct ran
     }
 }
 
-void sweep_functions(const struct module_contents *contents, struct range range, enum isa isa,
+void sweep_functions(const struct module_contents *contents, struct interval range, enum isa isa,
                      const struct offsets *targets, struct offsets *starts)
 {
     vec_push(starts, range.start);
@@ -136,16 +136,16 @@ void sweep_functions(const struct module_contents *contents, struct range range,
         uint64_t end = next < targets->count ? MIN_OF(targets->data[next], range.end) : range.end;
         if (start > range.start)
             vec_push(starts, start);
-        split_unreachable(contents, (struct range){start, end}, isa, starts);
+        split_unreachable(contents, (struct interval){start, end}, isa, starts);
         start = end;
     }
 }
 
-bool sweep_jumps_into(const struct module_contents *contents, struct range from, enum isa isa,
-                      struct range to)
+bool sweep_jumps_into(const struct module_contents *contents, struct interval from, enum isa isa,
+                      struct interval to)
 {
     for (struct sweep sweep = sweep_of(contents, from, isa); sweep_step(&sweep);) {
-        if (at_jump(&sweep) && range_holds(to, sweep.target) &&
+        if (at_jump(&sweep) && interval_holds(to, sweep.target) &&
             (sweep.instruction.conditional || sweep.target != to.start))
             return true;
     }

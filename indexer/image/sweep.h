@@ -10,16 +10,16 @@ struct offsets {
 };
 
 /* Adds the targets of the direct calls in `range`, in no order. */
-void sweep_calls(const struct module_contents *contents, struct range range, enum isa isa,
+void sweep_calls(const struct module_contents *contents, struct interval range, enum isa isa,
                  struct offsets *targets);
 
 /* Fills `starts` with where functions start in `range`, in order and beginning with its start:
  * at the sorted `targets` of calls, and at code that the function before cannot reach. */
-void sweep_functions(const struct module_contents *contents, struct range range, enum isa isa,
+void sweep_functions(const struct module_contents *contents, struct interval range, enum isa isa,
                      const struct offsets *targets, struct offsets *starts);
 
 /* Whether code in `from` jumps into `to`, other than as a tail call would. */
-bool sweep_jumps_into(const struct module_contents *contents, struct range from, enum isa isa,
-                      struct range to);
+bool sweep_jumps_into(const struct module_contents *contents, struct interval from, enum isa isa,
+                      struct interval to);
 
 #endif

@@ -1,6 +1,6 @@
 #include <Zydis/Zydis.h>
 
-#include "indexer/image/instruction.h"
+#include "indexer/image/x86_recent.h"
 
 static void set_branch(struct instruction *instruction, enum instruction_class class,
                        enum flow flow)
@@ -66,7 +66,8 @@ static void classify(const ZydisDecodedInstruction *decoded, struct instruction 
         instruction->displacement = (int32_t)decoded->raw.imm[0].value.s;
 }
 
-bool x86_decode(enum isa isa, const uint8_t *code, size_t size, struct instruction *instruction)
+static bool decode_with_zydis(enum isa isa, const uint8_t *code, size_t size,
+                              struct instruction *instruction)
 {
     static const struct {
         ZydisMachineMode mode;
@@ -85,4 +86,24 @@ bool x86_decode(enum isa isa, const uint8_t *code, size_t size, struct instructi
     *instruction = (struct instruction){.size = decoded.length, .target_isa = (uint8_t)isa};
     classify(&decoded, instruction);
     return true;
+}
+
+bool x86_decode(enum isa isa, const uint8_t *code, size_t size, struct instruction *instruction)
+{
+    if (decode_with_zydis(isa, code, size, instruction))
+        return true;
+    struct recent_instruction recent = x86_decode_recent(isa, code, size);
+    if (recent.form == RECENT_RESPELLED) {
+        if (!decode_with_zydis(isa, recent.spelling, recent.size, instruction))
+            return false;
+        instruction->size += recent.saved;
+        return true;
+    }
+    *instruction = (struct instruction){.size = recent.size, .target_isa = (uint8_t)isa};
+    /* The CPU traces the target of JMPABS, although the instruction holds it. */
+    if (recent.form == RECENT_ABSOLUTE_JUMP)
+        set_branch(instruction, CLASS_JUMP, FLOW_INDIRECT);
+    else if (recent.form == RECENT_FAR_RETURN)
+        set_branch(instruction, CLASS_FAR_RETURN, FLOW_INDIRECT);
+    return recent.form != RECENT_UNKNOWN;
 }

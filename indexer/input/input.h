@@ -80,6 +80,14 @@ void recording_warn(struct recording *recording, const char *format, ...)
 void recording_map_elf(struct recording *recording, int32_t space, const struct module *module,
                        uint64_t bias);
 
+/* Narrows both to the addresses that they share, unless there are none. */
+bool regions_overlap(struct region *a, struct region *b);
+
+/* For two regions at the same addresses: a patch of the ELF module with the dump's bytes or, unless
+ * `even_if_equal`, that module itself if it has them. */
+struct module *patch_with_dump(struct modules *modules, const struct region *elf,
+                               const struct region *dump, bool even_if_equal);
+
 /* Maps the files of --elf, then those of --bin, from the start. */
 bool recording_map_options(struct recording *recording, const struct index_options *options,
                            int32_t space, struct error *error);

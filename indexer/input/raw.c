@@ -93,8 +93,23 @@ void recording_check_dump(struct recording *recording, const char *path,
     binary_close(binary);
 }
 
+/* The mappings [first, end) are those of --elf. */
+static void keep_names(struct recording *recording, int32_t space, const struct region *whole,
+                       size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
+        const struct mapping *mappings;
+        spaces_mappings(recording->spaces, &mappings);
+        struct region dump = *whole, elf = mappings[i].region;
+        if (!regions_overlap(&dump, &elf))
+            continue;
+        elf.module = patch_with_dump(recording->modules, &elf, &dump, true)->id;
+        spaces_map(recording->spaces, &(struct mapping){space, 0, elf});
+    }
+}
+
 static bool map_bin(struct recording *recording, int32_t space, const char *typed, char *path,
-                    struct error *error)
+                    struct region *region, struct error *error)
 {
     uint64_t offset, size, address, file_size;
     if (!cut_number(path, ':', &address) || !cut_number(path, ':', &size) ||
@@ -115,25 +130,31 @@ static bool map_bin(struct recording *recording, int32_t space, const char *type
                     "--bin %s: OFFSET is past the end of the file, which has %" PRIu64 " bytes",
                     typed, file_size);
     struct module *module = modules_add_file(recording->modules, path, path, NULL, false);
-    struct region region = {address, address + MIN_OF(size, file_size - offset), offset,
-                            module->id};
-    recording_check_dump(recording, path, &region, "--bin");
-    spaces_map(recording->spaces, &(struct mapping){space, 0, region});
+    *region =
+        (struct region){address, address + MIN_OF(size, file_size - offset), offset, module->id};
+    recording_check_dump(recording, path, region, "--bin");
+    spaces_map(recording->spaces, &(struct mapping){space, 0, *region});
     return true;
 }
 
 bool recording_map_options(struct recording *recording, const struct index_options *options,
                            int32_t space, struct error *error)
 {
+    const struct mapping *mappings;
+    size_t first_elf = spaces_mappings(recording->spaces, &mappings);
     bool ok = true;
     for (const char *const *typed = options->elf_files; ok && typed && *typed; typed++) {
         char *copy = text_copy(*typed);
         ok = map_elf(recording, space, copy, error);
         free(copy);
     }
+    size_t after_elf = spaces_mappings(recording->spaces, &mappings);
     for (const char *const *typed = options->bin_files; ok && typed && *typed; typed++) {
         char *copy = text_copy(*typed);
-        ok = map_bin(recording, space, *typed, copy, error);
+        struct region dump;
+        ok = map_bin(recording, space, *typed, copy, &dump, error);
+        if (ok)
+            keep_names(recording, space, &dump, first_elf, after_elf);
         free(copy);
     }
     return ok;
@@ -217,6 +238,23 @@ static bool parse_pt_settings(const struct index_options *options, struct pt_set
     return true;
 }
 
+static bool add_filters(struct recording *recording, const char *const *typed, struct error *error)
+{
+    for (; typed && *typed; typed++) {
+        char *copy = text_copy(*typed);
+        uint64_t first, last;
+        bool ok = cut_number(copy, '-', &last) && parse_number(copy, &first) && first <= last;
+        free(copy);
+        if (!ok)
+            return fail_usage(error, "--filter %s: expected FIRST-LAST, such as 0x401000-0x401fff",
+                              *typed);
+        vec_push(
+            &recording->filters,
+            (struct address_filter){NULL, first, MIN_OF(last - first, UINT64_MAX - 1) + 1, false});
+    }
+    return true;
+}
+
 bool raw_pt_open(struct recording *recording, const struct index_options *options,
                  const struct source *source, struct error *error)
 {
@@ -234,6 +272,7 @@ bool raw_pt_open(struct recording *recording, const struct index_options *option
     else
         recording_warn(recording, "without --cpu, no processor errata are worked around");
     return parse_pt_settings(options, &buffer->pt, error) &&
+           add_filters(recording, options->filters, error) &&
            recording_clock_from_options(recording, options, error) &&
            recording_map_options(recording, options, SPACE_SHARED, error);
 }

@@ -180,6 +180,9 @@ void recording_close(struct recording *recording)
     vec_each (thread, &recording->threads)
         free(thread->name);
     vec_free(&recording->threads);
+    vec_each (filter, &recording->filters)
+        free(filter->file);
+    vec_free(&recording->filters);
     vec_each (fact, &recording->facts)
         free(fact->value);
     vec_free(&recording->facts);

@@ -40,6 +40,14 @@ struct pt_settings {
     uint32_t ctc_numerator, ctc_denominator; /* TSC:CTC, CPUID 0x15 EBX and EAX; 0: unknown */
     bool no_branches;                        /* branch=0: timing, power and PTWRITE only */
     bool kernel;                             /* the kernel is traced too */
+    bool only_host_code;                     /* the mappings do not hold for virtual machines */
+};
+
+/* A range of code to which Intel PT was limited, or in which it stopped. */
+struct address_filter {
+    char *file; /* NULL if `start` is an address, and no offset in a file */
+    uint64_t start, size;
+    bool stops;
 };
 
 enum protocol { PROTOCOL_PT, PROTOCOL_ETM };
@@ -79,6 +87,7 @@ struct recording {
     vec(struct input_file) files; /* all that was read, but for binaries; hashed in this order */
     vec(struct trace_buffer) buffers;
     vec(struct recording_thread) threads; /* sorted by tid, then pid */
+    vec(struct address_filter) filters;
     vec(struct fact) facts;
     vec(char *) warnings; /* for the user, and kept in the store */
     struct clock clock;

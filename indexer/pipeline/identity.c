@@ -116,16 +116,21 @@ static void add_list(struct buffer *facts, const char *const *list)
 uint64_t job_key(const struct index_options *options, const struct recording *recording,
                  const struct plan *plan)
 {
-    const uint64_t numbers[] = {options->kind,          options->decoder,
-                                options->no_code,       options->search.no_lines,
-                                options->etm_formatted, options->etm_tpiu};
+    const uint64_t numbers[] = {options->kind,
+                                options->decoder,
+                                options->no_code,
+                                options->search.no_lines,
+                                options->etm_formatted,
+                                options->etm_tpiu,
+                                options->search.debuginfod};
     const char *const texts[] = {
         TRACEDB_VERSION,        options->search.symfs,  options->cpu,       options->mtc_period,
         options->tsc_ctc_ratio, options->nominal_ratio, options->time_conv, options->tsc_hz,
         options->etm_protocol,  options->etm_core};
     const char *const *const lists[] = {
         options->search.caches, options->search.debug_dirs, options->search.switch_functions,
-        options->elf_files,     options->bin_files,         options->etm_registers};
+        options->elf_files,     options->bin_files,         options->etm_registers,
+        options->filters};
     struct buffer facts = {0};
     buffer_append(&facts, numbers, sizeof numbers);
     for (size_t i = 0; i < COUNT_OF(texts); i++)

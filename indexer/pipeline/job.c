@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "indexer/pipeline/advice.h"
+
 /* A slow disk or a large state makes checkpoints rarer, so that they never take over. */
 #define CHECKPOINT_SECONDS 2.0
 #define WORK_PER_CHECKPOINT 10
@@ -100,6 +102,8 @@ static bool decode(struct job *job, struct error *error)
         job->observer->notice(job->observer->context, diagnosis);
     free(diagnosis);
     checkpoint_finish(job);
+    advise_on_store(order->options, order->recording->modules, &job->writer.database,
+                    job->observer);
     return true;
 }
 
@@ -116,7 +120,7 @@ bool job_run(const struct job_order *order, const struct index_observer *observe
     input_hash_start(&job.hash, order->recording, "");
 
     bool ok = checkpoint_open(&job, error) && (job.finished || decode(&job, error)) &&
-              output_publish(order->output, &job.writer, error);
+              output_publish(order->output, &job.writer, observer, error);
     *result = job.progress;
     input_hash_stop(&job.hash);
     output_disconnect(&job.writer);

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "indexer/pipeline/replace.h"
+
 enum { LOCK_ATTEMPTS = 100, LOCK_PAUSE_US = 20000, BUSY_TIMEOUT_MS = 10000 };
 
 /* What is added to the store's name, in the order of removal. */
@@ -59,6 +61,11 @@ static bool fail_as_existing(struct error *error, const char *path)
     return fail(error, "%s exists; replace it with --force", path);
 }
 
+static bool fail_as_foreign(struct error *error, const char *path)
+{
+    return fail(error, "%s exists and is not a store, so even --force does not replace it", path);
+}
+
 /* A run that died just after naming its store left the copy behind as the store's second name. */
 static void tidy_after_finished_run(const char *path, const struct stat *store)
 {
@@ -71,7 +78,7 @@ static void tidy_after_finished_run(const char *path, const struct stat *store)
     output_unlock(&output);
 }
 
-bool output_check(const char *path, const char *input, bool force, struct error *error)
+static bool check_place(const char *path, const char *input, bool force, struct error *error)
 {
     struct stat existing, source;
     if (!stat(input, &source)) {
@@ -85,10 +92,20 @@ bool output_check(const char *path, const char *input, bool force, struct error 
         return errno == ENOENT || fail_on(error, "write", path);
     if (!S_ISREG(existing.st_mode))
         return fail(error, "%s is not a regular file; -o names the store itself", path);
+    if (!is_replaceable(path))
+        return fail_as_foreign(error, path);
     if (force)
         return true;
     tidy_after_finished_run(path, &existing);
     return fail_as_existing(error, path);
+}
+
+bool output_check(const char *path, const char *input, bool force, struct error *error)
+{
+    char *place = follow_links(path);
+    bool ok = check_place(place, input, force, error);
+    free(place);
+    return ok;
 }
 
 /* A killed run takes a moment to let go, and one that finishes removes the file that it locked.
@@ -131,9 +148,12 @@ static bool check_ownership(const struct output *output, struct error *error)
 
 bool output_lock(struct output *output, const char *path, bool force, struct error *error)
 {
-    *output = (struct output){path, text_format("%s" PARTIAL, path), force, -1};
-    if (take_lock(output, error) && check_ownership(output, error))
+    char *place = follow_links(path);
+    *output = (struct output){place, text_format("%s" PARTIAL, place), force, -1};
+    if (take_lock(output, error) && check_ownership(output, error)) {
+        inherit_access(output->lock, place, S_IRUSR | S_IWUSR);
         return true;
+    }
     output_unlock(output);
     return false;
 }
@@ -149,6 +169,7 @@ void output_unlock(struct output *output)
     if (output->lock >= 0)
         close(output->lock);
     free(output->partial);
+    free(output->path);
 }
 
 static void remove_beside(const char *path, const char *suffix)
@@ -279,13 +300,31 @@ static bool give_name(const struct output *output, const char *copy, struct erro
     return !rename(copy, output->path) || fail_on(error, "write", output->path);
 }
 
-bool output_publish(const struct output *output, struct writer *writer, struct error *error)
+/* The copy is never more open to others than the store that it replaces. */
+static bool write_copy(const struct output *output, struct writer *writer, const char *copy,
+                       struct error *error)
+{
+    int file = open(copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (file < 0)
+        return fail_on(error, "write", copy);
+    inherit_access(file, output->path, S_IRUSR | S_IWUSR);
+    bool ok = database_run(&writer->database, error, "VACUUM INTO ?", "t", copy);
+    inherit_access(file, output->path, 0);
+    ok = ok && (!fsync(file) || errno == EINVAL || fail_on(error, "write", copy));
+    close(file);
+    return ok;
+}
+
+bool output_publish(const struct output *output, struct writer *writer,
+                    const struct index_observer *observer, struct error *error)
 {
     char *copy = text_format("%s%s" COPY, *output->path == '/' ? "" : "./", output->path);
     unlink(copy);
-    bool ok = commit(writer, error) &&
-              database_run(&writer->database, error, "VACUUM INTO ?", "t", copy) &&
-              sync_path(copy, error) && give_name(output, copy, error);
+    bool replaces = output->replaces && !writer->failed && !access(output->path, F_OK);
+    bool ok = (!replaces || is_replaceable(output->path) || fail_as_foreign(error, output->path)) &&
+              (!replaces || inherit_notes(output->path, writer, observer, error)) &&
+              commit(writer, error) && write_copy(output, writer, copy, error) &&
+              give_name(output, copy, error);
     if (!ok)
         unlink(copy);
     ok = ok && sync_folder_of(output->path, error);

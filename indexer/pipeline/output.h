@@ -7,7 +7,7 @@
 #include "store/writer.h"
 
 struct output {
-    const char *path;
+    char *path; /* with symbolic links followed */
     char *partial;
     bool replaces;
     int lock;
@@ -38,6 +38,7 @@ bool output_commit(struct writer *writer, bool durably, struct error *error);
 bool output_totals(struct writer *writer, struct index_progress *totals, struct error *error);
 
 /* Commits, and makes the store. output_remove() then takes away all else. */
-bool output_publish(const struct output *output, struct writer *writer, struct error *error);
+bool output_publish(const struct output *output, struct writer *writer,
+                    const struct index_observer *observer, struct error *error);
 
 #endif

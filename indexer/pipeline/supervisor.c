@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "indexer/pipeline/child.h"
+#include "indexer/pipeline/watchdog.h"
 
 enum message_kind { MESSAGE_NOTICE, MESSAGE_PROGRESS, MESSAGE_DONE, MESSAGE_FAILED, MESSAGE_CRASH };
 
@@ -55,7 +56,7 @@ static void report_crash(int number)
 
 static _Noreturn void be_child(const struct job_order *order, int socket)
 {
-    static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
+    static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, HANG_SIGNAL};
     struct sigaction action = {.sa_handler = report_crash, .sa_flags = SA_ONSTACK};
     to_parent = socket;
     signal(SIGINT, SIG_IGN);
@@ -137,9 +138,10 @@ bool supervise_job(struct job_order *order, const struct index_observer *observe
                         WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "with an error status");
         struct planned_piece *planned = &order->plan.pieces.data[last.piece];
         bool hopeless = ++planned->crashes == CRASHES_BEFORE_GIVING_UP;
-        char *text =
-            text_format("the decoder crashed on a piece of %s; %s", planned->piece.buffer->name,
-                        hopeless ? "recording that piece as a gap" : "trying again");
+        char *text = text_format("the decoder %s on a piece of %s; %s",
+                                 WTERMSIG(status) == HANG_SIGNAL ? "hung" : "crashed",
+                                 planned->piece.buffer->name,
+                                 hopeless ? "recording that piece as a gap" : "trying again");
         if (observer->notice)
             observer->notice(observer->context, text);
         free(text);

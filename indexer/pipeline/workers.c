@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "indexer/decode/walker_state.h"
+#include "indexer/pipeline/watchdog.h"
 
 enum { PIECES_AHEAD_PER_JOB = 4, SIGNAL_STACK_BYTES = 1 << 16 };
 
@@ -38,7 +39,8 @@ size_t piece_in_progress(void)
 static void record_crash(struct walker *walker)
 {
     walker_gap(walker, EVENT_DECODER_CRASH, UNKNOWN, UNKNOWN,
-               "the decoder crashed on a piece of %s, which is left out", walker->buffer->name);
+               "the decoder crashed or hung on a piece of %s, which is left out",
+               walker->buffer->name);
 }
 
 /* Gives the gap to each thread that ran during the piece. */
@@ -76,7 +78,9 @@ static bool decode(const struct workers *workers, struct walker *walker, size_t 
         stack_t before;
         sigaltstack(&(stack_t){.ss_sp = room, .ss_size = sizeof room}, &before);
         in_progress = number;
+        struct watchdog watchdog = watchdog_start(planned->piece.end - planned->piece.start);
         ok = planned->decoder->decode(workers->recording, &planned->piece, walker, error);
+        watchdog_stop(&watchdog);
         in_progress = SIZE_MAX;
         sigaltstack(&before, NULL);
     }

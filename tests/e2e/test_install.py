@@ -85,6 +85,6 @@ class Install(unittest.TestCase):
         self.assertEqual(self.complete("ind"), ["index"])
         self.assertEqual(self.complete("calls", "store", "--slo"), ["--slowest"])
         self.assertEqual(self.complete("index", "--out"), ["--output"])
-        self.assertEqual(self.complete("index", "--decoder", ""), ["auto", "libipt"])
+        self.assertEqual(self.complete("index", "--decoder", ""), ["auto", "libipt", "opencsd"])
         self.assertEqual(self.complete("index", "--decoder", "=", "l"), ["libipt"])
         self.assertEqual(self.complete("index", "--symfs", ""), [])  # bash then offers files

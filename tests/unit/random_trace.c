@@ -174,6 +174,8 @@ static void feed_event(struct generator *generator, enum event_kind kind, uint64
 {
     struct fed_thread *fed = &generator->fed[generator->thread];
     uint64_t value = below(generator, 2) ? generator->state : UNKNOWN;
+    if (kind == EVENT_INTERRUPT && value != UNKNOWN)
+        value = (uint32_t)value;
     vec_push(&fed->events,
              (struct event){fed->instructions.count, generator->tsc, ip, value, kind});
     if (event_is_gap(kind))

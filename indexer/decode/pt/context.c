@@ -1,6 +1,5 @@
 #include "indexer/decode/pt/context.h"
 
-#include <intel-pt.h>
 #include <inttypes.h>
 
 /* Enough for a PSB's header, however it is padded, and the packet after it. */
@@ -38,13 +37,6 @@ struct psb_header pt_read_psb_header(struct packet_reader *reader, enum isa isa)
     if (header.ip != UNKNOWN && pt_enable_follows(*reader))
         header.ip = UNKNOWN;
     return header;
-}
-
-static bool has_erratum_skd007(const struct pt_settings *settings)
-{
-    struct pt_cpu cpu = {pcv_intel, settings->family, settings->model, settings->stepping};
-    struct pt_errata errata = {0};
-    return pt_cpu_errata(&errata, &cpu) >= 0 && errata.skd007;
 }
 
 static bool has_data(const uint8_t *at, const uint8_t *end)
@@ -89,7 +81,7 @@ bool pt_context_open(struct pt_context *context, const struct piece *piece, stru
         .reader = {.at = psb,
                    .next_psb = psb,
                    .end = end,
-                   .overflow_can_cut_cyc = has_erratum_skd007(&piece->buffer->pt),
+                   .errata = pt_errata_of(&piece->buffer->pt),
                    .clock = pt_clock_start(&piece->buffer->pt, piece->stretch->reference_tsc)}};
 
     struct packet_reader ahead = context->reader;
@@ -170,10 +162,22 @@ bool pt_branch_to(struct pt_context *context, uint64_t ip, bool taken)
     return arrive(context, ip, to, taken);
 }
 
+/* Whether the CPU runs a virtual machine, whose code is not what the host has at its addresses. */
+static bool is_lost_in_guest(struct pt_context *context, uint64_t ip)
+{
+    static const char message[] = "the CPU ran a virtual machine, whose code is not known";
+    if (!context->reader.in_guest || !context->piece->buffer->pt.only_host_code)
+        return false;
+    if (context->loss != message)
+        pt_lose_path(context, EVENT_MISSING_CODE, ip, UNKNOWN, message);
+    return true;
+}
+
 void pt_take_tip(struct pt_context *context, uint64_t ip)
 {
     apply_mode(context, ip);
-    pt_branch_to(context, ip, true);
+    if (!is_lost_in_guest(context, ip))
+        pt_branch_to(context, ip, true);
 }
 
 void pt_resume_at(struct pt_context *context, uint64_t ip)
@@ -181,6 +185,8 @@ void pt_resume_at(struct pt_context *context, uint64_t ip)
     context->enabled = true;
     pt_catch_up(context);
     apply_mode(context, ip);
+    if (is_lost_in_guest(context, ip))
+        return;
     struct node *to = graph_find(&context->walker->graph, ip, context->isa);
     if (to || !context->loss || context->loss_kind != EVENT_MISSING_CODE)
         arrive(context, ip, to, true);

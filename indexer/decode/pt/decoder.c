@@ -32,6 +32,9 @@ static bool walk(struct decoder_state *state, enum goal_kind kind, uint64_t ip)
 {
     const struct pt_context *context = &state->path.context;
     enum reach reach = pt_walk(&state->path, (struct goal){kind, ip});
+    /* No packet is at odds with the instructions up to the next branch that needs one. */
+    if (reach == UNREACHABLE && pt_walk(&state->path, (struct goal){GOAL_BRANCH, UNKNOWN}) == LOST)
+        reach = LOST;
     if (reach == LOST && !context->loss)
         lose_path(state, EVENT_MISMATCH, "the trace has branches where no code is running");
     else if (reach == ENDLESS)
@@ -151,14 +154,23 @@ static void take_tip(struct decoder_state *state, uint64_t ip)
         pt_resume_at(context, ip);
 }
 
+/* Erratum SKD022: the FUP at a VM entry that ends tracing is no interrupt's. */
+static bool entered_guest_untraced(const struct pt_context *context)
+{
+    const struct walker *walker = context->walker;
+    const struct block *block = walker->node ? node_block(walker->node) : NULL;
+    return context->reader.errata & SKD022 && block && walker->done + 1 == block->count &&
+           block->class == CLASS_FAR_RETURN && block->effect == EFFECT_NONE;
+}
+
 static void take_disable(struct decoder_state *state, uint64_t ip)
 {
     struct pt_context *context = &state->path.context;
     if (!context->enabled)
         return;
-    if (state->fup_pending && !context->loss) {
+    if (state->fup_pending && !context->loss && !entered_guest_untraced(context)) {
         pt_report_interrupt(context, state->fup_ip);
-    } else if (context->walker->node && walk(state, ip == UNKNOWN ? GOAL_CONTEXT : GOAL_EXIT, ip) &&
+    } else if (context->walker->node && walk(state, ip == UNKNOWN ? GOAL_DISABLE : GOAL_EXIT, ip) &&
                walker_at_branch(context->walker) &&
                node_block(context->walker->node)->class == CLASS_RETURN) {
         pt_pop_call(&state->path);
@@ -216,13 +228,15 @@ static void take_fup(struct decoder_state *state, uint64_t ip)
     state->fup_ip = ip;
     if (!context->enabled) {
         /* After an overflow, this is where tracing goes on. */
-        if (context->loss && ip != UNKNOWN && !pt_enable_follows(context->reader))
+        if (context->loss && !bound && ip != UNKNOWN && !pt_enable_follows(context->reader))
             pt_resume_at(context, ip);
     } else if (tsx) {
         take_transaction(state, ip);
     } else if (!bound || (state->other_interrupts && branch_follows(context->reader))) {
         go_to(state, ip);
         state->fup_pending = true;
+    } else if (context->loss) {
+        go_to(state, ip);
     }
 }
 
@@ -237,6 +251,21 @@ static uint64_t take_bound_fup(struct pt_context *context)
     return packet.value;
 }
 
+/* A FUP after MODE.Exec is the place of a change without a branch, such as of the interrupt flag.
+ */
+static void take_mode(struct decoder_state *state, enum isa isa)
+{
+    struct pt_context *context = &state->path.context;
+    uint64_t ip = context->enabled && !state->fup_pending ? take_bound_fup(context) : UNKNOWN;
+    if (!context->loss)
+        go_to(state, ip);
+    context->next_isa = isa;
+    if (ip != UNKNOWN && (context->loss || isa != context->isa)) {
+        walker_stop(context->walker);
+        pt_resume_at(context, ip);
+    }
+}
+
 static void take_event(struct decoder_state *state, const struct packet *packet)
 {
     struct pt_context *context = &state->path.context;
@@ -244,6 +273,8 @@ static void take_event(struct decoder_state *state, const struct packet *packet)
     uint64_t ip = packet->has_fup ? take_bound_fup(context) : UNKNOWN;
     if (packet->event == EVENT_MWAIT || packet->event == EVENT_POWER_ENTRY)
         ip = packet_upcoming_stop_ip(context->reader);
+    if (context->enabled && context->loss && !state->fup_pending)
+        go_to(state, ip);
     if (walker->node && !state->fup_pending) {
         if (packet->event == EVENT_PTWRITE && walk(state, GOAL_PTWRITE, ip))
             ip = node_address(walker->node, walker->done - 1);
@@ -268,6 +299,11 @@ static void take_psb(struct decoder_state *state, bool of_next_piece)
     }
     state->synced = true;
     followed = followed && header.ip != UNKNOWN && walk(state, GOAL_ADDRESS, header.ip);
+    if (followed && header.isa != context->isa && header.isa != context->next_isa) {
+        lose_path(state, EVENT_MISMATCH,
+                  "the mode differs at a sync point, so packets are missing");
+        followed = false;
+    }
     if (of_next_piece)
         return;
     pt_forget_calls(&state->path);
@@ -309,7 +345,7 @@ static void take_packet(struct decoder_state *state, const struct packet *packet
         take_fup(state, packet->value);
         return;
     case PACKET_MODE_EXEC:
-        context->next_isa = (enum isa)packet->value;
+        take_mode(state, (enum isa)packet->value);
         return;
     case PACKET_MODE_TSX:
         state->tsx = (unsigned)packet->value;
@@ -331,7 +367,7 @@ static void take_packet(struct decoder_state *state, const struct packet *packet
 static bool can_run_fused(const struct decoder_state *state)
 {
     const struct pt_context *context = &state->path.context;
-    return fast_can_begin(context->walker) && !state->fup_pending &&
+    return fast_can_begin(context->walker) && !state->fup_pending && !context->reader.item_bytes &&
            context->isa == context->next_isa;
 }
 

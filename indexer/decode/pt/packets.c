@@ -45,14 +45,22 @@ static size_t as_event(struct packet *packet, enum event_kind event, uint64_t va
     return as(packet, PACKET_EVENT, size);
 }
 
-/* A block of PEBS data, from its BBP packet up to the packet that ends it. */
-static size_t skip_block_items(const struct packet_reader *reader)
+static size_t decode_tma(struct packet_reader *reader)
 {
-    size_t item_size = reader->at[2] & 0x80 ? 5 : 9, size = 3;
-    while (size < (size_t)(reader->next_psb - reader->at) &&
-           (!reader->at[size] || (reader->at[size] & 7) == 4))
-        size += reader->at[size] ? item_size : 1;
-    return size;
+    const uint8_t *at = reader->at;
+    if (at[4] || at[6] > 1)
+        return reader->errata & SKZ84 ? 8 : 0;
+    pt_clock_tma(&reader->clock, (uint16_t)payload(at + 2, 2), (uint16_t)payload(at + 5, 2));
+    return 7;
+}
+
+/* Only time, power and their addresses can come between the items of a block. */
+static bool ends_block_of_items(const struct packet *packet)
+{
+    if (packet->kind != PACKET_EVENT)
+        return packet->kind != PACKET_FUP;
+    return packet->event != EVENT_FREQUENCY && packet->event != EVENT_EXSTOP &&
+           packet->event != EVENT_POWER_ENTRY && packet->event != EVENT_POWER_EXIT;
 }
 
 /* Each decoder returns the packet's size, or 0 if it is invalid. A packet that leaves the kind at
@@ -72,12 +80,12 @@ static size_t decode_extended(struct packet_reader *reader, struct packet *packe
         return bits > 1 ? as(packet, PACKET_TNT, 8) : bits * 8;
     }
     case 0x73:
-        pt_clock_tma(&reader->clock, (uint16_t)payload(at + 2, 2), payload(at + 5, 2) & 0x1ff);
-        return 7;
+        return decode_tma(reader);
     case 0x03:
         pt_clock_cbr(&reader->clock, at[2]);
         return as_event(packet, EVENT_FREQUENCY, at[2], 4);
     case 0x43:
+        reader->in_guest = at[2] & 1;
         return as_event(packet, EVENT_PAGING, payload(at + 2, 6) >> 1 << 5, 8);
     case 0xc8:
         return as_event(packet, EVENT_VMCS, payload(at + 2, 5) << 12, 7);
@@ -104,9 +112,11 @@ static size_t decode_extended(struct packet_reader *reader, struct packet *packe
     case 0xc3: /* MNT */
         return at[2] == 0x88 ? 11 : 0;
     case 0x53: /* EVD */
+        reader->item_bytes = 0;
         return 11;
-    case 0x63:
-        return skip_block_items(reader);
+    case 0x63: /* BBP */
+        reader->item_bytes = at[2] & 0x80 ? 5 : 9;
+        return 3;
     case 0x33: /* BEP */
     case 0xb3:
         packet->has_fup = at[1] & 0x80;
@@ -126,8 +136,7 @@ static size_t decode_cyc(struct packet_reader *reader)
     uint64_t cycles = *at >> 3;
     size_t size = 1;
     for (bool more = *at & 4; more; more = at[size++] & 1) {
-        if (reader->overflow_can_cut_cyc && at[size] == OPCODE_EXTENDED &&
-            at[size + 1] == OPCODE_OVF)
+        if (reader->errata & SKD007 && at[size] == OPCODE_EXTENDED && at[size + 1] == OPCODE_OVF)
             return size;
         if (size == MAX_CYC_BYTES)
             return 0;
@@ -164,6 +173,8 @@ static size_t decode(struct packet_reader *reader, struct packet *packet)
         return 1;
     if (*at == OPCODE_EXTENDED)
         return decode_extended(reader, packet);
+    if (reader->item_bytes && (*at & 7) == 4)
+        return reader->item_bytes;
     if (!(*at & 1)) {
         packet->value = short_tnt_outcomes(*at);
         return as(packet, PACKET_TNT, 1);
@@ -184,6 +195,10 @@ static size_t decode(struct packet_reader *reader, struct packet *packet)
     }
     if (*at == 0x99)
         return decode_mode(packet, at[1]);
+    if (*at == 0xd9) { /* TRIG, with or without a count of instructions */
+        packet->has_fup = at[1] & 0x80;
+        return as(packet, packet->has_fup ? PACKET_OTHER : PACKET_END, at[1] & 0x40 ? 5 : 3);
+    }
     size_t size = *at == OPCODE_MTC ? 2 : *at == 0x19 ? 8 : 0;
     if (!size || size > (size_t)(reader->next_psb - at))
         return size;
@@ -203,6 +218,7 @@ static struct packet decode_psb(struct packet_reader *reader)
         return (struct packet){.start = start};
     reader->at += PSB_BYTES;
     reader->last_ip = 0;
+    reader->item_bytes = 0;
     reader->next_psb = packet_find_psb(reader->at, reader->end);
     return (struct packet){.kind = PACKET_PSB, .start = start};
 }
@@ -218,8 +234,11 @@ struct packet packet_next(struct packet_reader *reader)
         if (!size || size > (size_t)(reader->next_psb - reader->at))
             return (struct packet){.kind = PACKET_BAD, .value = size, .start = reader->at};
         reader->at += size;
-        if (packet.kind != PACKET_END)
-            break;
+        if (packet.kind == PACKET_END)
+            continue;
+        if (ends_block_of_items(&packet))
+            reader->item_bytes = 0;
+        break;
     }
     return packet;
 }

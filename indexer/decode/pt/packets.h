@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "indexer/decode/pt/clock.h"
+#include "indexer/decode/pt/errata.h"
 
 enum {
     PSB_BYTES = 16,
@@ -51,8 +52,10 @@ struct packet_reader {
     const uint8_t *at, *end;
     const uint8_t *next_psb; /* or `end`; no packet reaches into it, however damaged */
     uint64_t last_ip;
-    bool timed;                /* the clock has moved since this was cleared */
-    bool overflow_can_cut_cyc; /* erratum SKD007 */
+    bool timed;         /* the clock has moved since this was cleared */
+    bool in_guest;      /* by the last PIP packet */
+    uint8_t item_bytes; /* inside a block of PEBS data, whose items look like TNT packets; else 0 */
+    unsigned errata;
     struct pt_clock clock;
 };
 

@@ -30,6 +30,7 @@ static bool find_sync_point(const struct trace_buffer *buffer, const struct stre
         struct packet_reader reader = {.at = psb + PSB_BYTES,
                                        .end = window + size,
                                        .next_psb = packet_find_psb(psb + PSB_BYTES, window + size),
+                                       .errata = pt_errata_of(&buffer->pt),
                                        .clock =
                                            pt_clock_start(&buffer->pt, stretch->reference_tsc)};
         pt_read_psb_header(&reader, ISA_X86_64);

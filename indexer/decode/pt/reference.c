@@ -341,11 +341,23 @@ static void recover(struct reference *state, int status, const uint8_t *synced_a
     context->walker->harvest->skipped_bytes += (uint64_t)(context->reader.at - from);
 }
 
+static struct pt_errata errata_for_libipt(unsigned errata)
+{
+    return (struct pt_errata){.bdm70 = !!(errata & BDM70),
+                              .bdm64 = !!(errata & BDM64),
+                              .skd007 = !!(errata & SKD007),
+                              .skd022 = !!(errata & SKD022),
+                              .skd010 = !!(errata & SKD010),
+                              .apl12 = !!(errata & APL12),
+                              .apl11 = !!(errata & APL11)};
+}
+
 static bool decode(const struct recording *recording, const struct piece *piece,
                    struct walker *walker, struct error *error)
 {
     const struct pt_settings *settings = &piece->buffer->pt;
-    if (settings->no_branches) /* libipt's block decoder needs branches to bind events to */
+    /* libipt needs branches to bind events to, and filters that hold in every process. */
+    if (settings->no_branches || recording->filters.count)
         return pt_plain_decoder.decode(recording, piece, walker, error);
     struct reference state = {.outcomes = NO_OUTCOMES, .power_entry = UNKNOWN};
     struct pt_context *context = &state.context;
@@ -354,10 +366,8 @@ static bool decode(const struct recording *recording, const struct piece *piece,
     struct pt_config config = {.size = sizeof config,
                                .begin = context->trace,
                                .end = context->trace + (context->trace_end - context->trace),
-                               .cpu = {settings->family ? pcv_intel : pcv_unknown, settings->family,
-                                       settings->model, settings->stepping},
+                               .errata = errata_for_libipt(context->reader.errata),
                                .flags.variant.block = {.end_on_call = 1, .end_on_jump = 1}};
-    pt_cpu_errata(&config.errata, &config.cpu); /* a CPU that it does not know has none */
     if (!(state.decoder = pt_blk_alloc_decoder(&config)))
         abort();
     pt_image_set_callback(pt_blk_get_image(state.decoder), read_code, walker);

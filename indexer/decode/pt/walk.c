@@ -1,5 +1,7 @@
 #include "indexer/decode/pt/walk.h"
 
+#include "indexer/decode/pt/filter.h"
+
 void pt_forget_calls(struct pt_path *path)
 {
     memset(path->calls, 0, sizeof path->calls);
@@ -23,7 +25,7 @@ static uint64_t next_address(const struct node *node)
 
 /* How many instructions of the node are executed when the goal is reached; -1 if it is not there.
  */
-static int goal_in(const struct node *node, unsigned done, struct goal goal)
+static int goal_in(struct walker *walker, const struct node *node, unsigned done, struct goal goal)
 {
     const struct code_block *code = node->place->code;
     bool ends_here = needs_trace(node), pending = done < node->count && node_is_whole(node);
@@ -33,8 +35,11 @@ static int goal_in(const struct node *node, unsigned done, struct goal goal)
             if (address == goal.ip && (goal.kind == GOAL_ADDRESS || i > done))
                 return (int)i;
         ends_here = goal.kind == GOAL_EXIT && (ends_here || next_address(node) == goal.ip);
-    } else if (goal.kind == GOAL_CONTEXT) {
+    } else if (goal.kind == GOAL_CONTEXT || goal.kind == GOAL_DISABLE) {
         ends_here |= pending && code->binding == BINDS_CONTEXT;
+        /* With erratum SKL014, nothing in the trace says that such a branch was the last. */
+        if (goal.kind == GOAL_DISABLE && !ends_here && jumps(node))
+            ends_here = pt_filters_exclude(walker, next_address(node));
     } else if (goal.kind == GOAL_PTWRITE) {
         ends_here = pending && code->block.class == CLASS_PTWRITE;
     }
@@ -47,7 +52,7 @@ static enum reach survey(struct pt_path *path, struct goal goal, bool *plain)
     struct walker *walker = path->context.walker;
     const struct node *node = walker->node, *milestone = NULL;
     unsigned done = walker->done;
-    for (uint64_t steps = 1; goal_in(node, done, goal) < 0; steps++, done = 0) {
+    for (uint64_t steps = 1; goal_in(walker, node, done, goal) < 0; steps++, done = 0) {
         if (needs_trace(node))
             return UNREACHABLE;
         if (node == milestone) /* Brent's test for a cycle */
@@ -78,7 +83,7 @@ enum reach pt_walk(struct pt_path *path, struct goal goal)
     enum reach reach = survey(path, goal, &plain);
     while (reach == REACHED) {
         struct node *node = walker->node;
-        int count = goal_in(node, walker->done, goal);
+        int count = goal_in(walker, node, walker->done, goal);
         walker_execute(walker, (count < 0 ? node->count : (unsigned)count) - walker->done);
         if (count >= 0)
             return REACHED;

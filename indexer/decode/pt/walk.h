@@ -9,6 +9,7 @@ enum goal_kind {
     GOAL_ADDRESS, /* this address, not executed */
     GOAL_EXIT,    /* the instruction that leads to this address, or else as GOAL_BRANCH */
     GOAL_CONTEXT, /* the next write to CR3, or else as GOAL_BRANCH */
+    GOAL_DISABLE, /* the next branch out of the filters' ranges, or else as GOAL_CONTEXT */
     GOAL_PTWRITE, /* the next PTWRITE, executed */
 };
 

@@ -23,44 +23,22 @@ void dumps_free(struct dumps *dumps)
     map_free(&dumps->modules);
 }
 
-static struct region part_of(const struct region *region, uint64_t start, uint64_t end)
-{
-    return (struct region){start, end, region->offset + (start - region->start), region->module};
-}
-
-/* The ELF module itself if it has the dump's bytes there, or else a patch of it. */
-static struct module *with_dump_bytes(struct modules *modules, const struct region *elf,
-                                      const struct region *dump)
-{
-    struct module *base = modules_get(modules, elf->module);
-    struct module *dumped = modules_get(modules, dump->module);
-    size_t size = elf->end - elf->start;
-    uint8_t *bytes = alloc_zeroed(2, size), *original = bytes + size;
-    size = module_open(dumped) ? module_read(dumped, dump->offset, bytes, size) : 0;
-    module_read(base, elf->offset, original, size);
-    if (memcmp(bytes, original, size) != 0)
-        base = modules_add_bytes(modules, base->path, base, elf->offset, bytes, size);
-    free(bytes);
-    return base;
-}
-
 static void cover_with_extra(struct dumps *dumps, int32_t space, const struct region *whole_dump,
                              const struct region *extra)
 {
     struct modules *modules = dumps->recording->modules;
-    uint64_t start = MAX_OF(whole_dump->start, extra->start);
-    uint64_t end = MIN_OF(whole_dump->end, extra->end);
-    if (start >= end)
+    struct region dump = *whole_dump, cover = *extra;
+    if (!regions_overlap(&dump, &cover))
         return;
-    struct region dump = part_of(whole_dump, start, end), cover = part_of(extra, start, end);
+    const struct module *given = modules_get(modules, cover.module);
     const struct segment *segments;
-    if (module_segments(modules_get(modules, cover.module), &segments)) {
+    if (module_segments(given, &segments) && !module_is_patch(given)) {
         char *name = text_format("%u %u %" PRIx64 " %" PRIx64 " %" PRIx64, dump.module,
-                                 cover.module, dump.offset, cover.offset, end - start);
+                                 cover.module, dump.offset, cover.offset, cover.end - cover.start);
         struct module *module = map_get(&dumps->modules, text_key(name));
         if (!module)
             map_put(&dumps->modules, text_key(name),
-                    module = with_dump_bytes(modules, &cover, &dump));
+                    module = patch_with_dump(modules, &cover, &dump, false));
         cover.module = module->id;
         free(name);
     }

@@ -13,6 +13,7 @@ enum {
     FEATURE_BUILD_ID = 2,
     FEATURE_HOST = 3,
     FEATURE_KERNEL = 4,
+    FEATURE_ARCHITECTURE = 6,
     FEATURE_CPUID = 9,
     FEATURE_COMMAND = 11,
     BUILD_ID_HAS_SIZE = 1 << 15,
@@ -83,11 +84,12 @@ bool perf_add_build_id(struct perf_data *perf, struct perf_record record)
         return false;
     if (perf_is_guest(record))
         return true;
-    struct build_id *build_id = arena_alloc(&perf->arena, sizeof *build_id);
-    build_id->size =
+    struct perf_listed_id *listed = arena_alloc(&perf->arena, sizeof *listed);
+    *listed = (struct perf_listed_id){.next = map_get(&perf->build_ids, text_key(path))};
+    listed->id.size =
         record.misc & BUILD_ID_HAS_SIZE ? MIN_OF(size, MAX_BUILD_ID_BYTES) : MAX_BUILD_ID_BYTES;
-    memcpy(build_id->bytes, id, build_id->size);
-    map_put(&perf->build_ids, text_key(path), build_id);
+    memcpy(listed->id.bytes, id, listed->id.size);
+    map_put(&perf->build_ids, text_key(path), listed);
     return true;
 }
 
@@ -155,10 +157,15 @@ void perf_add_feature(struct perf_data *perf, uint64_t feature, struct bytes pay
             perf_add_build_id(perf, record);
         break;
     case FEATURE_HOST:
-        add_fact(perf, "host", take_string(&payload));
+        perf->host = arena_text(&perf->arena, take_string(&payload));
+        add_fact(perf, "host", perf->host);
         break;
     case FEATURE_KERNEL:
-        add_fact(perf, "kernel", take_string(&payload));
+        perf->release = arena_text(&perf->arena, take_string(&payload));
+        add_fact(perf, "kernel", perf->release);
+        break;
+    case FEATURE_ARCHITECTURE:
+        perf->is_64_bit = strstr(take_string(&payload), "64");
         break;
     case FEATURE_CPUID:
         perf->cpuid = arena_text(&perf->arena, take_string(&payload));

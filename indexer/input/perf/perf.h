@@ -66,6 +66,7 @@ struct perf_change {
     uint64_t address, size, offset;
     const char *name;
     const struct build_id *build_id; /* may be NULL */
+    uint64_t inode;                  /* with its device, hashed; 0 if unknown */
     const uint8_t *code;             /* a poke's `size` new bytes */
 };
 
@@ -74,6 +75,13 @@ struct perf_switch {
     uint64_t ns;
     size_t order;
     struct thread_ref previous, next; /* either may be unknown */
+    bool is_exit;
+};
+
+/* The header can list one path several times, for the files of different containers. */
+struct perf_listed_id {
+    struct build_id id;
+    struct perf_listed_id *next;
 };
 
 /* Those of one CPU. */
@@ -91,9 +99,13 @@ struct perf_data {
 
     vec(struct perf_event *) events;
     struct map events_by_id;
-    struct map build_ids; /* by text_key() of the path */
-    const char *cpuid;    /* may be NULL */
-    struct clock clock;   /* from TIME_CONV; none if the records use another clock */
+    struct map build_ids;       /* a struct perf_listed_id, by text_key() of the path */
+    const char *host, *release; /* may be NULL */
+    bool is_64_bit;
+    bool system_wide; /* every switch of a CPU has a record, also the last of a thread */
+    bool trace_lacks_time;
+    const char *cpuid;  /* may be NULL */
+    struct clock clock; /* from TIME_CONV; none if the records use another clock */
     struct {
         bool known;
         uint64_t id, next_pid_offset;
@@ -116,7 +128,7 @@ struct perf_data {
 };
 
 /* A protocol's part: adds the buffers, and sets the recording's clock if the trace's time converts
- * to perf's. Without a clock every mapping applies from the start, later ones on top. The
+ * to perf's. Without a clock every mapping applies from the start. The
  * recording's threads are known by then; the mappings follow, and if the file is cut each buffer
  * gets a gap at its end. The caller puts the file's name before a message. */
 bool perf_pt_open(struct perf_data *perf, struct error *error);

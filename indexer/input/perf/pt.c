@@ -17,6 +17,8 @@ enum {
     INFO_CTC_NUMERATOR,
     INFO_CTC_DENOMINATOR,
     INFO_NOMINAL_RATIO = 15,
+    INFO_FILTER_LENGTH,
+    INFO_FILTER,
 };
 
 /* Bits of the event's config. */
@@ -55,6 +57,7 @@ static struct pt_settings settings_of(const struct perf_data *perf, const struct
         .ctc_denominator = (uint32_t)info(perf, INFO_CTC_DENOMINATOR),
         .no_branches = has_bit(event, CONFIG_PASS_THROUGH) && !has_bit(event, CONFIG_BRANCH),
         .kernel = event->traces_kernel,
+        .only_host_code = true,
     };
     if (!pt.ctc_numerator || !pt.ctc_denominator)
         pt.ctc_numerator = pt.ctc_denominator = 0;
@@ -62,6 +65,27 @@ static struct pt_settings settings_of(const struct perf_data *perf, const struct
         sscanf(perf->cpuid, "GenuineIntel,%4" SCNu16 ",%3" SCNu8 ",%3" SCNu8, &pt.family, &pt.model,
                &pt.stepping);
     return pt;
+}
+
+/* perf has resolved what the user typed to `filter 0xSTART/0xSIZE@FILE,tracestop ...`. */
+static void add_filters(const struct perf_data *perf)
+{
+    if (perf->info.count <= INFO_FILTER)
+        return;
+    size_t room = (perf->info.count - INFO_FILTER) * sizeof *perf->info.data;
+    char *text = text_format("%.*s", (int)MIN_OF(info(perf, INFO_FILTER_LENGTH), room),
+                             (const char *)&perf->info.data[INFO_FILTER]);
+    for (char *rest = text, *item; (item = strsep(&rest, ","));) {
+        struct address_filter filter = {0};
+        char action[10];
+        if (sscanf(item, " %9s %" SCNx64 " / %" SCNx64, action, &filter.start, &filter.size) != 3)
+            continue;
+        const char *file = strchr(item, '@');
+        filter.file = file ? text_copy(file + 1) : NULL;
+        filter.stops = strcmp(action, "filter") != 0;
+        vec_push(&perf->recording->filters, filter);
+    }
+    free(text);
 }
 
 static int compare_chunks(const void *left, const void *right)
@@ -190,7 +214,8 @@ static void add_stream(const struct perf_data *perf, struct trace_buffer *buffer
     }
 }
 
-/* Snapshots of one ring buffer can repeat each other, follow on, or leave a hole. */
+/* Snapshots of one ring buffer can repeat each other, follow on, or leave a hole. Their offsets are
+ * places in the ring, so a whole ring that is saved twice also seems to follow on. */
 static bool add_snapshots(struct trace_buffer *buffer, const struct perf_chunk *chunks,
                           size_t count, struct error *error)
 {
@@ -198,14 +223,13 @@ static bool add_snapshots(struct trace_buffer *buffer, const struct perf_chunk *
     for (const struct perf_chunk *chunk = chunks + 1; chunk < chunks + count; chunk++) {
         struct stretch *stretch = last_stretch(buffer);
         uint64_t repeated = 0;
-        if (leads_to(chunk - 1, chunk->offset)) {
-            stretch_shorten(stretch, chunk[-1].offset + chunk[-1].size - chunk->offset);
-        } else if (!pt_find_overlap(buffer, stretch, chunk, &repeated, error)) {
+        if (!pt_find_overlap(buffer, stretch, chunk, &repeated, error))
             return false;
-        } else if (!repeated && stretch->size) {
+        if (!repeated && leads_to(chunk - 1, chunk->offset))
+            stretch_shorten(stretch, chunk[-1].offset + chunk[-1].size - chunk->offset);
+        else if (!repeated && stretch->size)
             stretch_set_loss(stretch, EVENT_LOST_DATA,
                              "the trace between two snapshots was overwritten");
-        }
         append(buffer, chunk, repeated, chunk->size);
     }
     return true;
@@ -320,6 +344,8 @@ bool perf_pt_open(struct perf_data *perf, struct error *error)
 
     bool timed = recording->clock.mult && event->config & info(perf, INFO_TSC_MASK);
     bool attributed = true;
+    perf->trace_lacks_time = !timed;
+    add_filters(perf);
     vec_each (buffer, &recording->buffers) {
         buffer->pt = settings_of(perf, event);
         attributed &= perf_attach_switches(perf, buffer, timed);

@@ -94,6 +94,7 @@ static bool add_change(struct perf_data *perf, struct perf_change change,
 static bool take_mmap2_fields(struct perf_data *perf, uint16_t misc, struct bytes *body,
                               struct perf_change *change)
 {
+    struct bytes file = *body;
     uint8_t size = (uint8_t)bytes_u32(body);
     const uint8_t *id = bytes_take(body, MAX_BUILD_ID_BYTES);
     uint32_t protection = bytes_u32(body);
@@ -103,6 +104,9 @@ static bool take_mmap2_fields(struct perf_data *perf, uint16_t misc, struct byte
         build_id->size = MIN_OF(size, MAX_BUILD_ID_BYTES);
         memcpy(build_id->bytes, id, build_id->size);
         change->build_id = build_id;
+    } else {
+        uint64_t device = bytes_u64(&file), inode = bytes_u64(&file);
+        change->inode = inode ? map_hash(device) ^ inode : 0;
     }
     /* perf inject --jit writes the image's file mode here. Kernel modules come with nothing. */
     return protection & PROT_EXEC || S_ISREG(protection) || change->kernel;
@@ -176,15 +180,16 @@ static bool add_kernel_symbol(struct perf_data *perf, struct bytes body,
     return removed ? !body.overrun : add_change(perf, change, origin, &body);
 }
 
-static void add_switch(struct perf_data *perf, const struct perf_origin *origin,
-                       struct thread_ref previous, struct thread_ref next)
+static struct perf_switch *add_switch(struct perf_data *perf, const struct perf_origin *origin,
+                                      struct thread_ref previous, struct thread_ref next)
 {
     struct perf_switches *list = map_get(&perf->switches, (uint32_t)origin->cpu);
     if (!list) {
         list = alloc_zeroed(1, sizeof *list);
         map_put(&perf->switches, (uint32_t)origin->cpu, list);
     }
-    vec_push(list, (struct perf_switch){origin->ns, list->count, previous, next});
+    vec_push(list, (struct perf_switch){origin->ns, list->count, previous, next, false});
+    return vec_last(list);
 }
 
 static void add_context_switch(struct perf_data *perf, uint16_t misc,
@@ -244,6 +249,7 @@ static bool add_sample(struct perf_data *perf, struct bytes body)
     bytes_take(&raw, perf->sched_switch.known ? perf->sched_switch.next_pid_offset
                                               : USUAL_NEXT_PID_OFFSET);
     int32_t tid = (int32_t)bytes_u32(&raw);
+    perf->system_wide = true;
     if (!raw.overrun)
         add_switch(perf, &origin, origin.thread, (struct thread_ref){-1, MAX_OF(tid, -1)});
     return !body.overrun;
@@ -286,7 +292,11 @@ static bool add_kernel_record(struct perf_data *perf, struct perf_record record)
     case PERF_RECORD_SWITCH:
         add_context_switch(perf, record.misc, &origin, nobody);
         break;
+    case PERF_RECORD_EXIT:
+        add_switch(perf, &origin, origin.thread, nobody)->is_exit = true;
+        break;
     case PERF_RECORD_SWITCH_CPU_WIDE:
+        perf->system_wide = true;
         add_context_switch(perf, record.misc, &origin, take_thread(body));
         break;
     case PERF_RECORD_LOST:

@@ -60,8 +60,13 @@ void perf_map(const struct perf_data *perf, const struct perf_change *change,
 /* A record's time in the recording's ticks; 0 without a clock. */
 uint64_t perf_ticks(const struct perf_data *perf, uint64_t ns);
 
-/* The build ID that the file gives for a path, or NULL. */
+/* identity.c: the build ID that the file gives for a path, or NULL. */
 const struct build_id *perf_build_id(const struct perf_data *perf, const char *path);
+
+/* Which file each mapping of a process means. Free the result with map_free(). */
+struct map perf_identify_files(struct perf_data *perf);
+struct module *perf_mapped_module(const struct perf_data *perf, const struct map *identities,
+                                  const struct perf_change *change);
 
 /* kernel.c: the kernel's code, as the changes that concern it arrive in time order. */
 struct perf_kernel {

@@ -112,12 +112,15 @@ static void attach_timed(const struct perf_data *perf, struct trace_buffer *buff
     struct thread_ref current = {-1, -1};
     vec_reserve(&buffer->switches, list->count + losses.count);
     vec_each (record, list) {
+        /* A thread that perf follows has no switch-out after its exit. */
+        if (record->is_exit && (perf->system_wide || !is_same(record->previous, current)))
+            continue;
         struct thread_switch next = {perf_ticks(perf, record->ns), completed(perf, record->next),
                                      false};
         /* A time that is centuries out converts to 0. */
         if (buffer->switches.count)
             next.tsc = MAX_OF(next.tsc, vec_last(&buffer->switches)->tsc);
-        if (record == list->data)
+        if (!buffer->switches.count)
             buffer->owner =
                 record->previous.tid < 0 ? next.next : completed(perf, record->previous);
         else if (is_same(next.next, current)) /* both sides of a switch may report it */
