@@ -33,64 +33,33 @@ static int compare_rows(const void *left, const void *right)
     return a->ns != b->ns ? ORDER_OF(a->ns, b->ns) : compare_entries(a, b);
 }
 
-bool call_of_row(struct store *store, uint64_t id, struct call *call, struct error *error)
-{
-    struct frame_row row, parent = {0};
-    if (!store_frame(store, id, &row, error) ||
-        (row.parent && !store_frame(store, row.parent, &parent, error)))
-        return false;
-    *call = row.call;
-    call->caller = parent.frame.function;
-    return true;
-}
-
-/* `rows` gives each frame's ID, thread and first index. */
-static bool add_rows(struct store *store, sqlite3_stmt *rows, const struct span *const *spans,
-                     struct call_list *calls, struct error *error)
-{
-    int step;
-    while ((step = database_step(&store->database, rows, error)) > 0) {
-        const struct thread_row *thread = store_thread(store, column_u64(rows, 1));
-        const struct span *span = thread ? spans[thread->id] : NULL;
-        if (span && span_has(span, column_u64(rows, 2)) &&
-            !call_of_row(store, column_u64(rows, 0), vec_add(calls), error)) {
-            sqlite3_reset(rows);
-            return false;
-        }
-    }
-    return !step;
-}
-
-#define SELECT_FRAMES "SELECT id, thread_id, first_index FROM frames WHERE "
-
 bool calls_with_rows(struct store *store, const struct range *range,
                      const struct function_set *functions, struct call_list *calls,
                      struct error *error)
 {
     const struct span **spans = alloc_zeroed(store->threads.count + 1, sizeof *spans);
-    uint64_t first = INT64_MAX, end = 0;
+    struct frame_filter filter = {.thread = range->count == 1 ? range->data->thread->id : 0,
+                                  .first = INT64_MAX};
     vec_each (span, range) {
         spans[span->thread->id] = span;
-        first = MIN_OF(first, span->first);
-        end = MAX_OF(end, span->end);
+        filter.first = MIN_OF(filter.first, span->first);
+        filter.end = MAX_OF(filter.end, span->end);
     }
-    struct database *database = &store->database;
+    struct frame_keys keys = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < (functions ? functions->count : 1); i++) {
-        sqlite3_stmt *rows;
-        if (!functions)
-            rows = database_query(database, error, SELECT_FRAMES "first_index BETWEEN ? AND ?",
-                                  "uu", first, end);
-        else if (range->count == 1)
-            rows = database_query(
-                database, error,
-                SELECT_FRAMES "function_id = ? AND thread_id = ? AND first_index BETWEEN ? AND ?",
-                "dduu", functions->data[i], range->data->thread->id, first, end);
-        else
-            rows = database_query(database, error, SELECT_FRAMES "function_id = ?", "d",
-                                  functions->data[i]);
-        ok = add_rows(store, rows, spans, calls, error);
+        filter.function = functions ? functions->data[i] : 0;
+        ok = store_list_frames(store, filter, &keys, error);
     }
+    for (size_t i = 0; ok && i < keys.count; i++) {
+        const struct frame_key *key = &keys.data[i];
+        const struct span *span = store_thread(store, key->thread) ? spans[key->thread] : NULL;
+        struct call call;
+        if (span && span_has(span, key->index) &&
+            (ok = store_frame_call(store, key->id, &call, error)) && !call.continued)
+            vec_push(calls, call);
+    }
+    vec_free(&keys);
     free(spans);
     return ok;
 }
@@ -98,7 +67,7 @@ bool calls_with_rows(struct store *store, const struct range *range,
 static void keep_call(void *context, const struct frame *frame, const struct call *call)
 {
     struct call_reader *reader = context;
-    if (call && span_has(reader->span, call->index) &&
+    if (call && !call->continued && span_has(reader->span, call->index) &&
         (!reader->filtered || function_set_has(&reader->functions, frame->function)))
         buffer_append(reader->gathered, call, sizeof *call);
 }

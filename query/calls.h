@@ -49,9 +49,6 @@ bool calls_with_rows(struct store *store, const struct range *range,
                      const struct function_set *functions, struct call_list *calls,
                      struct error *error);
 
-/* A row of the frames table as a call, with its caller. */
-bool call_of_row(struct store *store, uint64_t row, struct call *call, struct error *error);
-
 /* The `count` slowest complete calls, slowest first, from the index where it has them. */
 bool calls_slowest(struct store *store, const struct range *range,
                    const struct function_set *functions, uint64_t count, struct call_list *slowest,

@@ -130,10 +130,16 @@ bool span_chunks(struct store *store, const struct span *span, enum chunk_filter
     if (filter == CHUNKS_ALL || filter == CHUNKS_WITH_EVENTS)
         return add_listed(store, span->thread, ordinals, filter == CHUNKS_WITH_EVENTS, list, error);
 
-    vec_each (function, functions)
-        if (!add_function(store, span->thread, ordinals, *function, filter == CHUNKS_ENTERING, list,
-                          error))
+    bool entering = filter == CHUNKS_ENTERING;
+    vec_each (id, functions) {
+        /* A return thunk has no frames, so the index does not know where it ran. */
+        const struct function_row *function = store_function(store, *id, error);
+        if (!function ||
+            !(function->role == ROLE_RETURN_THUNK && !entering
+                  ? add_listed(store, span->thread, ordinals, 0, list, error)
+                  : add_function(store, span->thread, ordinals, *id, entering, list, error)))
             return false;
+    }
     vec_sort(list, compare_ordinals);
     size_t kept = 0;
     vec_each (ordinal, list)

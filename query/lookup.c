@@ -74,10 +74,20 @@ bool functions_named(struct store *store, const char *name, struct function_set 
     return add_matches(store, "SELECT id FROM function_names WHERE name = ?", name, set, error);
 }
 
-const char *bare_name(const char *name, struct buffer *out)
+static const char *after_brackets(const char *name)
+{
+    for (unsigned depth = 0; *name; name++) {
+        depth += *name == '<';
+        if (*name == '>' && name[-1] != '-' && !--depth)
+            return name + 1;
+    }
+    return name;
+}
+
+static void append_bare(const char *name, struct buffer *out)
 {
     static const char anonymous[] = "(anonymous namespace)::";
-    out->count = 0;
+    size_t start = out->count;
     for (unsigned depth = 0; *name; name++) {
         if (strncmp(name, anonymous, sizeof anonymous - 1) == 0) {
             name += sizeof anonymous - 2;
@@ -85,6 +95,13 @@ const char *bare_name(const char *name, struct buffer *out)
             size_t length = strncmp(name + 8, "()", 2) == 0 ? 10 : strcspn(name, "(");
             buffer_append(out, name, length);
             name += length - 1;
+        } else if (!depth && strncmp(name, "::<", 3) == 0) { /* Rust's type arguments */
+            name = after_brackets(name + 2) - 1;
+        } else if (!depth && strncmp(name, ".(*", 3) == 0) { /* a Go method's receiver */
+            size_t length = strcspn(name + 3, "[)");
+            vec_push(out, '.');
+            buffer_append(out, name + 3, length);
+            name += strcspn(name, ")") - !strchr(name, ')');
         } else if (*name == '<' || *name == '(' || *name == '[') {
             depth++;
         } else if (depth) {
@@ -92,12 +109,39 @@ const char *bare_name(const char *name, struct buffer *out)
             if (!depth && *name == ')' && name[1] == ' ' && !strstr(name, "::"))
                 break;
         } else if (*name == ' ') {
-            out->count = 0;
+            out->count = start;
         } else {
             vec_push(out, (uint8_t)*name);
         }
     }
+}
+
+enum qualifier { KEEP_BOTH, KEEP_TYPE, KEEP_TRAIT };
+
+/* Rust names a method `<Type as Trait>::method` or `<Type>::method`. */
+static const char *name_with(enum qualifier keep, const char *name, struct buffer *out)
+{
+    out->count = 0;
+    const char *rest = name[0] == '<' ? after_brackets(name) : name;
+    if (rest > name + 1) {
+        char *type = text_format("%.*s", (int)(rest - name - 2), name + 1), *trait = type;
+        while (*trait && strncmp(trait, " as ", 4) != 0)
+            trait += *trait == '<' ? after_brackets(trait) - trait : 1;
+        bool has_trait = *trait;
+        *trait = '\0';
+        if (has_trait && keep == KEEP_BOTH)
+            buffer_append(out, name, (size_t)(rest - name));
+        else
+            append_bare(has_trait && keep == KEEP_TRAIT ? trait + 4 : type, out);
+        free(type);
+    }
+    append_bare(rest, out);
     return buffer_string(out);
+}
+
+const char *bare_name(const char *name, struct buffer *out)
+{
+    return name_with(KEEP_BOTH, name, out);
 }
 
 static bool ends_with_scope(const char *name, const char *tail)
@@ -105,7 +149,7 @@ static bool ends_with_scope(const char *name, const char *tail)
     size_t length = strlen(name), tail_length = strlen(tail);
     if (tail_length > length || strcmp(name + length - tail_length, tail) != 0)
         return false;
-    return length == tail_length || name[length - tail_length - 1] == ':';
+    return length == tail_length || strchr(":./", name[length - tail_length - 1]);
 }
 
 /* The Levenshtein distance, ignoring case. */
@@ -130,6 +174,9 @@ enum { FIRST_SUGGESTION = 2 };
 
 static size_t remoteness(const char *wanted, const char *name, struct buffer *scratch)
 {
+    if (name[0] == '<' && (ends_with_scope(name_with(KEEP_TYPE, name, scratch), wanted) ||
+                           ends_with_scope(name_with(KEEP_TRAIT, name, scratch), wanted)))
+        return strcmp(bare_name(name, scratch), wanted) != 0;
     const char *bare = bare_name(name, scratch);
     size_t length = strlen(wanted);
     if (strcmp(bare, wanted) == 0 || (strncmp(name, wanted, length) == 0 && name[length] == '('))
@@ -225,18 +272,36 @@ static bool fail_with_candidates(struct store *store, const char *wanted,
     return false;
 }
 
+/* Rust's older mangling gives all instances of a generic function one name; its newer does not. */
+static bool are_instances(const struct candidate *matches, size_t count)
+{
+    struct buffer first = {0}, other = {0};
+    bare_name(matches->name, &first);
+    bool same = true;
+    for (size_t i = 0; i < count; i++)
+        same = same && (strstr(matches[i].name, "::<") || matches[i].name[0] == '<') &&
+               !strcmp(bare_name(matches[i].name, &other), buffer_string(&first));
+    vec_free(&first);
+    vec_free(&other);
+    return same;
+}
+
 static bool find_loosely(struct store *store, const char *wanted, struct function_set *set,
                          struct error *error)
 {
     struct candidates candidates = {0};
-    const char *colon = strrchr(wanted, ':');
-    bool ok = find_candidates(store, wanted, colon ? colon + 1 : wanted, &candidates, error);
+    const char *last = wanted + strlen(wanted);
+    while (last > wanted && !strchr(":.", last[-1]))
+        last--;
+    bool ok = find_candidates(store, wanted, last, &candidates, error);
     const struct candidate *best = candidates.list.data;
     size_t matches = 0;
     vec_each (candidate, &candidates.list)
         matches += candidate->remoteness == best->remoteness && best->remoteness < FIRST_SUGGESTION;
-    if (ok && matches == 1)
-        ok = functions_named(store, best->name, set, error);
+    if (ok && matches && (matches == 1 || are_instances(best, matches)))
+        for (size_t i = 0; ok && i < matches; i++)
+            ok = add_matches(store, "SELECT id FROM function_names WHERE name = ?", best[i].name,
+                             set, error);
     else
         ok = ok && (matches || find_candidates(store, wanted, "", &candidates, error)) &&
              fail_with_candidates(store, wanted, &candidates, matches, error);

@@ -135,7 +135,9 @@ bool stack_show(struct cursor *cursor, struct shown_stack *shown, struct error *
         const struct source_location *location = NULL;
         bool ok = true;
         if (i + 1 == stack.depth)
-            location = instruction->location;
+            location = instruction->execution.at.block->function == frame->function
+                           ? instruction->location
+                           : NULL;
         else if (inner->return_address != UNKNOWN)
             ok = locate_call(&walk, frame->function, inner->return_address, &location, error);
         else if (inner->shape.kind == FRAME_INTERRUPT && inner->entered)

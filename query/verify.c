@@ -78,12 +78,20 @@ static bool check_details(struct verifier *verifier, sqlite3_stmt *row, struct e
     return !page || store_block_detail(verifier->store, (uint32_t)(id >> 32), page->blocks, error);
 }
 
-static bool check_frame(struct verifier *verifier, sqlite3_stmt *row, struct error *error)
+static uint64_t check_frames(struct verifier *verifier)
 {
-    struct frame_row frame, parent;
-    return store_frame(verifier->store, column_u64(row, 0), &frame, error) &&
-           store_function(verifier->store, frame.call.function, error) &&
-           (!frame.parent || store_frame(verifier->store, frame.parent, &parent, error));
+    struct frame_keys keys = {0};
+    if (!store_list_frames(verifier->store, (struct frame_filter){0}, &keys, &verifier->error))
+        report(verifier, "frames");
+    vec_each (key, &keys) {
+        struct call call;
+        if (!store_frame_call(verifier->store, key->id, &call, &verifier->error) ||
+            !store_function(verifier->store, call.function, &verifier->error))
+            report(verifier, "frames");
+    }
+    uint64_t count = keys.count;
+    vec_free(&keys);
+    return count;
 }
 
 static bool check_note(struct verifier *verifier, sqlite3_stmt *row, struct error *error)
@@ -148,14 +156,14 @@ void verify_store(struct store *store, struct verification *result)
     result->pages =
         check_rows(&verifier, "block_pages", "SELECT id FROM block_pages", check_blocks);
     check_rows(&verifier, "detail_pages", "SELECT id FROM block_pages", check_details);
-    result->frames = check_rows(&verifier, "frames", "SELECT id FROM frames", check_frame);
+    result->frames = check_frames(&verifier);
     result->chunks =
         check_rows(&verifier, "chunks", "SELECT id, thread_id, ordinal FROM chunks", check_chunk);
     check_rows(&verifier, "chunks", "SELECT id FROM threads", check_continuity);
     check_rows(&verifier, "slowest_calls", "SELECT function_id FROM slowest_calls", check_slowest);
     check_rows(&verifier, "notes", "SELECT id, thread_id, insn_index FROM notes", check_note);
-    for (size_t i = 0; digest_name(i); i++)
-        if (!digest_check(store, digest_name(i), &verifier.error))
-            report(&verifier, digest_name(i));
+    for (size_t i = 0; digest_name(store, i); i++)
+        if (!digest_check(store, digest_name(store, i), &verifier.error))
+            report(&verifier, digest_name(store, i));
     replay_destroy(verifier.replay);
 }

@@ -5,12 +5,22 @@
 #include "store/compress.h"
 #include "store/reader.h"
 
+enum { CACHED_FRAME_PAGES = 16 };
+
 struct store_cache {
     bool owns_connection;
     struct arena arena;
     struct map meta, functions, modules, pages;
     struct compressor compressor;
     struct buffer unpacked;
+    struct frame_page *frame_pages[CACHED_FRAME_PAGES]; /* by the low bits of their IDs */
 };
+
+/* The row with this ID, which something else refers to. The caller resets the statement. */
+sqlite3_stmt *required_row(struct store *store, const char *what, const char *sql, uint64_t id,
+                           struct error *error);
+
+/* Returns NULL. */
+void *report_corrupt(struct store *store, const char *what, uint64_t id, struct error *error);
 
 #endif

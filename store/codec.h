@@ -34,24 +34,31 @@ enum mark {
 
 enum stack_op {
     OP_END,
-    OP_POP,    /* count */
-    OP_PUSH,   /* frame flags, function, return address + 1 */
-    OP_SWITCH, /* slot; for the first unused slot, also the row of its innermost frame */
-    OP_DOUBT,  /* no frame now on the stack makes a complete call */
+    OP_POP,       /* count */
+    OP_PUSH,      /* frame flags, function, return address + 1 */
+    OP_SWITCH,    /* slot; for the first unused slot, also the row of its innermost frame */
+    OP_DOUBT,     /* no frame now on the stack makes a complete call */
+    OP_UNMATCHED, /* address: an event, which only the stitcher could tell */
 };
 
-enum { FRAME_FLAG_COMPLETE = 1 << 7 };
+enum {
+    FRAME_FLAG_COMPLETE = 1 << 7,
+    FRAME_FLAG_CONTINUED = 1 << 8,
+    FRAME_FLAG_MOVED = 1 << 9,
+    FRAME_SHORTFALL_SHIFT = 10,
+};
 
-static inline uint8_t frame_flags(const struct frame *frame)
+static inline uint32_t frame_flags(const struct frame *frame)
 {
-    return (uint8_t)(frame->shape.kind | frame->shape.tails << 2 | frame->shape.forwards << 5 |
-                     frame->entered << 6);
+    return (uint32_t)(frame->shape.kind | frame->shape.tails << 2 | frame->shape.forwards << 5 |
+                      frame->entered << 6 | frame->continued * FRAME_FLAG_CONTINUED);
 }
 
 static inline void frame_set_flags(struct frame *frame, uint64_t flags)
 {
     frame->shape = (struct frame_shape){flags & 3, flags >> 2 & 7, flags >> 5 & 1};
     frame->entered = flags >> 6 & 1;
+    frame->continued = flags & FRAME_FLAG_CONTINUED;
 }
 
 static inline bool region_holds(const struct region *region, uint64_t address)

@@ -31,11 +31,18 @@ static const struct subject {
     TABLE("function_costs"),
     TABLE("function_stretches"),
     TABLE("slowest_calls"),
+    /* From format 2 on. */
+    TABLE("frame_pages"),
+    TABLE("frame_page_functions"),
 };
 
-const char *digest_name(size_t number)
+enum { SUBJECTS_OF_FORMAT_1 = 18 };
+
+const char *digest_name(const struct store *store, size_t number)
 {
-    return number < COUNT_OF(subjects) ? subjects[number].name : NULL;
+    return number < (store->format_version < 2 ? SUBJECTS_OF_FORMAT_1 : COUNT_OF(subjects))
+               ? subjects[number].name
+               : NULL;
 }
 
 static uint64_t hash_value(sqlite3_value *value, uint64_t seed)

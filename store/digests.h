@@ -7,7 +7,7 @@
 #include "store/writer.h"
 
 /* The name of digest `number`, which is mostly a table's; NULL past the last. */
-const char *digest_name(size_t number);
+const char *digest_name(const struct store *store, size_t number);
 
 /* Marks the store as finished, after which only its notes may change. */
 void write_finished(struct writer *writer);

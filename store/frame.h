@@ -22,7 +22,8 @@ struct frame {
     uint64_t row;         /* its ID in the frames table, or 0 */
     uint32_t function;
     struct frame_shape shape;
-    bool entered; /* false if the frame is older than the trace, or than a gap */
+    bool entered;   /* false if the frame is older than the trace, or than a gap */
+    bool continued; /* its call was entered in another frame, usually of another thread */
 };
 
 static inline bool role_forwards(enum function_role role)

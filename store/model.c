@@ -55,6 +55,7 @@ const char *event_name(enum event_kind kind)
         [EVENT_CYCLES] = "cycles",
         [EVENT_MARKER] = "marker",
         [EVENT_INSTRUMENTATION] = "instrumentation",
+        [EVENT_UNMATCHED_RETURN] = "unmatched_return",
         [EVENT_OVERFLOW] = "overflow",
         [EVENT_LOST_DATA] = "lost_data",
         [EVENT_LOST_RECORDS] = "lost_records",
@@ -75,4 +76,10 @@ const char *frame_kind_name(enum frame_kind kind)
 {
     static const char *const names[] = {"call", "tail", "interrupt", "root"};
     return NAME_IN(names, kind);
+}
+
+const char *shortfall_name(const struct call *call)
+{
+    static const char *const names[] = {"unknown", "gap", "trace_start", "trace_end", "lost_stack"};
+    return call->complete ? NULL : NAME_IN(names, call->shortfall);
 }

@@ -54,6 +54,10 @@ enum function_role {
     ROLE_STACK_SWITCH, /* may return on another stack, such as swapcontext */
     ROLE_TASK_SWITCH,  /* where a kernel changes threads */
     ROLE_SETJMP,       /* may return again, by a longjmp */
+    ROLE_RETURN_THUNK, /* returns for the function that jumps to it, and so has no frame */
+    ROLE_SCHEDULER,    /* is called on a task's stack, but runs on its own */
+    ROLE_RESUME,       /* jumps into a task, and gives up the scheduler's stack */
+    ROLE_EXIT,         /* its task never runs again */
     ROLE_COUNT
 };
 
@@ -119,8 +123,9 @@ enum event_kind {
     EVENT_EXCEPTION_LEVEL, /* value: the level, plus 0x10 if secure */
     EVENT_TIMESTAMP,
     EVENT_CYCLES,
-    EVENT_MARKER,          /* value: a trace unit's own event number */
-    EVENT_INSTRUMENTATION, /* value: the operand of Arm's TRCIT */
+    EVENT_MARKER,           /* value: a trace unit's own event number */
+    EVENT_INSTRUMENTATION,  /* value: the operand of Arm's TRCIT */
+    EVENT_UNMATCHED_RETURN, /* ip: where it led */
 
     EVENT_FIRST_GAP = 64,
     EVENT_OVERFLOW = EVENT_FIRST_GAP,
@@ -166,6 +171,15 @@ static inline bool event_is_gap(enum event_kind kind)
 
 enum frame_kind { FRAME_CALL, FRAME_TAIL, FRAME_INTERRUPT, FRAME_ROOT };
 
+/* Why a call is not complete. Format 1 does not say for calls that outlive their chunk. */
+enum shortfall {
+    SHORTFALL_UNKNOWN,
+    SHORTFALL_GAP,
+    SHORTFALL_TRACE_START,
+    SHORTFALL_TRACE_END,
+    SHORTFALL_LOST_STACK,
+};
+
 /* One stay of a function on a stack. */
 struct call {
     uint64_t index;                    /* its first traced instruction */
@@ -176,6 +190,9 @@ struct call {
     uint8_t kind;
     bool entered;  /* the trace shows its entry */
     bool complete; /* entry and end are both in the trace, with no gap between them */
+    uint8_t shortfall;
+    bool moved;     /* it went on in new frames after end_index; its costs include that */
+    bool continued; /* no call of its own, but a later part of a moved one */
 };
 
 /* "Slowest" everywhere: by duration, then by instructions. */
@@ -206,6 +223,8 @@ const char *isa_name(enum isa isa);
 const char *class_name(enum instruction_class class);
 const char *event_name(enum event_kind kind);
 const char *frame_kind_name(enum frame_kind kind);
+/* NULL for a complete call. */
+const char *shortfall_name(const struct call *call);
 
 /* The standard name of an interrupt's exception, such as SysTick or IRQ37; "" if it has none. */
 struct exception_name {

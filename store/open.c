@@ -47,7 +47,7 @@ static bool check_schema(struct store *store, struct error *error)
         " AND lower(name) IN ('meta', 'threads', 'modules', 'mappings', 'chunks', 'chunk_data',"
         " 'block_pages', 'detail_pages', 'page_sources', 'errors', 'frames', 'function_names',"
         " 'function_aliases', 'function_costs', 'function_stretches', 'slowest_calls', 'notes',"
-        " 'digests')",
+        " 'digests', 'frame_pages', 'frame_page_functions')",
         "");
     int found = database_step(&store->database, row, error);
     return found == 1 ? store_damaged(store, error, "%s is not a table", column_text(row, 0))
@@ -228,6 +228,8 @@ void store_close(struct store *store)
     arena_free(&cache->arena);
     compressor_release(&cache->compressor);
     vec_free(&cache->unpacked);
+    for (size_t i = 0; i < CACHED_FRAME_PAGES; i++)
+        free(cache->frame_pages[i]);
     vec_free(&store->threads);
     free(cache);
     free(store);

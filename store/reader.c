@@ -24,9 +24,8 @@ const struct thread_row *store_thread(const struct store *store, uint64_t id)
     return id - 1 < store->threads.count ? &store->threads.data[id - 1] : NULL;
 }
 
-/* The row with this ID, which something else refers to. The caller resets the statement. */
-static sqlite3_stmt *required_row(struct store *store, const char *what, const char *sql,
-                                  uint64_t id, struct error *error)
+sqlite3_stmt *required_row(struct store *store, const char *what, const char *sql, uint64_t id,
+                           struct error *error)
 {
     sqlite3_stmt *row = database_query(&store->database, error, sql, "u", id);
     int found = database_step(&store->database, row, error);
@@ -35,7 +34,7 @@ static sqlite3_stmt *required_row(struct store *store, const char *what, const c
     return found == 1 ? row : NULL;
 }
 
-static void *corrupt(struct store *store, const char *what, uint64_t id, struct error *error)
+void *report_corrupt(struct store *store, const char *what, uint64_t id, struct error *error)
 {
     (void)store_damaged(store, error, "%s %" PRIu64 " fails its check", what, id);
     return NULL;
@@ -61,7 +60,7 @@ const struct function_row *store_function(struct store *store, uint32_t id, stru
                   function->role < ROLE_COUNT && strlen(function->name) <= MAX_NAME_BYTES;
     sqlite3_reset(row);
     if (!intact)
-        return corrupt(store, "function", id, error);
+        return report_corrupt(store, "function", id, error);
     map_put(&cache->functions, id, function);
     return function;
 }
@@ -102,7 +101,7 @@ static int find_chunk(struct store *store, const char *sql, uint32_t thread, uin
     if (chunk->instructions <= MAX_CHUNK_INSTRUCTIONS && chunk->first_index <= INT64_MAX / 2 &&
         chunk->ordinal <= INT64_MAX / 2)
         return 1;
-    corrupt(store, "chunk", chunk->id, error);
+    report_corrupt(store, "chunk", chunk->id, error);
     return -1;
 }
 
@@ -142,35 +141,6 @@ int store_chunk_at_time(struct store *store, uint32_t thread, uint64_t tsc, stru
                       thread, tsc, chunk, error);
 }
 
-bool store_frame(struct store *store, uint64_t id, struct frame_row *frame, struct error *error)
-{
-    sqlite3_stmt *row = required_row(
-        store, "frame",
-        "SELECT thread_id, coalesce(parent_id, 0), function_id, flags, return_address,"
-        " first_index, span, instructions, ns, duration_ns, checksum FROM frames WHERE id = ?",
-        id, error);
-    if (!row)
-        return false;
-    struct call call = {.thread = column_id(row, 0),
-                        .function = column_id(row, 2),
-                        .index = column_u64(row, 5),
-                        .end_index = column_u64(row, 5) + column_u64(row, 6),
-                        .instructions = column_u64(row, 7),
-                        .ns = column_u64(row, 8),
-                        .duration_ns = column_u64(row, 9)};
-    *frame = (struct frame_row){.frame = {.return_address = column_u64(row, 4),
-                                          .entry_index = call.index,
-                                          .entry_ns = call.ns,
-                                          .row = id,
-                                          .function = call.function},
-                                .parent = column_u64(row, 1),
-                                .call = call};
-    frame_row_set_flags(frame, column_id(row, 3));
-    bool intact = frame_checksum(frame) == column_u64(row, 10) && store_thread(store, call.thread);
-    sqlite3_reset(row);
-    return intact || corrupt(store, "frame", id, error);
-}
-
 int store_slowest_calls(struct store *store, uint32_t function,
                         struct call calls[SLOWEST_CALLS_KEPT], struct error *error)
 {
@@ -186,7 +156,7 @@ int store_slowest_calls(struct store *store, uint32_t function,
         if (!store_thread(store, calls[i].thread))
             count = -1;
     if (count < 0)
-        corrupt(store, "the list of slowest calls of function", function, error);
+        report_corrupt(store, "the list of slowest calls of function", function, error);
     return count;
 }
 
@@ -202,7 +172,7 @@ static bool unpack_page(struct store *store, const char *what, const char *sql, 
     bool intact = unpack(&cache->compressor, &blob, &cache->unpacked) && !bytes_left(&blob);
     sqlite3_reset(row);
     *contents = bytes_of(cache->unpacked.data, cache->unpacked.count);
-    return intact || corrupt(store, what, id, error);
+    return intact || report_corrupt(store, what, id, error);
 }
 
 static struct cached_page *cached_page(struct store *store, uint64_t id, struct error *error)
@@ -218,7 +188,7 @@ static struct cached_page *cached_page(struct store *store, uint64_t id, struct 
     cached = arena_alloc(&cache->arena, sizeof *cached);
     cached->page.blocks = page_decode_blocks(id, contents, &cache->arena, &cached->page.count);
     if (!cached->page.blocks)
-        return corrupt(store, "block page", id, error);
+        return report_corrupt(store, "block page", id, error);
     map_put(&cache->pages, id, cached);
     return cached;
 }
@@ -261,7 +231,7 @@ const struct block_detail *store_block_detail(struct store *store, uint32_t modu
         cached->details = page_decode_details(id, contents, cached->page.blocks, cached->page.count,
                                               &store->cache->arena);
         if (!cached->details)
-            return corrupt(store, "detail page", id, error);
+            return report_corrupt(store, "detail page", id, error);
     }
     return &cached->details[block - cached->page.blocks];
 }

@@ -52,9 +52,6 @@ int store_chunk_at(struct store *store, uint32_t thread, uint64_t index, struct 
 int store_chunk_at_time(struct store *store, uint32_t thread, uint64_t tsc, struct chunk_row *chunk,
                         struct error *error);
 
-/* Leaves call.caller 0: the caller is the function of the parent. */
-bool store_frame(struct store *store, uint64_t id, struct frame_row *row, struct error *error);
-
 /* The function's slowest complete calls over all threads, slowest first. Returns how many, or -1.
  * 0 means that none are kept. Otherwise a count below SLOWEST_CALLS_KEPT means "all there are". */
 int store_slowest_calls(struct store *store, uint32_t function,

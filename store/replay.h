@@ -7,7 +7,7 @@
 #ifndef STORE_REPLAY_H
 #define STORE_REPLAY_H
 
-#include "store/reader.h"
+#include "store/frames.h"
 
 /* A block at an address. It lives until the replay's next load. */
 struct placed_block {

@@ -4,6 +4,8 @@
 
 #include "store/codec.h"
 
+enum { MOVED_BIT = 34 };
+
 static uint64_t hash_bytes(struct bytes bytes, uint64_t seed)
 {
     return XXH3_64bits_withSeed(bytes.at, bytes_left(&bytes), seed);
@@ -42,7 +44,10 @@ uint32_t function_checksum(const struct function_row *row)
 
 uint32_t frame_row_flags(const struct frame_row *row)
 {
-    return frame_flags(&row->frame) | (row->call.complete ? FRAME_FLAG_COMPLETE : 0U);
+    const struct call *call = &row->call;
+    return frame_flags(&row->frame) | (call->moved ? FRAME_FLAG_MOVED : 0U) |
+           (call->complete ? FRAME_FLAG_COMPLETE
+                           : (uint32_t)call->shortfall << FRAME_SHORTFALL_SHIFT);
 }
 
 void frame_row_set_flags(struct frame_row *row, uint32_t flags)
@@ -51,6 +56,9 @@ void frame_row_set_flags(struct frame_row *row, uint32_t flags)
     row->call.kind = row->frame.shape.kind;
     row->call.entered = row->frame.entered;
     row->call.complete = flags & FRAME_FLAG_COMPLETE;
+    row->call.shortfall = flags >> FRAME_SHORTFALL_SHIFT & 7;
+    row->call.moved = flags & FRAME_FLAG_MOVED;
+    row->call.continued = row->frame.continued;
 }
 
 void slowest_calls_encode(const struct call *calls, size_t count, struct buffer *out)
@@ -58,7 +66,8 @@ void slowest_calls_encode(const struct call *calls, size_t count, struct buffer 
     size_t start = out->count;
     struct call before = {0};
     for (const struct call *call = calls; call < calls + count; before = *call++) {
-        buffer_varint(out, (uint64_t)call->thread << 2 | call->kind);
+        buffer_varint(out, (uint64_t)call->moved << MOVED_BIT | (uint64_t)call->thread << 2 |
+                               call->kind);
         buffer_signed(out, (int64_t)(call->index - before.index));
         buffer_varint(out, call->instructions);
         buffer_varint(out, call->end_index - call->index - call->instructions);
@@ -81,6 +90,7 @@ int slowest_calls_decode(struct bytes in, uint32_t function, struct call calls[S
         uint64_t thread_and_kind = bytes_varint(&list);
         call.thread = (uint32_t)(thread_and_kind >> 2);
         call.kind = thread_and_kind & 3;
+        call.moved = thread_and_kind >> MOVED_BIT;
         call.index += (uint64_t)bytes_signed(&list);
         call.instructions = bytes_varint(&list);
         call.end_index = call.index + call.instructions + bytes_varint(&list);

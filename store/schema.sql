@@ -41,6 +41,12 @@ CREATE TABLE frames(
     ns INTEGER NOT NULL, duration_ns INTEGER NOT NULL, checksum INTEGER NOT NULL);
 CREATE INDEX frames_by_function ON frames(function_id, thread_id, first_index);
 
+CREATE TABLE frame_pages(
+    id INTEGER PRIMARY KEY, first_index INTEGER NOT NULL, last_index INTEGER NOT NULL,
+    frames BLOB NOT NULL);
+CREATE TABLE frame_page_functions(
+    function_id INTEGER, page_id INTEGER, PRIMARY KEY(function_id, page_id)) WITHOUT ROWID;
+
 CREATE TABLE function_names(
     id INTEGER PRIMARY KEY, module_id INTEGER NOT NULL, name TEXT NOT NULL,
     offset INTEGER NOT NULL, role INTEGER NOT NULL, checksum INTEGER NOT NULL);

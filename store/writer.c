@@ -86,16 +86,6 @@ void write_error_repeats(struct writer *writer, uint64_t id, uint64_t count)
     writer_run(writer, "UPDATE errors SET count = count + ? WHERE id = ?", "uu", count, id);
 }
 
-void write_frame(struct writer *writer, const struct frame_row *row)
-{
-    const struct call *call = &row->call;
-    writer_run(writer, "REPLACE INTO frames VALUES(?, ?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-               "ududduuuuuud", row->frame.row, call->thread, row->parent, call->function,
-               frame_row_flags(row), row->frame.return_address, call->index,
-               call->end_index - call->index, call->instructions, call->ns, call->duration_ns,
-               frame_checksum(row));
-}
-
 void write_function(struct writer *writer, const struct function_row *row)
 {
     writer_run(writer, "REPLACE INTO function_names VALUES(?, ?, ?, ?, ?, ?)", "ddtidd", row->id,

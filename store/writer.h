@@ -13,6 +13,8 @@ struct writer {
     struct clock clock;
     bool failed;
     struct error error;
+    struct map frame_pages; /* that are changed, and not yet written */
+    struct compressor compressor;
 };
 
 #define writer_run(writer, ...) \
@@ -37,7 +39,11 @@ void write_chunk(struct writer *writer, const struct chunk_row *chunk, const str
 
 void write_error(struct writer *writer, const struct error_row *row);
 void write_error_repeats(struct writer *writer, uint64_t id, uint64_t count);
+
+/* Some frames stay in memory until the second is called. */
 void write_frame(struct writer *writer, const struct frame_row *row);
+void write_pending_frames(struct writer *writer);
+
 void write_function(struct writer *writer, const struct function_row *row);
 void write_alias(struct writer *writer, const char *name, uint32_t function);
 void write_costs(struct writer *writer, uint32_t function, uint32_t thread,

@@ -22,7 +22,7 @@ endforeach()
 file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(source ${e2e_tests})
   get_filename_component(name ${source} NAME_WE)
-  add_test(NAME e2e.${name} COMMAND Python3::Interpreter -B -m unittest -v ${name}
+  add_test(NAME e2e.${name} COMMAND Python3::Interpreter -B run_module.py ${name}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
   set_tests_properties(e2e.${name} PROPERTIES ENVIRONMENT
                        "TRACEDB_BUILD=${PROJECT_BINARY_DIR};TRACEDB_SANITIZE=${TRACEDB_SANITIZE}")

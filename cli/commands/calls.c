@@ -3,9 +3,10 @@
 #include "query/text.h"
 
 static const struct column columns[] = {
-    POSITION_COLUMNS,          {"end_index", IN_ALL}, {"instructions", IN_ALL}, {"ns", IF_KNOWN},
-    {"duration_ns", IF_KNOWN}, {"kind", IN_ALL},      {"complete", IN_ALL},     {"caller", IN_ALL},
-    {"function", IN_ALL},      {"module", IN_DATA},
+    POSITION_COLUMNS,     {"end_index", IN_ALL},        {"instructions", IN_ALL},
+    {"ns", IF_KNOWN},     {"duration_ns", IF_KNOWN},    {"kind", IN_ALL},
+    {"complete", IN_ALL}, {"caller", IN_ALL},           {"function", IN_ALL},
+    {"module", IN_DATA},  {"why_incomplete", IF_KNOWN}, {"moved", IN_DATA},
 };
 
 static bool print_call(struct invocation *invocation, const struct call *call, struct error *error)
@@ -23,7 +24,8 @@ static bool print_call(struct invocation *invocation, const struct call *call, s
                cell_number(call_last_index(call)), cell_number(call->instructions),
                cell_time(times.ns), cell_duration(times.duration_ns),
                cell_text(frame_kind_name(call->kind)), cell_bool(call->complete),
-               cell_text(caller.name), cell_text(function.name), cell_text(function.module));
+               cell_text(caller.name), cell_text(function.name), cell_text(function.module),
+               cell_text(shortfall_name(call)), cell_bool(call->moved));
     return true;
 }
 
@@ -81,7 +83,8 @@ const struct command calls_command = {
     .description =
         "List the calls of FUNCTION that start in the range, in order of entry. A call's position "
         "is its first instruction and end_index its last; its instructions include those of its "
-        "callees. A call that a gap or an end of the trace cuts is not complete.",
+        "callees. A call is not complete if a gap or an end of the trace cuts it, or if its stack "
+        "could not be followed; why_incomplete says which.",
     .examples = "tracedb calls app.tracedb malloc --slowest 10",
     .traits = READS_STORE | TAKES_RANGE | PRINTS_ROWS,
     .options =

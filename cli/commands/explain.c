@@ -315,6 +315,11 @@ static bool explain(struct report *report, struct error *error)
         return false;
     report->function = function.name;
     report->thread = store_thread(store, report->call.thread);
+    if (report->call.moved)
+        output_notice(invocation->output,
+                      "this call went on elsewhere after %s:%" PRIu64
+                      "; causes are sought only up to there",
+                      report->thread->label, call_last_index(&report->call));
     enum measure measure = (enum measure)option_number(invocation, "measure", MEASURE_TIME);
     if (!explain_call(store, &report->call, &invocation->range,
                       option_given(invocation, "measure") ? &measure : NULL, &report->explanation,

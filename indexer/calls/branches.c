@@ -32,7 +32,8 @@ struct open_frame *push_frame(const struct transfer *transfer, struct frame_shap
 
 void take_call(const struct transfer *transfer, uint64_t return_address)
 {
-    push_frame(transfer, shape_after_call(transfer->to->function->role), return_address);
+    if (transfer->to->function->role != ROLE_SCHEDULER || !enter_scheduler(transfer))
+        push_frame(transfer, shape_after_call(transfer->to->function->role), return_address);
 }
 
 static void tail_call(const struct transfer *transfer)
@@ -71,12 +72,19 @@ void hand_back_tail_call(const struct transfer *transfer)
                                    .entered = true});
 }
 
+/* Whether the arrival is the handler of an OCaml `try` around the instruction before `ip`. */
+static bool catches_from(const struct transfer *transfer, uint64_t ip)
+{
+    const struct arrival *to = transfer->to;
+    return ip <= to->ip && to->ip - ip < module_try_size(to->function->module, to->offset);
+}
+
 /* Whether a longjmp or an exception is known to land here in the frame below `callee`. */
 static bool lands_below(const struct transfer *transfer, const struct open_frame *callee)
 {
     const struct arrival *to = transfer->to;
     uint64_t return_address = callee->frame.return_address;
-    return callee[-1].setjmp_ip == to->ip ||
+    return callee[-1].setjmp_ip == to->ip || catches_from(transfer, return_address) ||
            (return_address != UNKNOWN &&
             module_landing_pad(to->function->module, to->offset + return_address - to->ip) ==
                 to->offset);
@@ -134,12 +142,18 @@ static bool return_to_caller(const struct transfer *transfer)
     return depth;
 }
 
-static void switch_stack(const struct transfer *transfer)
+static void switch_stack(const struct transfer *transfer, bool must_be_another)
 {
-    if (resume_switched_stack(transfer) || return_to_caller(transfer))
+    if (resume_switched_stack(transfer, must_be_another))
         return;
-    if (transfer->to->at_entry || !unwind(transfer))
-        start_stack(transfer, SUSPENDED_BY_SWITCH, transfer->to->at_entry);
+    if (must_be_another || transfer->to->at_entry || !unwind(transfer))
+        start_stack(transfer, prepare_switch(transfer), transfer->to->at_entry);
+}
+
+static void resume_task(const struct transfer *transfer)
+{
+    if (!leave_scheduler(transfer) && !return_to_caller(transfer))
+        land_anywhere(transfer);
 }
 
 static bool jump_back_in_chain(const struct transfer *transfer)
@@ -160,7 +174,11 @@ void take_jump(const struct transfer *transfer)
     if (top->frame.function == transfer->function)
         return;
     if (indirect && frame_role(transfer->stacks, top) == ROLE_STACK_SWITCH) {
-        switch_stack(transfer);
+        switch_stack(transfer, false);
+        return;
+    }
+    if (indirect && frame_role(transfer->stacks, top) == ROLE_RESUME) {
+        resume_task(transfer);
         return;
     }
     if (transfer->to->at_entry || !(jump_back_in_chain(transfer) ||
@@ -180,12 +198,17 @@ void return_from_root(const struct transfer *transfer, uint64_t return_address)
     }
 }
 
-static bool chain_switches_stacks(const struct transfer *transfer)
+/* Whether the function that returns has this role, or is a tail call of one that has. */
+static bool chain_has(const struct transfer *transfer, enum function_role role)
 {
     const struct stack *stack = current_stack(transfer);
-    for (size_t i = call_depth(stack) - 1; i < stack->frames.count; i++)
-        if (frame_role(transfer->stacks, &stack->frames.data[i]) == ROLE_STACK_SWITCH)
+    for (size_t i = call_depth(stack) - 1; i < stack->frames.count; i++) {
+        const struct open_frame *open = &stack->frames.data[i];
+        /* On Arm, the function that calls the switch has the role too. */
+        if (frame_role(transfer->stacks, open) == role &&
+            (role != ROLE_TASK_SWITCH || (open->frame.entered && !open->resumed)))
             return true;
+    }
     return false;
 }
 
@@ -205,11 +228,16 @@ static bool is_known_landing(const struct transfer *transfer)
 /* It has switched stacks, though no name says so, or has made calls while tracing was off. */
 static void return_elsewhere(const struct transfer *transfer)
 {
-    transfer->stacks->summary->unmatched_returns += !is_known_landing(transfer);
+    if (top_frame(transfer)->frame.function == transfer->function &&
+        catches_from(transfer, transfer->from.next_ip))
+        return;
+    if (!is_known_landing(transfer))
+        stacks_note_unmatched_return(transfer->stacks, transfer->to->ip);
     if (transfer->to->at_entry) {
-        start_stack(transfer, SUSPENDED_BY_SWITCH, true);
+        start_stack(transfer, prepare_switch(transfer), true);
     } else if (!unwind(transfer)) {
-        start_stack(transfer, SUSPENDED_BY_SWITCH, false);
+        current_stack(transfer)->state.unseen_end = SHORTFALL_LOST_STACK;
+        start_stack(transfer, prepare_switch(transfer), false);
         current_stack(transfer)->state.origin = ORIGIN_STRAY;
     }
 }
@@ -219,8 +247,10 @@ void take_return(const struct transfer *transfer)
     struct stack *stack = current_stack(transfer);
     size_t depth = call_depth(stack);
     const struct open_frame *open = &stack->frames.data[depth - 1];
-    if (chain_switches_stacks(transfer)) {
-        switch_stack(transfer);
+    if (chain_has(transfer, ROLE_STACK_SWITCH)) {
+        switch_stack(transfer, false);
+    } else if (transfer->stacks->thread.hosts_tasks && chain_has(transfer, ROLE_TASK_SWITCH)) {
+        switch_stack(transfer, true);
     } else if (depth == 1 &&
                !(top_frame(transfer)->frame.shape.forwards && transfer->to->at_entry)) {
         return_from_root(transfer, transfer->to->ip);
@@ -233,7 +263,7 @@ void take_return(const struct transfer *transfer)
         return;
     } else if (top_frame(transfer)->frame.shape.forwards) { /* a resolver can leave by `ret` */
         tail_call(transfer);
-    } else if (!resume_switched_stack(transfer)) {
+    } else if (!resume_waiting_stack(transfer)) {
         return_elsewhere(transfer);
     }
 }

@@ -4,13 +4,17 @@
 #include "indexer/calls/transfer.h"
 #include "store/encoder.h"
 
-/* Only the kernel's way back to user code shows an exec. */
+/* Only the kernel's way back to user code shows an exec: with new mappings, or where the records do
+ * not say when those came, at a program's entry point. */
 static bool starts_new_program(const struct transfer *transfer)
 {
     const struct departure *from = &transfer->from;
-    return transfer->stacks->thread.replaced && from->next_ip != transfer->to->ip &&
+    const struct arrival *to = transfer->to;
+    return from->next_ip != to->ip &&
            ((from->effect == EFFECT_TRAP && from->untraced) ||
-            (from->effect == EFFECT_TRAP_RETURN && transfer->to->at_entry));
+            (from->effect == EFFECT_TRAP_RETURN && to->at_entry)) &&
+           (transfer->stacks->thread.replaced ||
+            module_entry_offset(to->function->module) == to->offset);
 }
 
 static void decide_on_stack(const struct transfer *transfer)
@@ -48,7 +52,10 @@ static void decide_arrival(const struct transfer *transfer)
     } else if (!stack->frames.count || starts_new_program(transfer) ||
                (stack->frames.count > MAX_STACK_DEPTH &&
                 (transfer->from.effect != EFFECT_NONE || !at_entry))) {
-        thread->replaced &= !starts_new_program(transfer);
+        if (starts_new_program(transfer)) {
+            thread->replaced = false;
+            stack->state.unseen_end = SHORTFALL_TRACE_END;
+        }
         start_stack(transfer, SUSPENDED_BY_GAP, at_entry);
     } else if (thread->aborted) {
         abort_transaction(transfer);
@@ -57,13 +64,30 @@ static void decide_arrival(const struct transfer *transfer)
     }
 }
 
-static void arrive(struct stacks *stacks, const struct step *step, const struct step *end)
+/* A return thunk runs in the frame of the function that jumped to it. */
+static void see_through_thunk(struct transfer *transfer, struct arrival *arrival)
+{
+    const struct stack *stack = current_stack(transfer);
+    enum effect effect = transfer->from.effect;
+    if (arrival->function->role != ROLE_RETURN_THUNK || !stack || !stack->frames.count ||
+        transfer->stacks->thread.lost || effect == EFFECT_CALL || effect == EFFECT_RETURN)
+        return;
+    size_t interrupts = top_frame(transfer)->interrupts;
+    bool ends_interrupt = effect == EFFECT_TRAP_RETURN || top_frame(transfer)->restores;
+    size_t depth = ends_interrupt && interrupts > 1 ? interrupts - 1 : stack->frames.count;
+    transfer->function = stack->frames.data[depth - 1].frame.function;
+    arrival->at_entry = false;
+}
+
+static void arrive(struct stacks *stacks, const struct call_log *log, const struct step *step,
+                   const struct step *end)
 {
     struct thread_state *thread = &stacks->thread;
-    const struct arrival *to = &step->arrival;
+    struct arrival arrival = step->arrival, *to = &arrival;
     struct transfer transfer = {
-        stacks,   to, summary_function_id(stacks->summary, to->function), thread->departure,
+        stacks,   to, summary_function_id(stacks->summary, to->function), thread->departure, log,
         step + 1, end};
+    see_through_thunk(&transfer, to);
     if (transfer.from.maybe_not_taken && transfer.from.next_ip == to->ip)
         transfer.from.effect = EFFECT_NONE;
     thread->replaced |= stacks->current && thread->epoch != to->epoch;
@@ -90,23 +114,14 @@ static void leave(struct stacks *stacks)
     stacks_pop_to(stacks, depth - 1);
 }
 
-static void depart(struct thread_state *thread, struct departure departure)
-{
-    bool interrupted = departure.interrupted || thread->departure.interrupted;
-    bool untraced = departure.untraced || thread->departure.untraced;
-    if (departure.known)
-        thread->departure = departure;
-    thread->departure.interrupted = interrupted;
-    thread->departure.untraced = untraced;
-}
-
 static void note_gap(struct stacks *stacks, enum event_kind kind)
 {
     struct thread_state *thread = &stacks->thread;
     thread->gaps++;
     thread->transaction = (struct transaction){0}; /* a later abort may be another's */
     if (stacks->current)
-        stacks->current->state.doubtful = stacks->current->frames.count;
+        stacks->current->state.doubtful = stacks->current->state.gapped =
+            stacks->current->frames.count;
     if (kind == EVENT_LOST_RECORDS)
         return;
     bool left_for_a_while = kind == EVENT_MISSING_CODE || kind == EVENT_TRACE_ON;
@@ -123,7 +138,7 @@ void decide_step(struct stacks *stacks, const struct call_log *log, const struct
         stacks_take_over(stacks, log, step, first_index);
         return;
     case STEP_DEPART:
-        depart(&stacks->thread, step->departure);
+        departure_add(&stacks->thread.departure, step->departure);
         return;
     case STEP_GAP:
         note_gap(stacks, step->gap.event.kind);
@@ -135,7 +150,7 @@ void decide_step(struct stacks *stacks, const struct call_log *log, const struct
         stacks->thread.aborted = true;
         return;
     case STEP_ARRIVE:
-        arrive(stacks, step, end);
+        arrive(stacks, log, step, end);
         break;
     case STEP_LEAVE:
         leave(stacks);

@@ -7,6 +7,8 @@ static void stack_destroy(struct stack *stack)
     if (!stack)
         return;
     vec_free(&stack->frames);
+    vec_free(&stack->moved);
+    vec_free(&stack->ended_roots);
     map_free_all(&stack->presences);
     free(stack);
 }
@@ -61,13 +63,15 @@ static void settle(const struct stack *stack, struct presence *presence)
     presence->since = stack->state.clock;
 }
 
-static void give_rows(struct stacks *stacks, struct stack *stack)
+void stacks_give_rows(struct stacks *stacks, struct stack *stack)
 {
     size_t depth = stack->frames.count;
     while (depth && !stack->frames.data[depth - 1].frame.row)
         depth--;
-    for (; depth < stack->frames.count; depth++)
-        stack->frames.data[depth].frame.row = ++stacks->summary->frame_rows;
+    for (; depth < stack->frames.count; depth++) {
+        struct frame *frame = &stack->frames.data[depth].frame;
+        frame->row = next_frame_id(&stacks->summary->frame_ids, depth, frame);
+    }
 }
 
 static bool has_slot(const struct stacks *stacks, const struct stack *stack)
@@ -99,9 +103,9 @@ uint64_t stacks_open_chunk(struct stacks *stacks, uint64_t ordinal)
 void stacks_close_chunk(struct stacks *stacks)
 {
     if (stacks->current)
-        give_rows(stacks, stacks->current);
+        stacks_give_rows(stacks, stacks->current);
     vec_each (stack, &stacks->suspended)
-        give_rows(stacks, *stack);
+        stacks_give_rows(stacks, *stack);
 }
 
 void stacks_advance(struct stacks *stacks, uint64_t index, uint64_t ns)
@@ -151,8 +155,9 @@ static void take_costs(struct stacks *stacks, const struct function_cost *cost,
     struct presence *presence = stack_presence(stacks, stacks->current, function);
     struct usage *usage = presence->usage;
     summary_touch(stacks->summary, usage, stacks->thread.ordinal);
-    usage_add_entries(usage, cost->entries, first_index + cost->first_entry,
-                      first_index + cost->last_entry);
+    if (cost->entries)
+        usage_add_entries(usage, cost->entries, first_index + cost->first_entry,
+                          first_index + cost->last_entry);
     usage->stretch.max_instructions = MAX_OF(usage->stretch.max_instructions, cost->longest);
     usage->stretch.max_ns = MAX_OF(usage->stretch.max_ns, cost->longest_ns);
     usage->costs.self_instructions += cost->self;
@@ -233,9 +238,25 @@ struct open_frame *stacks_push(struct stacks *stacks, struct frame frame)
     return enter(stacks, frame);
 }
 
-/* The frame as a call that ends where its stack last ran. */
-static struct frame_row describe(const struct stacks *stacks, const struct stack *stack,
-                                 const struct open_frame *open)
+/* Unless the frame turns out to be complete. */
+static enum shortfall shortfall_of(const struct stacks *stacks, const struct stack *stack,
+                                   const struct open_frame *open)
+{
+    const struct stack_state *state = &stack->state;
+    size_t depth = (size_t)(open - stack->frames.data);
+    if (!open->frame.entered && !open->frame.continued &&
+        open->frame.entry_index == state->first_index)
+        return state->unseen_start;
+    if (depth < state->gapped ||
+        (stack != stacks->current && state->gaps_seen != stacks->thread.gaps))
+        return SHORTFALL_GAP;
+    if (depth < state->doubtful || !(open->frame.entered || open->frame.continued))
+        return SHORTFALL_LOST_STACK;
+    return state->unseen_end ? state->unseen_end : SHORTFALL_TRACE_END;
+}
+
+struct frame_row stack_describe(const struct stacks *stacks, const struct stack *stack,
+                                const struct open_frame *open)
 {
     const struct frame *frame = &open->frame;
     const struct frame *parent = open > stack->frames.data ? &open[-1].frame : NULL;
@@ -253,14 +274,37 @@ static struct frame_row describe(const struct stacks *stacks, const struct stack
                  .function = frame->function,
                  .caller = parent ? parent->function : 0,
                  .kind = frame->shape.kind,
-                 .entered = frame->entered}};
+                 .entered = frame->entered,
+                 .shortfall = (uint8_t)shortfall_of(stacks, stack, open)}};
+}
+
+void stacks_end_moved_call(struct stacks *stacks, struct moved_call *moved, const struct call *part,
+                           bool unbroken)
+{
+    struct call *call = &moved->row.call;
+    if (!call->entered)
+        return;
+    call->instructions += part->instructions;
+    call->duration_ns =
+        MAX_OF(call->duration_ns,
+               part->ns + part->duration_ns - MIN_OF(call->ns, part->ns + part->duration_ns));
+    call->complete = unbroken;
+    call->shortfall = part->shortfall;
+    call->moved = true;
+    write_frame(stacks->summary->writer, &moved->row);
+    summary_end_call(stacks->summary, summary_usage(stacks->summary, call->thread, call->function),
+                     call, moved->stretch);
 }
 
 static void end_frame(struct stacks *stacks, struct stack *stack, struct frame_row *row, bool cut)
 {
     const struct open_frame *open = vec_last(&stack->frames);
     struct presence *presence = stack_presence(stacks, stack, open->frame.function);
-    row->call.complete = !cut && open->frame.entered && stack->frames.count > stack->state.doubtful;
+    bool unbroken = !cut && stack->frames.count > stack->state.doubtful;
+    row->call.complete = unbroken && open->frame.entered;
+    if (stack->frames.count == stack->moved.count)
+        stacks_end_moved_call(stacks, &stack->moved.data[--stack->moved.count], &row->call,
+                              unbroken);
     if (open->frame.row)
         write_frame(stacks->summary->writer, row);
     if (open->frame.entered)
@@ -269,12 +313,13 @@ static void end_frame(struct stacks *stacks, struct stack *stack, struct frame_r
         settle(stack, presence);
     stack->frames.count--;
     stack->state.doubtful = MIN_OF(stack->state.doubtful, stack->frames.count);
+    stack->state.gapped = MIN_OF(stack->state.gapped, stack->frames.count);
 }
 
 static void end_frames(struct stacks *stacks, struct stack *stack, size_t depth, bool cut)
 {
     while (stack->frames.count > depth) {
-        struct frame_row row = describe(stacks, stack, vec_last(&stack->frames));
+        struct frame_row row = stack_describe(stacks, stack, vec_last(&stack->frames));
         end_frame(stacks, stack, &row, cut);
     }
 }
@@ -282,7 +327,7 @@ static void end_frames(struct stacks *stacks, struct stack *stack, size_t depth,
 /* Readers see no end of these frames, so each needs a row. */
 static void cut_frames(struct stacks *stacks, struct stack *stack, size_t depth)
 {
-    give_rows(stacks, stack);
+    stacks_give_rows(stacks, stack);
     end_frames(stacks, stack, depth, true);
 }
 
@@ -306,6 +351,14 @@ void stacks_doubt(struct stacks *stacks)
     stacks->current->state.doubtful = stacks->current->frames.count;
 }
 
+void stacks_note_unmatched_return(struct stacks *stacks, uint64_t ip)
+{
+    buffer_varint(&stacks->ops, OP_UNMATCHED);
+    buffer_varint(&stacks->ops, ip);
+    stacks->thread.events++;
+    stacks->summary->unmatched_returns++;
+}
+
 static void give_up(struct stacks *stacks, struct stack *stack)
 {
     cut_frames(stacks, stack, 0);
@@ -319,6 +372,13 @@ static void unlist(struct stacks *stacks, const struct stack *stack)
         item--;
     memmove(item, item + 1, (size_t)(last - item) * sizeof *item);
     stacks->suspended.count--;
+}
+
+void stacks_hand_away(struct stacks *stacks, struct stack *stack)
+{
+    stack->moved.count = 0;
+    unlist(stacks, stack);
+    give_up(stacks, stack);
 }
 
 /* Gives up the oldest stack of this kind if there are too many. */
@@ -335,6 +395,7 @@ static void limit_suspended(struct stacks *stacks, enum suspension why)
     if (count <= limit)
         return;
     unlist(stacks, oldest);
+    oldest->state.unseen_end = SHORTFALL_LOST_STACK;
     give_up(stacks, oldest);
 }
 
@@ -351,7 +412,9 @@ static void suspend(struct stacks *stacks, enum suspension why)
     stack->state.last_ns = stacks->thread.ns;
     stack->state.last_turn = stacks->thread.turn;
     stack->state.gaps_seen = stacks->thread.gaps;
-    if (stack->frames.count > MAX_STACK_DEPTH) { /* nothing can be joined to it */
+    if (why == SUSPENDED_BY_GAP && !stack->state.unseen_end)
+        stack->state.unseen_end = SHORTFALL_LOST_STACK;
+    if (why == SUSPENDED_FOR_GOOD || stack->frames.count > MAX_STACK_DEPTH) {
         give_up(stacks, stack);
         return;
     }
@@ -363,21 +426,26 @@ void stacks_switch(struct stacks *stacks, enum suspension why, struct stack *sta
                    const struct frame *root)
 {
     const struct thread_state *thread = &stacks->thread;
+    enum shortfall unseen_start = thread->lost      ? SHORTFALL_GAP
+                                  : stacks->current ? SHORTFALL_LOST_STACK
+                                                    : SHORTFALL_TRACE_START;
     if (stack)
         unlist(stacks, stack);
     stacks->thread.turn++;
     suspend(stacks, why);
     if (stack) {
         stacks->current = stack;
+        stack->state.unseen_end = SHORTFALL_UNKNOWN;
         if (stack->state.gaps_seen != thread->gaps)
-            stack->state.doubtful = stack->frames.count;
+            stack->state.doubtful = stack->state.gapped = stack->frames.count;
     } else {
         stack = stacks->current = alloc_zeroed(1, sizeof *stack);
         stack->state.first_index = thread->index;
         stack->state.first_ns = thread->ns;
         stack->state.first_turn = thread->turn;
+        stack->state.unseen_start = (uint8_t)unseen_start;
         enter(stacks, *root);
-        give_rows(stacks, stack); /* so that a caller can be put under it later */
+        stacks_give_rows(stacks, stack); /* so that a caller can be put under it later */
     }
     bool known = has_slot(stacks, stack);
     if (!known)
@@ -386,6 +454,9 @@ void stacks_switch(struct stacks *stacks, enum suspension why, struct stack *sta
     buffer_varint(&stacks->ops, stack->state.slot);
     if (!known)
         buffer_varint(&stacks->ops, innermost_row(stack));
+    if (stack->state.owes_doubt)
+        stacks_doubt(stacks);
+    stack->state.owes_doubt = stack->state.parked = false;
 }
 
 void stacks_open(struct stacks *stacks)
@@ -393,7 +464,8 @@ void stacks_open(struct stacks *stacks)
     struct stack *stack = stacks->current = alloc_zeroed(1, sizeof *stack);
     stack->state = (struct stack_state){.first_index = stacks->opening.data->entry_index,
                                         .first_ns = stacks->opening.data->entry_ns,
-                                        .gaps_seen = stacks->thread.gaps};
+                                        .gaps_seen = stacks->thread.gaps,
+                                        .unseen_start = SHORTFALL_TRACE_START};
     vec_each (frame, &stacks->opening) {
         frame->row = 0;
         if (frame->entry_index == stacks->thread.index) {
@@ -404,7 +476,7 @@ void stacks_open(struct stacks *stacks)
         }
     }
     vec_free(&stacks->opening);
-    give_rows(stacks, stack);
+    stacks_give_rows(stacks, stack);
     stacks->current = NULL;
     vec_push(&stacks->suspended, stack);
     stacks_switch(stacks, SUSPENDED_BY_GAP, stack, NULL);
@@ -417,11 +489,28 @@ static void end_root(struct stacks *stacks, const struct frame *parent, uint64_t
     struct frame *root = &stack->frames.data->frame;
     root->return_address = return_address;
     root->shape.kind = return_address == UNKNOWN ? FRAME_INTERRUPT : FRAME_CALL;
-    struct frame_row row = describe(stacks, stack, stack->frames.data);
+    struct frame_row row = stack_describe(stacks, stack, stack->frames.data);
     row.parent = parent->row;
     row.call.caller = parent->function;
+    struct ambiguity *ambiguity = &stack->state.ambiguity;
+    ambiguity->in_doubt |= stack->state.doubtful > 0;
     write_pop(stacks, 1);
     end_frame(stacks, stack, &row, false);
+    stacks->last_root =
+        (struct ended_root){row, row.call.instructions + ambiguity->instructions_elsewhere};
+}
+
+void stacks_put_under(struct stacks *stacks, const struct frame *frames, size_t count,
+                      uint64_t return_address)
+{
+    struct stack *stack = stacks->current;
+    end_root(stacks, &frames[count - 1], return_address);
+    for (size_t i = 0; i < count; i++) {
+        /* It has been there all along, which covers whatever calls of it have been counted. */
+        take_back_total(stack_presence(stacks, stack, frames[i].function));
+        add_frame(stacks, stack, frames[i], (struct stack_clock){0});
+    }
+    stack->state.revealed += count;
 }
 
 void stacks_reveal(struct stacks *stacks, uint32_t caller, uint64_t return_address)
@@ -430,20 +519,19 @@ void stacks_reveal(struct stacks *stacks, uint32_t caller, uint64_t return_addre
     struct frame frame = {.return_address = UNKNOWN,
                           .entry_index = stack->state.first_index,
                           .entry_ns = stack->state.first_ns,
-                          .row = ++stacks->summary->frame_rows,
                           .function = caller,
                           .shape.kind = FRAME_ROOT};
-    end_root(stacks, &frame, return_address);
-    /* It has been there all along, which covers whatever calls of it have been counted. */
-    take_back_total(stack_presence(stacks, stack, caller));
-    add_frame(stacks, stack, frame, (struct stack_clock){0});
-    stack->state.revealed++;
+    frame.row = next_frame_id(&stacks->summary->frame_ids, stack->state.revealed, &frame);
+    stacks_put_under(stacks, &frame, 1, return_address);
+    if (stack->state.origin == ORIGIN_AMBIGUOUS && stack->ended_roots.count < MAX_KNOWN_RETURNS)
+        vec_push(&stack->ended_roots, stacks->last_root);
 }
 
 void stacks_rejoin(struct stacks *stacks, struct stack *stack, size_t depth,
                    uint64_t return_address, bool unbroken)
 {
     struct stack *part = stacks->current;
+    stack->state.unseen_end = SHORTFALL_LOST_STACK;
     cut_frames(stacks, stack, depth);
     end_root(stacks, &vec_last(&stack->frames)->frame, return_address);
     map_each (entry, &part->presences) {
@@ -459,6 +547,10 @@ void stacks_rejoin(struct stacks *stacks, struct stack *stack, size_t depth,
     state->revealed = MAX_OF(state->revealed, part->state.revealed + depth);
     if (!unbroken)
         state->doubtful = depth;
+    if (state->gaps_seen != stacks->thread.gaps)
+        state->gapped = depth;
+    state->unseen_end = SHORTFALL_UNKNOWN;
+    state->owes_doubt = state->parked = false;
     state->slot = part->state.slot;
     state->slot_ordinal = part->state.slot_ordinal;
     unlist(stacks, stack);
@@ -474,7 +566,7 @@ static void write_open_frames(struct stacks *stacks, struct stack *stack, bool f
     }
     vec_each (open, &stack->frames) {
         settle(stack, stack_presence(stacks, stack, open->frame.function));
-        struct frame_row row = describe(stacks, stack, open);
+        struct frame_row row = stack_describe(stacks, stack, open);
         if (open->frame.row)
             write_frame(stacks->summary->writer, &row);
     }

@@ -9,6 +9,7 @@ enum {
     MAX_SUSPENDED_STACKS = 1024,
     MAX_STACKS_BEFORE_GAPS = 64,
     FRAMES_RESTORED_AT_ABORT = 16,
+    MAX_KNOWN_RETURNS = 32,
 };
 
 struct open_frame {
@@ -20,6 +21,7 @@ struct open_frame {
     uint32_t interrupts; /* the depth of the innermost interrupt frame so far, or 0 */
     uint32_t stub;       /* the PLT stub that lazy binding is resolving */
     bool restores;       /* a signal's trampoline, which has taken over from its handler */
+    bool resumed;        /* a switch of tasks has come back to it */
 };
 
 /* Instructions and time that one stack has run. */
@@ -35,13 +37,30 @@ struct presence {
     struct stack_clock total;
 };
 
-enum suspension { SUSPENDED_BY_SWITCH, SUSPENDED_BY_GAP };
+enum suspension { SUSPENDED_BY_SWITCH, SUSPENDED_BY_GAP, SUSPENDED_FOR_GOOD };
 
 /* What a stack with an unknown root may turn out to be part of. */
 enum origin {
     ORIGIN_GAP,       /* a stack that was set aside at a gap */
     ORIGIN_STRAY,     /* also the one that ran just before it */
     ORIGIN_AMBIGUOUS, /* any of several that were switched away from */
+    ORIGIN_MOVED,     /* none: it has all the frames that another thread knew */
+};
+
+/* Where the outer frames of a stack return to, innermost first. */
+struct returns {
+    uint64_t ips[MAX_KNOWN_RETURNS];
+    uint32_t count;
+    uint32_t from_traps; /* a bit for each */
+};
+
+/* What a stack of ambiguous origin has shown of itself, also in other threads. */
+struct ambiguity {
+    struct returns seen; /* where it started, and where its roots returned */
+    uint64_t first_ns;
+    uint64_t instructions_elsewhere;
+    bool in_doubt;
+    bool among_known; /* several suspended stacks fitted where it started */
 };
 
 struct stack_state {
@@ -51,17 +70,37 @@ struct stack_state {
     uint64_t first_turn, last_turn; /* the same two moments, exactly ordered */
     uint64_t revealed;              /* the most frames put under any of its roots */
     uint64_t doubtful;              /* this many outer frames make no complete call */
+    uint64_t gapped;                /* and this many of them because of a gap */
     uint64_t gaps_seen;
     uint64_t slot, slot_ordinal; /* its slot is valid in the chunk with this ordinal + 1 */
     uint64_t resume_ips[2];      /* where it can go on after its suspension, or UNKNOWN */
     enum suspension suspension;
     enum origin origin;
-    bool row_came_late; /* readers did not load its root from a row, so it can get no parent */
+    bool row_came_late;   /* readers did not load its root from a row, so it can get no parent */
+    bool owes_doubt;      /* it came into doubt while it was suspended, and readers do not know */
+    bool parked;          /* by a scheduler, which may give it to another thread */
+    uint8_t unseen_start; /* the shortfall of the frames that were there before it started */
+    uint8_t unseen_end;   /* and of those that are left if it never goes on */
+    struct ambiguity ambiguity;
+};
+
+/* A call that another thread entered, as far as it has come. */
+struct moved_call {
+    struct frame_row row;
+    uint64_t stretch;
+};
+
+/* A root of an ambiguous stack, which may yet turn out to be the end of a known call. */
+struct ended_root {
+    struct frame_row row;
+    uint64_t instructions; /* of the whole stack until then */
 };
 
 struct stack {
     struct stack_state state;
     vec(struct open_frame) frames;
+    vec(struct moved_call) moved; /* one for each of the outermost frames */
+    vec(struct ended_root) ended_roots;
     struct map presences; /* by function */
 };
 
@@ -76,20 +115,30 @@ struct thread_state {
     uint64_t index, ns;
     uint64_t ordinal, slots; /* of the open chunk */
     uint64_t gaps;
-    uint64_t turn; /* counts changes of stack */
+    uint64_t events; /* that the stack operations hold, and no section counts */
+    uint64_t turn;   /* counts changes of stack */
     struct departure departure;
     bool returned;          /* since then, to code that is not traced */
     bool lost, certain;     /* a gap follows; and execution can only have left for a while */
     bool aborted, replaced; /* a transaction; the program, by an exec */
+    bool hosts_tasks;       /* it is a CPU, on which a kernel switches tasks unannounced */
     struct transaction transaction;
+};
+
+/* The threads of one process. */
+struct siblings {
+    struct stacks **data;
+    size_t count, capacity;
 };
 
 struct stacks {
     struct thread_state thread;
     struct summary *summary;
-    struct stack *current;         /* NULL before the first instruction */
-    vec(struct stack *) suspended; /* the oldest first */
+    const struct siblings *siblings; /* may be NULL; it is one of them */
+    struct stack *current;           /* NULL before the first instruction */
+    vec(struct stack *) suspended;   /* the oldest first */
     struct buffer ops;
+    struct ended_root last_root;
     vec(struct frame) opening; /* of a slice, until its first instruction */
 };
 
@@ -117,6 +166,22 @@ void stacks_doubt(struct stacks *stacks);
 void stacks_switch(struct stacks *stacks, enum suspension why, struct stack *stack,
                    const struct frame *root);
 
+/* Makes a suspended stack of another thread the current one. Its frames end in that thread and go
+ * on in this, while each call stays one. */
+void stacks_move(struct stacks *stacks, struct stacks *owner, struct stack *stack);
+
+/* The root of an ambiguous stack returns, and has shown that it continues this suspended one. */
+struct identity {
+    struct stacks *owner;
+    struct stack *stack;
+    size_t depths[MAX_KNOWN_RETURNS]; /* its frames that remain after each return that was seen */
+    bool is_certain;
+};
+void stacks_identify(struct stacks *stacks, const struct identity *identity,
+                     uint64_t return_address);
+
+void stacks_note_unmatched_return(struct stacks *stacks, uint64_t ip);
+
 /* Starts the thread with its opening frames. */
 void stacks_open(struct stacks *stacks);
 
@@ -130,6 +195,19 @@ void stacks_rejoin(struct stacks *stacks, struct stack *stack, size_t depth,
 /* Writes the open frames and their costs as they stand. After the thread's last instruction,
  * `final` also counts them as calls that were cut. */
 void stacks_write_open_frames(struct stacks *stacks, bool final);
+
+/* The frame as a call that ends where its stack last ran. */
+struct frame_row stack_describe(const struct stacks *stacks, const struct stack *stack,
+                                const struct open_frame *open);
+void stacks_give_rows(struct stacks *stacks, struct stack *stack);
+/* As stacks_reveal(), with several frames that have their rows. */
+void stacks_put_under(struct stacks *stacks, const struct frame *frames, size_t count,
+                      uint64_t return_address);
+/* Gives the call's own row, in the thread that entered it, what its last part has added. */
+void stacks_end_moved_call(struct stacks *stacks, struct moved_call *moved, const struct call *part,
+                           bool unbroken);
+/* Ends a suspended stack whose calls go on elsewhere. */
+void stacks_hand_away(struct stacks *stacks, struct stack *stack);
 
 void stacks_save(const struct stacks *stacks, struct buffer *out);
 void stacks_restore(struct stacks *stacks, struct bytes *in);

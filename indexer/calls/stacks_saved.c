@@ -7,6 +7,11 @@ static void save_stack(const struct stack *stack, struct buffer *out)
     buffer_append(out, &stack->state, sizeof stack->state);
     buffer_varint(out, stack->frames.count);
     buffer_append(out, stack->frames.data, stack->frames.count * sizeof *stack->frames.data);
+    buffer_varint(out, stack->moved.count);
+    buffer_append(out, stack->moved.data, stack->moved.count * sizeof *stack->moved.data);
+    buffer_varint(out, stack->ended_roots.count);
+    buffer_append(out, stack->ended_roots.data,
+                  stack->ended_roots.count * sizeof *stack->ended_roots.data);
     buffer_varint(out, stack->presences.count);
     map_each (entry, &stack->presences) {
         struct presence presence = *(struct presence *)entry->value;
@@ -22,6 +27,10 @@ static struct stack *restore_stack(struct stacks *stacks, struct bytes *in)
     bytes_copy(in, &stack->state, sizeof stack->state);
     for (uint64_t count = bytes_varint(in); count && !in->overrun; count--)
         bytes_copy(in, vec_add(&stack->frames), sizeof *stack->frames.data);
+    for (uint64_t count = bytes_varint(in); count && !in->overrun; count--)
+        bytes_copy(in, vec_add(&stack->moved), sizeof *stack->moved.data);
+    for (uint64_t count = bytes_varint(in); count && !in->overrun; count--)
+        bytes_copy(in, vec_add(&stack->ended_roots), sizeof *stack->ended_roots.data);
     for (uint64_t count = bytes_varint(in); count && !in->overrun; count--) {
         struct presence *presence = stack_presence(stacks, stack, (uint32_t)bytes_varint(in));
         struct usage *usage = presence->usage;

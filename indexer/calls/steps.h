@@ -50,6 +50,16 @@ struct departure {
     bool untraced; /* tracing was disabled */
 };
 
+static inline void departure_add(struct departure *sum, struct departure more)
+{
+    bool interrupted = more.interrupted || sum->interrupted;
+    bool untraced = more.untraced || sum->untraced;
+    if (more.known)
+        *sum = more;
+    sum->interrupted = interrupted;
+    sum->untraced = untraced;
+}
+
 struct arrival {
     struct function *function;
     uint64_t ip, offset;
@@ -64,8 +74,7 @@ struct list_part {
 
 struct handover {
     struct list_part costs, frames, calls, stubs;
-    uint32_t open_calls; /* among the frames, those that are no tail frames */
-    uint32_t covered;    /* instructions that ran in local frames */
+    uint32_t covered; /* instructions that ran in local frames */
     uint64_t covered_ns;
 };
 

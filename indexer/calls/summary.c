@@ -166,12 +166,13 @@ void summary_write(struct summary *summary)
             ranking->changed = false;
         }
     }
+    write_pending_frames(summary->writer);
     write_meta_number(summary->writer, "unmatched_returns", summary->unmatched_returns);
 }
 
 void summary_save(const struct summary *summary, struct buffer *out)
 {
-    buffer_varint(out, summary->frame_rows);
+    buffer_append(out, &summary->frame_ids, sizeof summary->frame_ids);
     buffer_varint(out, summary->unmatched_returns);
     vec_each (known, &summary->functions)
         buffer_append(out, known->ranking,
@@ -184,7 +185,7 @@ void summary_save(const struct summary *summary, struct buffer *out)
 
 void summary_restore(struct summary *summary, struct bytes *in)
 {
-    summary->frame_rows = bytes_varint(in);
+    bytes_copy(in, &summary->frame_ids, sizeof summary->frame_ids);
     summary->unmatched_returns = bytes_varint(in);
     vec_each (known, &summary->functions) {
         known->ranking = arena_alloc(&summary->arena, sizeof *known->ranking);

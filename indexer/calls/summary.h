@@ -3,6 +3,7 @@
 #define INDEXER_CALLS_SUMMARY_H
 
 #include "indexer/calls/steps.h"
+#include "store/frame_page.h"
 #include "store/writer.h"
 
 /* What one function has cost one thread. */
@@ -30,7 +31,8 @@ struct summary {
     struct map usages;                    /* by thread and function */
     struct map stub_targets;              /* pairs that have their alias */
     struct arena arena;
-    uint64_t frame_rows, unmatched_returns;
+    struct frame_ids frame_ids;
+    uint64_t unmatched_returns;
 };
 
 void summary_release(struct summary *summary);

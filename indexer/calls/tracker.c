@@ -43,7 +43,8 @@ struct tally *tracker_tally(struct tracker *tracker, struct function *function)
     tally->function = function;
     tally->role = (uint8_t)function->role;
     tally->forwards = role_forwards(function->role);
-    tally->returns_plainly = function->role != ROLE_STACK_SWITCH && function->role != ROLE_SETJMP;
+    tally->returns_plainly = function->role != ROLE_STACK_SWITCH && function->role != ROLE_SETJMP &&
+                             function->role != ROLE_TASK_SWITCH;
     tally->is_plt_stub = target;
     free(target);
     map_put(&tracker->tallies, (uintptr_t)function, tally);
@@ -63,6 +64,12 @@ void tracker_touch(struct tracker *tracker, struct tally *tally, uint32_t index)
     uint64_t committed =
         atomic_load_explicit(&tally->function->slowness_to_beat, memory_order_relaxed);
     tally->slowness_to_beat = MAX_OF(committed, tally->slowest[SLOWEST_CALLS_KEPT - 1]);
+}
+
+void tracker_pass_thunk(struct tracker *tracker, struct tally *thunk)
+{
+    thunk->passed = true;
+    vec_push(&tracker->touched, thunk);
 }
 
 void tracker_note_slow_call(struct tracker *tracker, const struct local_frame *frame,
@@ -99,20 +106,16 @@ void tracker_adopt(struct tracker *tracker, struct tally *tally, uint32_t index,
     tracker_enter(tracker, frame, tally, index, ns);
 }
 
-/* Returns how many were made by calls. */
-static uint32_t hand_over_frames(struct tracker *tracker, uint32_t index, uint64_t ns)
+static void hand_over_frames(struct tracker *tracker, uint32_t index, uint64_t ns)
 {
-    uint32_t calls = 0;
     for (const struct local_frame *frame = tracker->frames + 1; frame <= tracker->top; frame++) {
         uint64_t return_address = frame->shape.tails ? UNKNOWN : node_end(frame->call);
         tracker_charge(frame, index - frame->index, ns - frame->ns);
         vec_push(&tracker->log->frames,
                  (struct handed_frame){frame->tally->function, return_address, frame->ns,
                                        frame->index, frame->shape});
-        calls += !frame->shape.tails;
     }
     tracker->top = tracker->frames;
-    return calls;
 }
 
 static void hand_over_costs(struct tracker *tracker)
@@ -125,6 +128,7 @@ static void hand_over_costs(struct tracker *tracker)
                                         tally->longest, tally->self_ns, tally->total_ns,
                                         tally->longest_ns});
         memset(tally, 0, offsetof(struct tally, slowness_to_beat));
+        tally->passed = false;
     }
     tracker->touched.count = 0;
 }
@@ -140,13 +144,12 @@ void tracker_hand_over(struct tracker *tracker, uint32_t index, uint64_t ns)
         return;
     struct call_log *log = tracker->log;
     struct handover *handed = &tracker->handed;
-    uint32_t open_calls = hand_over_frames(tracker, index, ns);
+    hand_over_frames(tracker, index, ns);
     hand_over_costs(tracker);
     *handed = (struct handover){.costs = part_after(handed->costs, log->costs.count),
                                 .frames = part_after(handed->frames, log->frames.count),
                                 .calls = part_after(handed->calls, log->calls.count),
                                 .stubs = part_after(handed->stubs, log->stubs.count),
-                                .open_calls = open_calls,
                                 .covered = 0 - tracker->base.self,
                                 .covered_ns = 0 - tracker->base.self_ns};
     tracker->base = (struct tally){0};

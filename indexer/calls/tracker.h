@@ -18,6 +18,8 @@ struct tally {
     bool returns_plainly; /* not setjmp or a stack switch, whose returns the stitcher must see */
     bool is_plt_stub;
 
+    bool passed; /* a return thunk has run */
+
     uint32_t first_entry;
     struct function *function;
     struct tally *stub_target; /* the last one reported */
@@ -57,6 +59,8 @@ struct step *tracker_step(struct tracker *tracker, enum step_kind kind, uint32_t
 void tracker_hand_over(struct tracker *tracker, uint32_t index, uint64_t ns);
 
 void tracker_touch(struct tracker *tracker, struct tally *tally, uint32_t index);
+/* It has no frame and no costs, but needs an ID. */
+void tracker_pass_thunk(struct tracker *tracker, struct tally *thunk);
 void tracker_note_slow_call(struct tracker *tracker, const struct local_frame *frame,
                             uint32_t index, uint64_t ns);
 void tracker_note_stub_target(struct tracker *tracker, struct tally *stub, struct tally *target);
@@ -70,7 +74,7 @@ static inline bool tracker_has_room(const struct tracker *tracker, const struct 
 static inline bool tracker_can_jump(const struct tracker *tracker, const struct local_frame *top)
 {
     return top > tracker->frames && tracker_has_room(tracker, top) &&
-           top->tally->role != ROLE_STACK_SWITCH;
+           top->tally->role != ROLE_STACK_SWITCH && top->tally->role != ROLE_RESUME;
 }
 
 HOT void tracker_enter(struct tracker *tracker, struct local_frame *frame, struct tally *tally,
@@ -136,6 +140,11 @@ HOT struct local_frame *tracker_return(struct tracker *tracker, struct local_fra
 HOT struct local_frame *tracker_jump(struct tracker *tracker, struct local_frame *top,
                                      struct tally *target, uint32_t index, uint64_t ns)
 {
+    if (unlikely(target->role == ROLE_RETURN_THUNK)) {
+        if (unlikely(!target->passed))
+            tracker_pass_thunk(tracker, target);
+        return top;
+    }
     struct tally *from = top->tally;
     struct frame_shape shape = shape_after_jump(top->shape, from->role, target->role);
     bool returns_plainly = top->pops && target->returns_plainly;

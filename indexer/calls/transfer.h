@@ -13,7 +13,8 @@ struct transfer {
     const struct arrival *to;
     uint32_t function; /* the ID of to->function */
     struct departure from;
-    const struct step *later, *end;
+    const struct call_log *log;
+    const struct step *later, *end; /* as far as the thread is known to run on without a break */
 };
 
 static inline struct stack *current_stack(const struct transfer *transfer)
@@ -76,14 +77,40 @@ void start_stack(const struct transfer *transfer, enum suspension why, bool ente
 
 void resume_after_gap(const struct transfer *transfer);
 
-/* After a function that switches stacks. False if no other stack fits. */
-bool resume_switched_stack(const struct transfer *transfer);
+/* For a root that returns: continues a suspended stack that it turns out to be the top of. */
+bool rejoin_stack(const struct transfer *transfer, uint64_t return_address);
+
+/* switches.c */
+
+/* Notes where the current stack can go on, and returns whether and how it waits. */
+enum suspension prepare_switch(const struct transfer *transfer);
+
+/* After a function that is known to switch stacks, or tasks. False if the arrival is at no stack's
+ * return address. */
+bool resume_switched_stack(const struct transfer *transfer, bool must_be_another);
+
+/* After a return that fits no frame. False if no other stack fits. */
+bool resume_waiting_stack(const struct transfer *transfer);
 
 /* After the outermost handler of a task that was interrupted at `resume_ip` has ended: goes on with
  * that task or another. */
 void resume_interrupted_task(const struct transfer *transfer, uint64_t resume_ip);
 
-/* For a root that returns: continues a suspended stack that it turns out to be the top of. */
-bool rejoin_stack(const struct transfer *transfer, uint64_t return_address);
+/* False if the scheduler's own stack is the current one already. */
+bool enter_scheduler(const struct transfer *transfer);
+
+/* False if the scheduler has not been entered, so that the task goes on on the current stack. */
+bool leave_scheduler(const struct transfer *transfer);
+
+/* For the root of an ambiguous stack that returns. False unless that shows which it continues. */
+bool identify_ambiguous_stack(const struct transfer *transfer, uint64_t return_address);
+
+/* lookahead.c */
+
+/* Adds where the frames that are there at the arrival will return to, as far as the steps show. */
+void foresee_returns(const struct transfer *transfer, struct returns *returns);
+
+/* False if the list is full. */
+bool returns_add(struct returns *returns, uint64_t ip, bool from_trap);
 
 #endif

@@ -69,7 +69,8 @@ HOT bool fast_can_jump(const struct walker *walker, const struct fast_walk *walk
                        const struct node *to)
 {
     return likely(to->tally == walk->node->tally) ||
-           (to->takes_jumps && tracker_can_jump(&walker->tracker, walk->top));
+           (to->takes_jumps && tracker_can_jump(&walker->tracker, walk->top)) ||
+           to->tally->role == ROLE_RETURN_THUNK;
 }
 
 HOT void fast_jump(struct walker *walker, struct fast_walk *walk, struct node *to)

@@ -21,6 +21,7 @@ struct section {
     uint32_t instructions, events;
     /* It only says that the thread ran, which is of no interest unless the thread has a trace. */
     bool incidental;
+    bool runs_on; /* in the next section, with nothing between them */
     struct list_part steps;
     /* Its place in the harvest's bytes: a packed payload, or else the streams one after another. */
     size_t offset, packed_size, stream_sizes[STREAM_COUNT];

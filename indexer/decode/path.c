@@ -102,6 +102,8 @@ static void start(struct walker *walker, struct node *to)
 static bool is_regular_jump(const struct tracker *tracker, const struct node *to, bool direct)
 {
     const struct local_frame *top = tracker->top;
+    if (to->tally->role == ROLE_RETURN_THUNK)
+        return true;
     if (!tracker_can_jump(tracker, top))
         return false;
     if (to->takes_jumps)
@@ -124,7 +126,7 @@ static bool is_regular(struct walker *walker, struct node *to, bool taken)
     const struct tracker *tracker = &walker->tracker;
     struct node *from = walker->node;
     const struct block *block = node_block(from);
-    if (walker->done < block->count || walker->code_changed ||
+    if (walker->done < block->count || walker->code_changed || node_enters_scheduler(to) ||
         (!taken && !block->conditional && block->flow != FLOW_NEXT))
         return false;
     if (taken && block->flow == FLOW_RETURN) {
@@ -180,7 +182,13 @@ void walker_follow(struct walker *walker, struct node *to, bool taken)
             move_regularly(walker, to, taken);
             return;
         }
+        const struct block *from = node_block(walker->node);
         cut(walker, taken ? TAKEN : NOT_TAKEN);
+        /* Sections are joined in the order of their starts, and the task that goes on here may have
+         * been set aside on another CPU only just now. */
+        if (from->role == ROLE_RESUME && from->flow == FLOW_INDIRECT &&
+            walker->recording->buffers.count > 1)
+            section_break(walker);
     }
     start(walker, to);
 }
@@ -220,7 +228,7 @@ void walker_split(struct walker *walker)
 {
     struct node *continuation = walker_continuation(walker);
     walker_stop(walker);
-    section_close(walker);
+    section_break(walker);
     if (continuation)
         start(walker, continuation);
 }

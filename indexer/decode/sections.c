@@ -103,6 +103,12 @@ void section_close(struct walker *walker)
     walker->last_gap = 0;
 }
 
+void section_break(struct walker *walker)
+{
+    walker->section.runs_on = true;
+    section_close(walker);
+}
+
 void section_write_time(struct walker *walker)
 {
     if (walker->tsc != walker->encoder.time.tsc)

@@ -60,6 +60,8 @@ void walker_split(struct walker *walker);
 /* The steps below are shared by the walker's parts. */
 void section_open(struct walker *walker);
 void section_close(struct walker *walker);
+/* Closes a section whose thread runs on. */
+void section_break(struct walker *walker);
 void section_write_time(struct walker *walker);
 void section_write_event(struct walker *walker, struct event event);
 /* Writes the time at the end of an execution, where it costs least. */

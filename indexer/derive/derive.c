@@ -39,8 +39,8 @@ static bool check_source(struct store *source, bool whole, struct error *error)
                                          "function_aliases"};
     if (!source->finished)
         return fail(error, "%s is partial; finish it first", source->database.path);
-    for (size_t i = 0; whole ? digest_name(i) != NULL : i < COUNT_OF(copied); i++)
-        if (!digest_check(source, whole ? digest_name(i) : copied[i], error))
+    for (size_t i = 0; whole ? digest_name(source, i) != NULL : i < COUNT_OF(copied); i++)
+        if (!digest_check(source, whole ? digest_name(source, i) : copied[i], error))
             return false;
     return true;
 }

@@ -94,28 +94,42 @@ static bool is_taken(const struct kept_frame *kept)
     return kept && (kept->matched || (kept->left && !kept->row.call.instructions));
 }
 
+static bool is_row_of(struct kept_frames *frames, uint64_t id, const struct frame *frame,
+                      uint64_t parent, struct error *error)
+{
+    struct frame_row row;
+    return store_frame(frames->code->derivation->source, id, &row, error) && row.parent == parent &&
+           row.call.thread == frames->span->thread->id && row.call.index == frame->entry_index &&
+           row.frame.function == frame->function &&
+           row.frame.return_address == frame->return_address &&
+           frame_flags(&row.frame) == frame_flags(frame) && !is_taken(map_get(&frames->by_row, id));
+}
+
 /* Replay does not know the row of a frame that it has pushed itself. 0 if there is none. */
 static uint64_t find_row(struct kept_frames *frames, const struct frame *frame, uint64_t parent)
 {
     struct derivation *derivation = frames->code->derivation;
-    sqlite3_stmt *rows = source_query(
-        derivation,
-        "SELECT id FROM frames WHERE function_id = ? AND thread_id = ? AND first_index = ?"
-        " AND ifnull(parent_id, 0) = ? AND return_address IS ? AND flags & ~? = ? ORDER BY id",
-        "dduuudd", frame->function, frames->span->thread->id, frame->entry_index, parent,
-        frame->return_address, (uint32_t)FRAME_FLAG_COMPLETE, (uint32_t)frame_flags(frame));
-    int step;
-    while ((step = source_step(derivation, rows)) > 0 &&
-           is_taken(map_get(&frames->by_row, column_u64(rows, 0))))
-        ;
-    uint64_t row = step > 0 ? column_u64(rows, 0) : 0;
-    sqlite3_reset(rows);
-    frames->code->failed |= step < 0;
+    struct error absent;
+    if (parent >= FIRST_PAGED_FRAME && is_row_of(frames, parent + 1, frame, parent, &absent))
+        return parent + 1;
+    if (parent && !((const struct kept_frame *)map_get(&frames->by_row, parent))->in_source)
+        return 0;
+    struct frame_keys keys = {0};
+    struct frame_filter filter = {.function = frame->function,
+                                  .thread = frames->span->thread->id,
+                                  .first = frame->entry_index,
+                                  .end = frame->entry_index + 1};
+    frames->code->failed |=
+        !store_list_frames(derivation->source, filter, &keys, derivation->error);
+    uint64_t row = 0;
+    for (size_t i = 0; !row && i < keys.count; i++)
+        row = is_row_of(frames, keys.data[i].id, frame, parent, &absent) ? keys.data[i].id : 0;
+    vec_free(&keys);
     return row;
 }
 
 static struct kept_frame *keep_frame(struct kept_frames *frames, const struct frame *frame,
-                                     uint64_t parent)
+                                     uint64_t parent, size_t depth)
 {
     struct derivation *derivation = frames->code->derivation;
     uint64_t row = frame->row ? frame->row : find_row(frames, frame, parent);
@@ -131,7 +145,7 @@ static struct kept_frame *keep_frame(struct kept_frames *frames, const struct fr
         *frame, parent,
         .call = {.index = frame->entry_index, .ns = frame->entry_ns, .function = frame->function}};
     if (!row)
-        kept->row.frame.row = row = ++frames->last_row;
+        kept->row.frame.row = row = next_frame_id(&frames->ids, depth, frame);
     else if (!frames->code->failed)
         frames->code->failed = !store_frame(derivation->source, row, &kept->row, derivation->error);
     keep_function(frames->code, frame->function);
@@ -147,7 +161,7 @@ static uint64_t give_rows(struct kept_frames *frames, struct followed_stack *sta
         depth--;
     uint64_t row = depth ? all[depth - 1].kept->row.frame.row : 0;
     for (; depth < stack->frames.count; depth++) {
-        all[depth].kept = keep_frame(frames, &all[depth].frame, row);
+        all[depth].kept = keep_frame(frames, &all[depth].frame, row, depth);
         row = all[depth].kept->row.frame.row;
         if (depth)
             keep_call_site(frames->code, frames->span->thread, all[depth - 1].frame.function,
@@ -188,19 +202,38 @@ static void cut_at_end(struct kept_frame *kept)
     call->end_index = MAX_OF(kept->end_index, call->index);
     call->instructions = ran_throughout ? call->end_index - call->index : kept->instructions;
     call->duration_ns = call->ns ? MAX_OF(kept->last_ns, call->ns) - call->ns : 0;
-    call->complete = false;
+    if (call->shortfall != SHORTFALL_TRACE_START)
+        call->shortfall = SHORTFALL_TRACE_END;
+    call->complete = call->moved = false;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    const struct kept_frame *const *a = left, *const *b = right;
+    return ORDER_OF((*a)->row.frame.row, (*b)->row.frame.row);
 }
 
 void kept_frames_write(struct kept_frames *frames, uint32_t thread)
 {
-    map_each (entry, &frames->by_row) {
-        struct kept_frame *kept = entry->value;
-        if (!ends_in_span(kept, frames->span))
+    struct writer *writer = frames->code->derivation->writer;
+    vec(struct kept_frame *) all = {0};
+    map_each (entry, &frames->by_row)
+        vec_push(&all, entry->value);
+    vec_sort(&all, compare_ids); /* so that each page is written once */
+    vec_each (item, &all) {
+        struct kept_frame *kept = *item;
+        struct call *call = &kept->row.call;
+        if (call->moved || !ends_in_span(kept, frames->span))
             cut_at_end(kept);
-        kept->row.call.complete &= kept->row.call.index >= frames->span->first;
-        kept->row.call.thread = thread;
-        write_frame(frames->code->derivation->writer, &kept->row);
+        if (call->index < frames->span->first) {
+            call->complete = false;
+            call->shortfall = SHORTFALL_TRACE_START;
+        }
+        call->thread = thread;
+        write_frame(writer, &kept->row);
     }
+    write_pending_frames(writer);
+    vec_free(&all);
     forget_stacks(frames);
     map_free(&frames->by_row);
     arena_free(&frames->arena);

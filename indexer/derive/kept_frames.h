@@ -11,7 +11,7 @@
 struct kept_frames {
     struct kept_code *code;
     const struct replay *replay;
-    uint64_t last_row; /* no row of the source has a higher ID */
+    struct frame_ids ids; /* no row of the source has a higher one */
 
     const struct span *span;
     struct map by_row;

@@ -149,6 +149,8 @@ static void see_event(void *context, const struct event *event)
 {
     struct rebuild *rebuild = context;
     struct walker *walker = rebuild->walker;
+    if (event->kind == EVENT_UNMATCHED_RETURN) /* the stitcher decides afresh */
+        return;
     follow_cpu(rebuild);
     rebuild->untraced |= event->kind == EVENT_DISABLED;
     if (event->kind == EVENT_MISSING_CODE) {
@@ -209,7 +211,7 @@ static bool rebuild_thread(struct rebuild *rebuild, const struct thread_row *thr
     struct error *error = rebuild->derivation->error;
     rebuild->thread = thread;
     rebuild->buffer.owner = (struct thread_ref){1, (int32_t)thread->id};
-    stitcher_add_thread(&rebuild->stitcher, rebuild->buffer.owner, thread->first_index);
+    stitcher_add_thread(&rebuild->stitcher, rebuild->buffer.owner, thread);
     rebuild->opens = store_meta_number(source, "is_slice") == 1;
     rebuild->effect = EFFECT_NONE;
     struct chunk_row chunk;

@@ -20,8 +20,8 @@ struct recount {
     struct summary summary;
     struct function nobody; /* ranking tells each function's workers, and there are none */
     struct ranking unranked;
-    sqlite3_stmt *rows; /* the frames, by thread and entry */
-    int row_step;
+    struct frame_keys rows; /* by thread and entry */
+    size_t rows_counted;
 
     const struct thread_row *thread;
     uint64_t ordinal;
@@ -139,17 +139,16 @@ static void see_resume(void *context)
 /* The thread's rows that are entered before `end`. */
 static bool count_rows(struct recount *recount, uint64_t end)
 {
-    struct error *error = recount->derivation->error;
-    for (; recount->row_step > 0 && column_u64(recount->rows, 1) == recount->thread->id &&
-           column_u64(recount->rows, 2) < end;
-         recount->row_step = database_step(&recount->store->database, recount->rows, error)) {
-        struct frame_row row;
-        if (!store_frame(recount->store, column_u64(recount->rows, 0), &row, error))
+    for (; recount->rows_counted < recount->rows.count; recount->rows_counted++) {
+        const struct frame_key *key = &recount->rows.data[recount->rows_counted];
+        struct call call;
+        if (key->thread != recount->thread->id || key->index >= end)
+            break;
+        if (!store_frame_call(recount->store, key->id, &call, recount->derivation->error))
             return false;
-        row.call.caller = column_id(recount->rows, 3);
-        count_call(recount, &row.call);
+        count_call(recount, &call);
     }
-    return recount->row_step >= 0;
+    return true;
 }
 
 static bool recount_chunk(struct recount *recount, const struct chunk_row *chunk)
@@ -222,20 +221,16 @@ bool write_summaries(struct derivation *derivation)
     struct recount recount = {
         derivation, store, replay_create(store),
         .summary = {.writer = derivation->writer, .unmatched_returns = UNKNOWN}};
-    recount.rows =
-        database_query(&store->database, error,
-                       "SELECT f.id, f.thread_id, f.first_index, caller.function_id"
-                       " FROM frames f LEFT JOIN frames caller ON caller.id = f.parent_id"
-                       " ORDER BY 2, 3, 1",
-                       "");
-    recount.row_step = database_step(&store->database, recount.rows, error);
-    bool ok = recount.row_step >= 0 && list_functions(&recount);
+    bool ok = store_list_frames(store, (struct frame_filter){0}, &recount.rows, error) &&
+              list_functions(&recount);
+    frame_keys_sort(&recount.rows);
     vec_each (thread, &store->threads)
         ok = ok && recount_thread(&recount, thread);
     if (ok)
         summary_write(&recount.summary);
     summary_release(&recount.summary);
     vec_free(&recount.stack);
+    vec_free(&recount.rows);
     replay_destroy(recount.replay);
     store_close(store);
     return ok;

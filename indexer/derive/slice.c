@@ -41,17 +41,6 @@ static bool keep_missing_modules(struct slice *slice)
     return !step;
 }
 
-static bool find_last_row(struct slice *slice)
-{
-    sqlite3_stmt *row =
-        source_query(slice->derivation, "SELECT ifnull(max(id), 0) FROM frames", "");
-    if (source_step(slice->derivation, row) < 0)
-        return false;
-    slice->frames.last_row = column_u64(row, 0);
-    sqlite3_reset(row);
-    return true;
-}
-
 static bool cut_spans(struct slice *slice, const struct range *range)
 {
     vec_each (span, range) {
@@ -70,7 +59,8 @@ bool write_slice(struct derivation *derivation, const struct range *range)
     struct slice slice = {derivation, replay_create(derivation->source),
                           .code.derivation = derivation};
     slice.frames = (struct kept_frames){.code = &slice.code, .replay = slice.replay};
-    bool ok = find_last_row(&slice) && cut_spans(&slice, range) && keep_missing_modules(&slice) &&
+    bool ok = store_last_frame_ids(derivation->source, &slice.frames.ids, derivation->error) &&
+              cut_spans(&slice, range) && keep_missing_modules(&slice) &&
               kept_code_write_pages(&slice.code) && kept_code_write_names(&slice.code) &&
               derivation_advance(derivation, 0);
     replay_destroy(slice.replay);
@@ -92,5 +82,7 @@ bool write_copy_of_store(struct derivation *derivation)
     kept_code_release(&code);
     for (size_t i = 0; ok && i < COUNT_OF(tables); i++)
         ok = derivation_copy_table(derivation, tables[i]);
-    return ok;
+    return ok && (derivation->source->format_version < 2 ||
+                  (derivation_copy_table(derivation, "frame_pages") &&
+                   derivation_copy_table(derivation, "frame_page_functions")));
 }

@@ -67,7 +67,10 @@ static bool list_switch_functions(struct stored_code *code)
     struct derivation *derivation = code->derivation;
     for (const char *const *name = code->search.switch_functions; name && *name; name++)
         vec_push(&code->switch_functions, *name);
-    sqlite3_stmt *rows = source_query(derivation, "SELECT name FROM function_names WHERE role = ?",
+    /* Format 1 gave this role to functions of Go's runtime that now have others. */
+    sqlite3_stmt *rows = source_query(derivation,
+                                      "SELECT name FROM function_names WHERE role = ?"
+                                      " AND name <> 'gogo' AND name NOT GLOB 'runtime.*'",
                                       "d", (uint32_t)ROLE_STACK_SWITCH);
     int step;
     while ((step = source_step(derivation, rows)) > 0)

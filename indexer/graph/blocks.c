@@ -42,6 +42,8 @@ void blocks_destroy(struct blocks *blocks)
  * with a trap (int3, or a loop that starts with pause) at its return address. */
 static bool is_device_call(const struct module *module, const struct block *block)
 {
+    if (block->flow == FLOW_DIRECT && block->role == ROLE_RETURN_THUNK)
+        return true;
     if (block->flow != FLOW_DIRECT || block->displacement < 0 || block->displacement > 16)
         return false;
     if (!block->displacement)
@@ -61,6 +63,14 @@ static bool is_retpoline_jump(const struct block *block, const uint8_t *code)
     return code[prefix] == 0x89 && (code[prefix + 1] & 0xc7) == 0x04 && code[prefix + 2] == 0x24;
 }
 
+/* `pop %r11; jmp *%r11` is a return, and is how OCaml raises an exception. */
+static bool pops_and_jumps(const struct block *block, const uint8_t *code)
+{
+    static const uint8_t end[] = {0x41, 0x5b, 0x41, 0xff, 0xe3};
+    return block->isa == ISA_X86_64 && block->flow == FLOW_INDIRECT && block->size >= sizeof end &&
+           !memcmp(code + block->size - sizeof end, end, sizeof end);
+}
+
 /* VMLAUNCH and VMRESUME: the host's stack stays as it is, for when the guest exits. */
 static bool enters_guest(const struct block *block, const uint8_t *code)
 {
@@ -71,8 +81,10 @@ static bool enters_guest(const struct block *block, const uint8_t *code)
 
 static void set_effect(const struct module *module, struct block *block, const uint8_t *code)
 {
-    if (block->class == CLASS_CALL && !is_device_call(module, block))
-        block->effect = EFFECT_CALL;
+    if (block->class == CLASS_CALL)
+        block->effect = is_device_call(module, block) ? EFFECT_NONE : EFFECT_CALL;
+    else if (block->class == CLASS_JUMP && pops_and_jumps(block, code))
+        block->effect = EFFECT_RETURN;
     else if (block->class == CLASS_RETURN && is_retpoline_jump(block, code))
         block->flow = FLOW_INDIRECT;
     else if (block->class == CLASS_RETURN)

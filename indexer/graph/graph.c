@@ -60,7 +60,7 @@ static enum exit first_exit(const struct code_block *code)
     if (block->class == CLASS_COND_JUMP && block->flow == FLOW_DIRECT)
         return EXIT_CONDITIONAL;
     if (block->effect == EFFECT_RETURN)
-        return EXIT_RETURN;
+        return block->class == CLASS_RETURN ? EXIT_RETURN : EXIT_SLOW;
     if (block->flow == FLOW_INDIRECT)
         return block->class == CLASS_CALL     ? EXIT_INDIRECT_CALL
                : block->class == CLASS_JUMP   ? EXIT_INDIRECT_JUMP
@@ -89,10 +89,11 @@ static struct node *new_node(struct graph *graph, struct area *area, uint64_t ip
     return node;
 }
 
-/* The PT decoder changes threads there, so its fast ways must never lead to one. */
+/* Threads or stacks change there, so the fast ways must never lead to one. */
 static bool switches_tasks(const struct node *node)
 {
-    return node->tally->role == ROLE_TASK_SWITCH && node_is_entry(node);
+    return (node->tally->role == ROLE_TASK_SWITCH && node_is_entry(node)) ||
+           node_enters_scheduler(node);
 }
 
 struct node *graph_find_uncached(struct graph *graph, uint64_t ip, enum isa isa)

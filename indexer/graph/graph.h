@@ -124,6 +124,11 @@ static inline bool node_is_entry(const struct node *node)
     return node_block(node)->offset == node->place->code->function->offset;
 }
 
+static inline bool node_enters_scheduler(const struct node *node)
+{
+    return node_block(node)->role == ROLE_SCHEDULER && node_is_entry(node);
+}
+
 static inline bool node_is_whole(const struct node *node)
 {
     return node->count == node_block(node)->count;

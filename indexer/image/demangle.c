@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 
-#include "store/base/bytes.h"
+#include "indexer/image/ocaml.h"
 #include "store/model.h"
 
 /* libiberty's use of the stack grows with the symbol, so by itself it refuses those longer than
@@ -55,6 +55,9 @@ static void run_with_stack(struct job *job, size_t size)
 
 char *demangle(const char *symbol)
 {
+    char *ocaml = ocaml_demangle(symbol);
+    if (ocaml)
+        return ocaml;
     if (strncmp(symbol, "_Z", 2) != 0 && strncmp(symbol, "_R", 2) != 0)
         return text_copy(symbol);
     struct job job = {.symbol = symbol, .cxx_options = DMGL_PARAMS | DMGL_ANSI};

@@ -5,6 +5,7 @@
 
 #include "indexer/image/demangle.h"
 #include "indexer/image/eh_frame.h"
+#include "indexer/image/ocaml.h"
 #include "indexer/image/plt.h"
 #include "indexer/image/roles.h"
 #include "indexer/image/sweep.h"
@@ -356,6 +357,21 @@ uint64_t module_landing_pad(const struct module *module, uint64_t return_offset)
     return pad;
 }
 
+uint64_t module_try_size(const struct module *module, uint64_t offset)
+{
+    struct functions *functions = lock_functions(module);
+    struct module_contents *contents = functions->module->contents;
+    const struct span *span = spans_find(&functions->named, offset, NULL);
+    const struct symbol *symbol =
+        span ? aliases_best(symbols_at(&functions->symbols, span->value)) : NULL;
+    uint64_t size = 0;
+    if (symbol && !strncmp(symbol->name, "caml", 4))
+        size = ocaml_try_size(contents_bytes(contents, (struct interval){span->value, offset}),
+                              contents->binary->header.e_machine);
+    pthread_mutex_unlock(&contents->lock);
+    return size;
+}
+
 struct function *module_function_at(const struct module *module, uint64_t offset, enum isa isa,
                                     uint64_t *end)
 {
@@ -402,6 +418,10 @@ void function_each_alias(const struct function *function,
     if (function->stored_name)
         return;
     const struct named_function *named = (const struct named_function *)function;
+    char *ocaml = named->symbol ? ocaml_demangle(named->symbol) : NULL;
+    if (ocaml) /* other tools show the symbol, which also tells shadowed functions apart */
+        each(context, named->symbol);
+    free(ocaml);
     struct map symbols = {0}, names = {0}; /* both tables of a file may list one symbol */
     for (const struct symbol *alias = named->aliases.first; alias != named->aliases.end; alias++) {
         if (!strcmp(alias->name, named->symbol) || map_get(&symbols, text_key(alias->name)))

@@ -252,6 +252,14 @@ size_t module_segments(const struct module *module, const struct segment **segme
     return binary ? binary->segments.count : 0;
 }
 
+uint64_t module_entry_offset(const struct module *module)
+{
+    const struct binary *binary = module->contents->root->contents->binary;
+    return binary && binary->elf && binary->header.e_entry && binary->header.e_type != ET_CORE
+               ? binary_offset(binary, binary_code_address(binary, binary->header.e_entry))
+               : UNKNOWN;
+}
+
 uint64_t module_first_address(const struct module *module)
 {
     const struct binary *binary = module->contents->root->contents->binary;

@@ -130,6 +130,9 @@ void build_id_text(const struct build_id *id, char text[2 * MAX_BUILD_ID_BYTES +
 /* The executable segments of an open ELF module. */
 size_t module_segments(const struct module *module, const struct segment **segments);
 
+/* Where a program starts; UNKNOWN for other modules. */
+uint64_t module_entry_offset(const struct module *module);
+
 /* The link-time address of the first PT_LOAD, and of a symbol (UNKNOWN if absent). */
 uint64_t module_first_address(const struct module *module);
 uint64_t module_symbol_address(const struct module *module, const char *name);
@@ -145,6 +148,10 @@ struct function *module_function_at(const struct module *module, uint64_t offset
 /* The offset at which an exception lands if it passes the call that returns to `return_offset`;
  * UNKNOWN if that frame has no handler or clean-up code there. */
 uint64_t module_landing_pad(const struct module *module, uint64_t return_offset);
+
+/* If an OCaml exception handler is at `offset`, the size of the code before it that it guards;
+ * else 0. */
+uint64_t module_try_size(const struct module *module, uint64_t offset);
 
 /* The demangled name, or one like "libfoo.so+0x1234"; a PLT stub is "name@plt". The caller frees.
  */

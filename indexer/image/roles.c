@@ -28,6 +28,10 @@ struct roles *roles_create(const char *const *switch_functions)
         [ROLE_STACK_SWITCH] = "[stack_switch]",
         [ROLE_TASK_SWITCH] = "[task_switch]",
         [ROLE_SETJMP] = "[setjmp]",
+        [ROLE_RETURN_THUNK] = "[return_thunk]",
+        [ROLE_SCHEDULER] = "[scheduler]",
+        [ROLE_RESUME] = "[resume]",
+        [ROLE_EXIT] = "[exit]",
     };
     struct roles *roles = alloc_zeroed(1, sizeof *roles);
     roles->text = text_copy(text);

@@ -221,6 +221,8 @@ bool output_connect(const struct output *output, struct writer *writer, struct e
 
 void output_disconnect(struct writer *writer)
 {
+    map_free_all(&writer->frame_pages);
+    compressor_release(&writer->compressor);
     database_release(&writer->database);
     sqlite3_close(writer->database.connection);
     writer->database.connection = NULL;

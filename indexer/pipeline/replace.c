@@ -1,5 +1,6 @@
 #include "indexer/pipeline/replace.h"
 
+#include <ctype.h>
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -28,13 +29,22 @@ char *follow_links(const char *path)
 bool is_replaceable(const char *path)
 {
     enum { APPLICATION_WORD = 17 };
-    uint32_t header[APPLICATION_WORD + 1] = {0};
+    union {
+        uint32_t words[1024];
+        char text[4096];
+    } start = {0};
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return false;
-    ssize_t size = read(file, header, sizeof header);
+    ssize_t size = read(file, &start, sizeof start - 1);
     close(file);
-    return !size || be32toh(header[APPLICATION_WORD]) == STORE_APPLICATION_ID;
+    /* Bare traces have no signature, so no binary file is safe. A description is JSON or INI. */
+    ssize_t printable = 0;
+    while (isprint((unsigned char)start.text[printable]) ||
+           isspace((unsigned char)start.text[printable]))
+        printable++;
+    return be32toh(start.words[APPLICATION_WORD]) == STORE_APPLICATION_ID ||
+           (printable == size && !strpbrk(start.text, "{["));
 }
 
 void inherit_access(int descriptor, const char *model, unsigned extra)

@@ -8,7 +8,7 @@
 /* The file that `path` leads to through symbolic links, which need not exist. The caller frees. */
 char *follow_links(const char *path);
 
-/* Whether the file is empty, or starts as a store does. */
+/* Whether the file is a store, or else cannot be part of a recording: empty, or plain text. */
 bool is_replaceable(const char *path);
 
 /* Gives an open file the group and the mode of `model`, if that exists, and the mode bits `extra`.

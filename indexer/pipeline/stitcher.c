@@ -8,6 +8,7 @@ enum {
     /* Short sections share a chunk until it has this many bytes, or a section's instructions. */
     SHARED_CHUNK_BYTES = 1 << 19,
     OPEN_CHUNKS_BYTES = 32 << 20,
+    SECTIONS_LOOKED_AHEAD = 32,
 };
 
 struct thread_record {
@@ -39,10 +40,23 @@ void stitcher_release(struct stitcher *stitcher)
     vec_free(&stitcher->threads);
     map_free(&stitcher->threads_by_key);
     map_free(&stitcher->last_by_tid);
+    map_each (entry, &stitcher->processes)
+        vec_free((struct siblings *)entry->value);
+    map_free_all(&stitcher->processes);
     summary_release(&stitcher->summary);
     compressor_release(&stitcher->compressor);
     vec_free(&stitcher->payload);
     vec_free(&stitcher->packed_ops);
+}
+
+static void join_process(struct stitcher *stitcher, struct stitched_thread *thread)
+{
+    uint64_t pid = (uint64_t)thread->record.ref.pid;
+    struct siblings *siblings = map_get(&stitcher->processes, pid);
+    if (!siblings)
+        map_put(&stitcher->processes, pid, siblings = alloc_zeroed(1, sizeof *siblings));
+    vec_push(siblings, &thread->stacks);
+    thread->stacks.siblings = siblings;
 }
 
 static struct stitched_thread *add_thread(struct stitcher *stitcher, struct thread_record record)
@@ -52,6 +66,9 @@ static struct stitched_thread *add_thread(struct stitcher *stitcher, struct thre
     thread->record = record;
     thread->stacks.summary = &stitcher->summary;
     thread->stacks.thread.id = (uint32_t)stitcher->threads.count;
+    thread->stacks.thread.hosts_tasks = record.ref.tid < 0;
+    if (record.ref.pid > 0)
+        join_process(stitcher, thread);
     map_put(&stitcher->threads_by_key, record.key, thread);
     if (record.ref.tid > 0)
         map_put(&stitcher->last_by_tid, (uint64_t)record.ref.tid, thread);
@@ -157,16 +174,23 @@ static void record_gap(struct stitcher *stitcher, struct stitched_thread *thread
 }
 
 static void apply_steps(struct stitcher *stitcher, struct stitched_thread *thread,
-                        const struct call_log *log, const struct section *section)
+                        const struct harvest *harvest, const struct section *section)
 {
+    const struct call_log *log = &harvest->log;
+    const struct section *last = section;
+    while (last->runs_on && last < vec_last(&harvest->sections) &&
+           last < section + SECTIONS_LOOKED_AHEAD && last[1].thread.tid == section->thread.tid)
+        last++;
     uint64_t first_index = thread->record.instructions;
     for (uint32_t i = section->steps.first; i < section->steps.end; i++) {
         const struct step *step = &log->steps.data[i];
-        decide_step(&thread->stacks, log, step, log->steps.data + section->steps.end, first_index);
+        decide_step(&thread->stacks, log, step, log->steps.data + last->steps.end, first_index);
         if (step->kind == STEP_GAP)
             record_gap(stitcher, thread, step);
     }
     stacks_advance(&thread->stacks, first_index + section->instructions, section->last_ns);
+    thread->record.chunk.events += thread->stacks.thread.events;
+    thread->stacks.thread.events = 0;
 }
 
 static void count_section(struct stitcher *stitcher, struct thread_record *record,
@@ -215,7 +239,7 @@ void stitch_section(struct stitcher *stitcher, const struct trace_buffer *buffer
         close_chunk(stitcher, thread, NULL);
     if (!record->chunk_open)
         open_chunk(thread, section);
-    apply_steps(stitcher, thread, &harvest->log, section);
+    apply_steps(stitcher, thread, harvest, section);
     count_section(stitcher, record, section);
     uint8_t *bytes = harvest->bytes.data + section->offset;
     if (section->packed_size)
@@ -287,12 +311,16 @@ void stitcher_write(struct stitcher *stitcher, bool final)
     write_meta_number(writer, "time_resolution_ns", time_resolution_ns(stitcher));
 }
 
-void stitcher_add_thread(struct stitcher *stitcher, struct thread_ref ref, uint64_t first_index)
+void stitcher_add_thread(struct stitcher *stitcher, struct thread_ref ref,
+                         const struct thread_row *row)
 {
     struct stitched_thread *thread =
         thread_of(stitcher, stitcher->recording->buffers.data, &(struct section){.thread = ref});
-    if (thread)
-        thread->record.instructions = first_index;
+    if (!thread)
+        return;
+    thread->record.instructions = row->first_index;
+    thread->stacks.thread.hosts_tasks = row->tid == UNKNOWN;
+    thread->stacks.siblings = NULL; /* they come one after another, and not in the order of time */
 }
 
 void stitcher_open_stack(struct stitcher *stitcher, const struct frame *frames, size_t depth)

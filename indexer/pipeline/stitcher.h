@@ -24,7 +24,8 @@ struct stitcher {
     struct totals totals;
     vec(struct stitched_thread *) threads;
     struct map threads_by_key, last_by_tid;
-    size_t open_bytes; /* in the chunks that are being filled */
+    struct map processes; /* a struct siblings for each pid */
+    size_t open_bytes;    /* in the chunks that are being filled */
     struct compressor compressor;
     struct buffer payload, packed_ops;
 };
@@ -37,10 +38,11 @@ void stitch_section(struct stitcher *stitcher, const struct trace_buffer *buffer
 /* Brings the rows up to date, as far as the closed chunks go; `final` ends every thread first. */
 void stitcher_write(struct stitcher *stitcher, bool final);
 
-/* For threads that come from a store. The first of these starts one, whose tid is positive, at an
- * index; the second gives it the frames that its first instruction finds. After the last thread,
+/* For threads that come from a store. The first of these starts one, whose tid is positive, as the
+ * row says; the second gives it the frames that its first instruction finds. After the last thread,
  * the third writes what stitcher_write() does but the rows of threads and meta. */
-void stitcher_add_thread(struct stitcher *stitcher, struct thread_ref ref, uint64_t first_index);
+void stitcher_add_thread(struct stitcher *stitcher, struct thread_ref ref,
+                         const struct thread_row *row);
 void stitcher_open_stack(struct stitcher *stitcher, const struct frame *frames, size_t depth);
 void stitcher_end_threads(struct stitcher *stitcher);
 

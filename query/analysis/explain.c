@@ -22,7 +22,7 @@ static void choose_typical(const struct call *call, struct call_list *sample,
 {
     size_t count = 0;
     vec_each (other, sample)
-        if (!is_same_call(other, call))
+        if (!is_same_call(other, call) && !other->moved)
             sample->data[count++] = *other;
     if (!count)
         return;

@@ -38,20 +38,18 @@ bool call_of_lasting_frame(struct store *store, const struct thread_row *thread,
                            const struct frame *frame, struct call *call, struct error *error)
 {
     if (frame->row)
-        return call_of_row(store, frame->row, call, error);
-    sqlite3_stmt *row = database_query(
-        &store->database, error,
-        "SELECT id FROM frames WHERE function_id = ? AND thread_id = ? AND first_index = ?", "ddu",
-        frame->function, thread->id, frame->entry_index);
-    int found = database_step(&store->database, row, error);
-    if (!found)
-        return store_damaged(store, error, "the call at %s:%" PRIu64 " is missing", thread->label,
-                             frame->entry_index);
-    if (found < 0)
-        return false;
-    uint64_t id = column_u64(row, 0);
-    sqlite3_reset(row);
-    return call_of_row(store, id, call, error);
+        return store_frame_call(store, frame->row, call, error);
+    struct frame_keys keys = {0};
+    struct frame_filter filter = {.function = frame->function,
+                                  .thread = thread->id,
+                                  .first = frame->entry_index,
+                                  .end = frame->entry_index + 1};
+    bool ok = store_list_frames(store, filter, &keys, error) &&
+              (keys.count ? store_frame_call(store, keys.data->id, call, error)
+                          : store_damaged(store, error, "the call at %s:%" PRIu64 " is missing",
+                                          thread->label, frame->entry_index));
+    vec_free(&keys);
+    return ok;
 }
 
 struct end_search {

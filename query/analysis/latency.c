@@ -121,7 +121,7 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
 {
     struct worker *worker = context;
     const struct function_set *functions = worker->job->request->functions;
-    if (call && span_has(worker->span, call->index) &&
+    if (call && !call->continued && span_has(worker->span, call->index) &&
         (functions->count == 1 || function_set_has(functions, frame->function)))
         count_call(worker, call);
 }

@@ -2,15 +2,21 @@
 
 static bool load_landmarks(struct sieve *sieve, struct error *error)
 {
+    struct frame_keys keys = {0};
+    struct frame_filter filter = {.least_instructions = sieve->least.instructions,
+                                  .least_ns = sieve->least.ns};
     struct database *database = &sieve->store->database;
-    sqlite3_stmt *rows = database_query(
-        database, error,
-        "SELECT thread_id, first_index FROM frames WHERE instructions >= ? AND duration_ns >= ? "
-        "UNION SELECT thread_id, insn_index FROM errors ORDER BY 1, 2",
-        "uu", MIN_OF(sieve->least.instructions, INT64_MAX), MIN_OF(sieve->least.ns, INT64_MAX));
+    sqlite3_stmt *rows =
+        store_list_frames(sieve->store, filter, &keys, error)
+            ? database_query(database, error, "SELECT thread_id, insn_index FROM errors", "")
+            : NULL;
     int step;
     while ((step = database_step(database, rows, error)) > 0)
-        vec_push(&sieve->landmarks, (struct landmark){column_u64(rows, 0), column_u64(rows, 1)});
+        vec_push(&keys, (struct frame_key){0, column_u64(rows, 1), column_id(rows, 0)});
+    frame_keys_sort(&keys);
+    vec_each (key, &keys)
+        vec_push(&sieve->landmarks, (struct landmark){key->thread, key->index});
+    vec_free(&keys);
     sieve->loaded = true;
     return !step;
 }

@@ -121,7 +121,7 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
     struct call stored;
     if (fold_leave(&outline->fold, outline->walk.ns) || outline->stopped)
         return;
-    if (!call && !call_of_row(scan->store, frame->row, &stored, outline->error)) {
+    if (!call && !store_frame_call(scan->store, frame->row, &stored, outline->error)) {
         outline->failed = true;
         stop(outline);
         return;

@@ -16,6 +16,8 @@ enum {
     CALLER_ID,
     KIND,
     COMPLETE,
+    WHY_INCOMPLETE,
+    MOVED,
 };
 
 static const struct sql_column columns[] = {
@@ -33,6 +35,8 @@ static const struct sql_column columns[] = {
     [CALLER_ID] = {"caller_id INTEGER", KEY_NONE},
     [KIND] = {"kind TEXT", KEY_NONE},
     [COMPLETE] = {"complete INTEGER", KEY_NONE},
+    [WHY_INCOMPLETE] = {"why_incomplete TEXT HIDDEN", KEY_NONE},
+    [MOVED] = {"call_moved INTEGER HIDDEN", KEY_NONE},
 };
 
 struct call_rows {
@@ -89,6 +93,10 @@ static bool give_column(void *state, int column, sqlite3_context *result, struct
         return give_id(result, call->caller);
     case KIND:
         return give_text(result, frame_kind_name(call->kind));
+    case WHY_INCOMPLETE:
+        return give_text(result, shortfall_name(call));
+    case MOVED:
+        return give_number(result, call->moved);
     default:
         return give_number(result, call->complete);
     }

@@ -51,7 +51,7 @@ static bool apply_event(struct replay *replay)
     }
     if (event_is_gap(event.kind)) {
         replay->gaps++;
-        replay->stack.doubtful = replay->stack.frames.count;
+        replay->stack.doubtful = replay->stack.gapped = replay->stack.frames.count;
     }
     if (replay->observer->event)
         replay->observer->event(replay->observer->context, &event);
@@ -82,7 +82,8 @@ static bool go_to_target(struct replay *replay)
     const struct replay_stack *stack = &replay->stack;
     if (!(replay->node = read_target(replay)))
         return false;
-    return (stack->frames.count && vec_last(&stack->frames)->function == replay->node->function) ||
+    return (stack->frames.count && (vec_last(&stack->frames)->function == replay->node->function ||
+                                    replay->node->role == ROLE_RETURN_THUNK)) ||
            replay_corrupt(replay, "has a stack that does not fit its code");
 }
 

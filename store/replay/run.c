@@ -62,7 +62,7 @@ bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct er
     replay->finished = true;
     replay->node = NULL;
     replay->targets.count = replay->regions.count = 0;
-    stacks_clear(replay);
+    stacks_start_over(replay);
     if (replay->nodes.total > MAX_GRAPH_BYTES)
         graph_clear(replay);
     if (!unpack_chunk(replay))
@@ -150,7 +150,8 @@ HOT bool transfer(struct replay *replay)
                                          .shape = shape_after_call(to->role),
                                          .entered = true},
                           from);
-    return to->function == from->function || follow_jump(replay, from, to);
+    return to->function == from->function || to->role == ROLE_RETURN_THUNK ||
+           follow_jump(replay, from, to);
 }
 
 /* Runs the blocks that end before index `limit`. Most transfers stay in their function, and take

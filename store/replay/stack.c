@@ -11,15 +11,33 @@ static void stack_free(struct replay_stack *stack)
     *stack = (struct replay_stack){0};
 }
 
-void stacks_clear(struct replay *replay)
+static void free_slots(struct replay *replay)
 {
-    stack_free(&replay->stack);
+    stack_free(&replay->last);
     vec_each (stack, &replay->slots)
         stack_free(stack);
     vec_free(&replay->slots);
+    replay->slot = 0;
+}
+
+void stacks_clear(struct replay *replay)
+{
+    free_slots(replay);
+    stack_free(&replay->stack);
     vec_free(&replay->read);
     map_free(&replay->loaded_depths);
-    replay->slot = 0;
+}
+
+void stacks_start_over(struct replay *replay)
+{
+    size_t depth = replay->stack.frames.count;
+    if (depth < SHALLOW_FRAMES || replay->loaded_depths.count > 4 * depth) {
+        stacks_clear(replay);
+        return;
+    }
+    free_slots(replay);
+    replay->last = replay->stack;
+    replay->stack = (struct replay_stack){0};
 }
 
 bool stack_grow(struct replay *replay)
@@ -37,8 +55,8 @@ bool stack_grow(struct replay *replay)
 static bool inherit_frames(struct replay *replay, uint64_t row)
 {
     size_t depth = (uintptr_t)map_get(&replay->loaded_depths, row);
-    for (size_t slot = replay->slots.count; depth && slot--;) {
-        struct replay_stack *earlier = &replay->slots.data[slot];
+    for (size_t slot = replay->slots.count + 1; depth && slot--;) {
+        struct replay_stack *earlier = slot ? &replay->slots.data[slot - 1] : &replay->last;
         if (earlier->frames.count < depth || earlier->frames.data[depth - 1].row != row)
             continue;
         replay->stack = (struct replay_stack){.frames = earlier->frames, .calls = earlier->calls};
@@ -107,6 +125,8 @@ void stack_report_leave(struct replay *replay)
         .kind = frame->shape.kind,
         .entered = frame->entered,
         .complete = frame->entered && stack->frames.count > stack->doubtful,
+        .shortfall = stack->frames.count <= stack->gapped ? SHORTFALL_GAP : SHORTFALL_LOST_STACK,
+        .continued = frame->continued,
     };
     replay->observer->leave(replay->observer->context, frame, frame->row ? NULL : &call);
 }
@@ -133,7 +153,7 @@ static bool switch_stack(struct replay *replay, uint64_t slot)
         replay->slot = slot;
         stack->elsewhere += replay->index - stack->suspended_at;
         if (stack->gaps_seen != replay->gaps)
-            stack->doubtful = stack->frames.count;
+            stack->doubtful = stack->gapped = stack->frames.count;
     }
     if (observer->resume)
         observer->resume(observer->context);
@@ -165,6 +185,13 @@ static bool apply_op(struct replay *replay, uint64_t op)
     case OP_DOUBT:
         replay->stack.doubtful = replay->stack.frames.count;
         return true;
+    case OP_UNMATCHED: {
+        struct event event = {
+            replay->index, replay->tsc, bytes_varint(ops), UNKNOWN, EVENT_UNMATCHED_RETURN, 0};
+        if (replay->observer->event)
+            replay->observer->event(replay->observer->context, &event);
+        return true;
+    }
     default:
         return replay_corrupt(replay, "has an unknown stack operation");
     }

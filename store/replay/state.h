@@ -31,6 +31,7 @@ struct replay_stack {
     uint64_t elsewhere;         /* the index, less the instructions run on this stack */
     uint64_t suspended_at, gaps_seen;
     size_t doubtful; /* this many outer frames make no complete call */
+    size_t gapped;   /* and this many of them because of a gap */
 };
 
 struct replay {
@@ -59,6 +60,7 @@ struct replay {
     vec(struct replay_stack) slots; /* the stacks that the chunk has used */
     uint64_t gaps;
     struct map loaded_depths; /* of the frames that came from rows, by row */
+    struct replay_stack last; /* of the chunk before, whose rows need not be read again */
     vec(struct frame) read;   /* while a stack is loaded, innermost first */
 
     struct map areas;
@@ -77,6 +79,8 @@ struct replay_node *graph_link(struct replay *replay, struct replay_node *from, 
 struct replay_node *graph_new_target(struct replay *replay);
 
 void stacks_clear(struct replay *replay);
+/* The same between two chunks. */
+void stacks_start_over(struct replay *replay);
 bool stack_load(struct replay *replay, uint64_t row);
 bool stack_grow(struct replay *replay);
 void stack_report_leave(struct replay *replay);
@@ -129,7 +133,10 @@ static inline void stack_pop(struct replay *replay)
     if (is_observed(replay, vec_last(&stack->frames)->function) && replay->observer->leave)
         stack_report_leave(replay);
     stack->frames.count--;
-    stack->doubtful = MIN_OF(stack->doubtful, stack->frames.count);
+    if (unlikely(stack->doubtful > stack->frames.count)) {
+        stack->doubtful = stack->frames.count;
+        stack->gapped = MIN_OF(stack->gapped, stack->doubtful);
+    }
 }
 
 #endif

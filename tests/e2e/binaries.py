@@ -7,7 +7,7 @@ from collections import namedtuple
 from support import BUILD, TESTS, scratch
 
 SOURCES = TESTS / "programs/symbols"
-PLAIN, STUB, LAZY_BINDER, STACK_SWITCH, TASK_SWITCH, SETJMP = range(6)
+PLAIN, STUB, LAZY_BINDER, STACK_SWITCH, TASK_SWITCH, SETJMP, RETURN_THUNK, _, RESUME = range(9)
 Stretch = namedtuple("Stretch", "start end entry role name aliases")
 
 

@@ -10,7 +10,8 @@ from scripted import Code, Machine  # noqa: E402
 
 USER, KERNEL, NOWHERE, FUNCTION_BYTES = 0x401000, 0xffffffff81000000, 0x9000, 32
 PLAIN = ("main", "f", "g", "h", "i", "j", "entry", "handler", "restorer", "schedule", "write_msr")
-NAMES = (*PLAIN, "__x86_return_thunk", "swapcontext", "setjmp", "__switch_to")
+NAMES = (*PLAIN, "__x86_return_thunk", "swapcontext", "setjmp", "__switch_to",
+         "__x86_indirect_thunk", "runtime.mcall", "runtime.park_m", "gogo")
 # Places in every function. Between two moves, the CPU is at one of the indirect jumps.
 BODY = """
     jmp *%rax

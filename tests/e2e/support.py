@@ -24,20 +24,23 @@ def scratch():
     return Path(tempfile.mkdtemp(dir=SCRATCH))
 
 
+def public_file(variable, name):
+    if not os.environ.get(variable):
+        raise unittest.SkipTest(f"${variable} is not set")
+    path = ROOT / os.environ[variable] / name
+    if not path.exists():
+        raise unittest.SkipTest(f"no {name} in ${variable}")
+    return path
+
+
 def corpus(name):
-    """A public recording; skips the test without $TRACEDB_CORPUS."""
-    folder = os.environ.get("TRACEDB_CORPUS")
-    if not folder or not (ROOT / folder / name).exists():
-        raise unittest.SkipTest(f"no {name} in $TRACEDB_CORPUS")
-    return ROOT / folder / name
+    """A public recording."""
+    return public_file("TRACEDB_CORPUS", name)
 
 
 def fetched(name):
-    """A public file that needs its executable; skips the test without $TRACEDB_FETCHED."""
-    folder = os.environ.get("TRACEDB_FETCHED")
-    if not folder or not (Path(folder) / name).exists():
-        raise unittest.SkipTest(f"no {name} in $TRACEDB_FETCHED")
-    return Path(folder) / name
+    """A public file that needs its executable."""
+    return public_file("TRACEDB_FETCHED", name)
 
 
 def tracedb(*arguments, status=0, **options):

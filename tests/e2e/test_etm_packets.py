@@ -315,7 +315,7 @@ class Pieces(unittest.TestCase):
         formatted = frames([(0x10, self.long_trace())])
         self.check(snapshot(dstream(formatted), form="dstream_coresight"), 1)
 
-    @unittest.skipIf(SANITIZED, "too slow with sanitizers")
+    @unittest.skipIf(SANITIZED, "left to the run without sanitizers")
     def test_buffer_past_4_gib(self):
         folder = snapshot(frames([(0x10, start() + lap() + E)]), form="coresight")
         with open(folder / "trace.bin", "r+b") as sparse:

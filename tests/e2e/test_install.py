@@ -14,7 +14,8 @@ COMPLETE = """source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
               _tracedb "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
 
 
-@unittest.skipIf(SANITIZED, "it makes a build of its own")
+# It makes a build of its own.
+@unittest.skipIf(SANITIZED, "left to the run without sanitizers")
 @unittest.skipUnless((ROOT / ".git").exists(), "not a git checkout")
 class Install(unittest.TestCase):
     @classmethod

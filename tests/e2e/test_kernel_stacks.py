@@ -176,11 +176,11 @@ class Filters(Scripted):
 
     def test_a_callback_does_not_take_the_frame_of_a_stub(self):
         cpu = self.cpu
-        in_main = cpu.call("__x86_return_thunk")
+        in_main = cpu.call("__x86_indirect_thunk")
         cpu.jump(None)
         for _ in range(2):
             cpu.enable("f")
-            self.expect("f __x86_return_thunk main")
+            self.expect("f __x86_indirect_thunk main")
             cpu.ret(None)
         cpu.enable(in_main)
         self.expect("main")

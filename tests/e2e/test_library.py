@@ -80,7 +80,7 @@ class Library(unittest.TestCase):
                                                text=True).split()
             self.assertEqual({symbol[:len(prefix)] for symbol in exported}, {prefix})
 
-    @unittest.skipIf(SANITIZED, "the plain run covers this build")
+    @unittest.skipIf(SANITIZED, "left to the run without sanitizers")
     def test_a_build_without_the_indexer_still_answers(self):
         folder = scratch()
         for step in (["-S", ROOT, "-B", folder, "-DTRACEDB_INDEXER=OFF", "-DCMAKE_BUILD_TYPE=None"],

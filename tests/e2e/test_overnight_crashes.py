@@ -54,6 +54,12 @@ class Libipt(unittest.TestCase):
             with self.subTest(how, jobs=jobs):
                 self.check_lost(index_with_crashes(self.recording, how, 2, jobs=jobs), 2)
 
+    def test_a_decoder_that_hangs(self):
+        for how, seconds, jobs in ("spin", "1", 2), ("wait", "0.1", 1):
+            with self.subTest(how):
+                env = EAGER | {"TRACEDB_HANG_SECONDS": seconds}
+                self.check_lost(index_with_crashes(self.recording, how, 2, jobs=jobs, env=env), 2)
+
     def test_several_pieces_and_no_checkpoint_due(self):
         store = index_with_crashes(self.recording, "segv", 0, 3, 5, jobs=3, env=SMALL_PIECES)
         self.check_lost(store, 0, 3, 5)

@@ -155,7 +155,8 @@ class Slices(Comparing):
         for status, message, arguments in (
                 (1, "nothing in that range", [source, "--from", "9999s"]),
                 (2, "is not one", [recorded("signals.c")[1], "--from", 5]),
-                (2, "--elf goes with a recording", [source, "--elf", "x"])):
+                (1, "--elf x: no such file", [source, "--elf", "x"]),
+                (2, "--bin goes with a recording", [source, "--bin", "x"])):
             done = tracedb("index", *arguments, "-o", folder / "out", status=status)
             self.assertIn(message, done.stderr)
         self.assertEqual(list(folder.iterdir()), [])

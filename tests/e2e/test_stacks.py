@@ -9,7 +9,6 @@ import concurrent.futures
 import itertools
 import os
 import re
-import shutil
 import subprocess
 import unittest
 from unittest import mock
@@ -268,7 +267,6 @@ class Stacks(unittest.TestCase):
                    both("-Wl,--export-dynamic-symbol=switch_stacks"),
                    index_options=["--switch-function", "switch_stacks"])
 
-    @unittest.skipUnless(shutil.which("go"), "no Go compiler")
     def test_goroutines(self):
         program = scratch() / "goroutines"
         subprocess.run(["go", "build", "-gcflags=-l -N", "-o", program,

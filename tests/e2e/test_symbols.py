@@ -6,7 +6,8 @@ import re
 import struct
 import unittest
 
-from binaries import (LAZY_BINDER, PLAIN, SETJMP, STACK_SWITCH, STUB, TASK_SWITCH, at, build, copy,
+from binaries import (LAZY_BINDER, PLAIN, RESUME, RETURN_THUNK, SETJMP, STACK_SWITCH, STUB,
+                      TASK_SWITCH, at, build, copy,
                       probe, stretches, symbols, tool)
 from support import scratch
 
@@ -64,7 +65,7 @@ class Names(unittest.TestCase):
     def test_roles(self):
         roles = {stretch.name: stretch.role for stretch in self.found if stretch.role}
         self.assertEqual(roles, {"swapcontext": STACK_SWITCH, "__switch_to": TASK_SWITCH,
-                                 "__x86_return_thunk": STUB, "_setjmp": SETJMP})
+                                 "__x86_return_thunk": RETURN_THUNK, "_setjmp": SETJMP})
 
     def test_a_user_adds_switch_functions(self):
         symbol = "_ZN5space5Thing6methodEPKci"
@@ -114,7 +115,7 @@ class Names(unittest.TestCase):
         found = stretches(copy(binary, "--strip-all"))
         self.assertEqual(at(found, expected["main.main"])[2:5],
                          (expected["main.main"], PLAIN, "main.main"))
-        self.assertEqual(at(found, expected["runtime.gogo.abi0"]).role, STACK_SWITCH)
+        self.assertEqual(at(found, expected["runtime.gogo.abi0"]).role, RESUME)
 
 
 class Bounds(unittest.TestCase):

@@ -100,7 +100,8 @@ class Workloads(unittest.TestCase):
         lost = sum(row["count"] for row in rows("errors", store))
         self.assertGreaterEqual(lost, len(cpus) - max(map(cpus.count, cpus)))
 
-    @unittest.skipIf(SANITIZED, "the next test lists the same instructions")
+    # The next test lists the same instructions.
+    @unittest.skipIf(SANITIZED, "left to the run without sanitizers")
     def test_the_addresses_are_perfs(self):
         expected = [int(line, 16) for line in
                     perf_script(workload("small") / "perf.data", "--itrace=i1i", "-F", "ip")]

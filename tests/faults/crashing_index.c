@@ -2,15 +2,16 @@
  *
  *     crashing_index INPUT STORE JOBS HOW PIECE...
  *
- * HOW is `segv`, `abort`, `overflow` (of the stack), `once` (each piece crashes only the first
- * time), `plan` (the pieces' times are not found either) or `stop` (at the first checkpoint after
- * a crash). */
+ * HOW is `segv`, `abort`, `overflow` (of the stack), `spin`, `wait`, `once` (each piece crashes
+ * only the first time), `plan` (the pieces' times are not found either) or `stop` (at the first
+ * checkpoint after a crash). */
 #include <intel-pt.h>
 #include <opencsd/c_api/opencsd_c_api.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "indexer/indexer.h"
 #include "indexer/pipeline/workers.h"
@@ -43,6 +44,10 @@ static void crash_on_cue(void)
         abort();
     if (is("overflow"))
         overflow("");
+    for (volatile bool spins = is("spin"); spins;)
+        ;
+    while (is("wait"))
+        pause();
     raise(SIGSEGV);
 }
 

@@ -13,7 +13,7 @@ from perf_records import record
 
 PMU_TYPE = 8
 ATTR_SIZE = 128
-BUILD_ID, ARCH, NRCPUS, CPUID, PMU_MAPPINGS, AUXTRACE = 2, 6, 7, 9, 16, 18
+BUILD_ID, HOSTNAME, RELEASE, ARCH, NRCPUS, CPUID, PMU_MAPPINGS, AUXTRACE = 2, 3, 4, 6, 7, 9, 16, 18
 DIR_FORMAT, COMPRESSED, END_OF_FEATURES = 24, 27, 32
 # Bits of perf_event_attr.
 DISABLED, INHERIT, EXCLUDE_KERNEL, EXCLUDE_HV, MMAP, COMM = 0, 1, 5, 6, 8, 9
@@ -42,6 +42,10 @@ class Header:
     compressed: bool = False
     directory: bool = False
     build_ids: dict[str, str] = dataclasses.field(default_factory=dict)  # by path
+    more_build_ids: list[tuple[str, str]] = dataclasses.field(default_factory=list)
+    texts: dict[int, str] = dataclasses.field(default_factory=dict)  # features, by number
+    filter: str = ""
+    timed: bool = True  # per-thread records can lack times
 
     def add_build_ids(self, paths: Iterable[str]) -> None:
         self.build_ids |= {path: found for path in sorted(set(paths)) if (found := build_id(path))}
@@ -53,6 +57,7 @@ class Header:
         tracking = [MMAP, COMM, TASK, MMAP2, COMM_EXEC]
         tracking += [] if self.per_thread else [CONTEXT_SWITCH]
         sample_type = 1 | 2 | 4 | 1 << 16 | (0 if self.per_thread else 128)  # IP TID TIME ID CPU
+        sample_type &= ~(0 if self.timed else 4)
         for kind, config, bits, first_id in ((PMU_TYPE, self.config, common, records.TRACE_ID),
                                              (1, 9, common + tracking, records.TRACKING_ID)):
             attr = struct.pack("<IIQQQQQ", kind, ATTR_SIZE, config, 1, sample_type, 4,
@@ -64,7 +69,7 @@ class Header:
         return b"".join(
             record(kind, struct.pack("<i20sB3x", -1, bytes.fromhex(digits), 20)
                    + records.padded(path, 64), records.USER | 1 << 15)
-            for path, digits in self.build_ids.items())
+            for path, digits in (*self.build_ids.items(), *self.more_build_ids))
 
     def features(self) -> dict[int, bytes]:
         intel = self.pmu == "intel_pt"
@@ -79,7 +84,7 @@ class Header:
             features[DIR_FORMAT] = bytes(8)
         if self.compressed:
             features[COMPRESSED] = struct.pack("<5I", 0, 1, 1, 4, 528384)
-        return features
+        return features | {bit: string(text) for bit, text in self.texts.items()}
 
 
 class ZstdBuffer(ctypes.Structure):
@@ -108,6 +113,11 @@ def compress(body: Iterable[bytes], piece_size: int = 1000) -> Iterator[bytes]:
     zstd.ZSTD_freeCCtx(context)
 
 
+def finish(header: Header, body: Iterable[bytes]) -> Iterable[bytes]:
+    body = body if header.timed else map(records.without_time, body)
+    return compress(body) if header.compressed else body
+
+
 def write_file(path: Path, header: Header, body: Iterable[bytes]) -> None:
     with open(path, "wb") as out:
         out.seek(104)
@@ -119,7 +129,7 @@ def write_file(path: Path, header: Header, body: Iterable[bytes]) -> None:
         out.write(table)
 
         data_at, index = out.tell(), []
-        for data in compress(body) if header.compressed else body:
+        for data in finish(header, body):
             if records.kind_of(data) == records.AUXTRACE:
                 index.append(struct.pack("<QQ", out.tell(), 48))
             out.write(data)
@@ -146,4 +156,4 @@ def write_pipe(path: Path, header: Header, body: Iterable[bytes]) -> None:
         for bit, section in (header.features() | {END_OF_FEATURES: b""}).items():
             out.write(record(80, struct.pack("<Q", bit) + section))
         out.write(header.build_id_records(67))
-        out.writelines(compress(body) if header.compressed else body)
+        out.writelines(finish(header, body))

@@ -51,8 +51,8 @@ def comm(at: Stamp, name: str, is_exec: bool = True) -> bytes:
     return stamped(3, body, at, COMM_EXEC * is_exec)
 
 
-def mmap(at: Stamp, start: int, end: int, offset: int, path: str) -> bytes:
-    body = struct.pack("<iiQQQ24xII", at.pid, at.tid, start, end - start, offset, 5, 2)
+def mmap(at: Stamp, start: int, end: int, offset: int, path: str, inode: int = 0) -> bytes:
+    body = struct.pack("<iiQQQ8xQ8xII", at.pid, at.tid, start, end - start, offset, inode, 5, 2)
     return stamped(10, body + padded(path), at, USER)
 
 
@@ -74,6 +74,17 @@ def lost(at: Stamp, count: int) -> bytes:
 def fork(child: Stamp, parent_pid: int) -> bytes:
     body = struct.pack("<4iQ", child.pid, parent_pid, child.tid, parent_pid, nanoseconds(child.tsc))
     return stamped(7, body, child)
+
+
+def thread_exit(at: Stamp) -> bytes:
+    return stamped(4, struct.pack("<4iQ", at.pid, 1, at.tid, 1, nanoseconds(at.tsc)), at)
+
+
+def without_time(data: bytes) -> bytes:
+    """A per-thread record, as the kernel writes it unless perf is given -T."""
+    if kind_of(data) >= FIRST_USER_RECORD:
+        return data
+    return data[:6] + struct.pack("<H", len(data) - 8) + data[8:-16] + data[-8:]
 
 
 def switch(at: Stamp, out: bool) -> bytes:

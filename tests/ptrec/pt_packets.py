@@ -48,3 +48,7 @@ def execution_stop(address: int) -> bytes:
 def power_exit(last_state: int, deepest_state: int) -> bytes:
     """Woken by an interrupt."""
     return bytes([2, 0xa2, last_state << 4 | deepest_state, 1, 0, 0, 0])
+
+
+def paging(cr3: int, in_guest: bool) -> bytes:
+    return b"\x02\x43" + (cr3 >> 4 | in_guest).to_bytes(6, "little")

@@ -1,5 +1,6 @@
 """Lays out Intel PT as `perf record -e intel_pt//u` does."""
 import collections
+import struct
 from collections.abc import Iterator
 
 import perf_records as records
@@ -18,7 +19,9 @@ def preamble(header: Header, system_wide: bool = False, snapshot: bool = False) 
     switch_records = 0 if header.per_thread else 3 if system_wide else 2
     private = [PMU_TYPE, records.TIME_SHIFT, records.TIME_MULT, records.TIME_ZERO, 1, TSC,
                NORETCOMP, switch_records, snapshot, not header.per_thread, MTC, MTC_PERIOD, 200, 2,
-               CYC, 24, 0]
+               CYC, 24, len(header.filter)]
+    if header.filter:
+        private += [word for word, in struct.iter_unpack("<Q", records.padded(header.filter))]
     return [records.time_conversion(), records.auxtrace_info(1, private)]
 
 
@@ -48,15 +51,22 @@ def stream(run: Run, sideband: Sideband) -> Iterator[bytes]:
         yield from copy(event)
 
 
+def ring_copy(at: records.Stamp, buffer: int, trace: bytes, size: int, whole: bool) -> bytes:
+    """What a snapshot saves of a ring. Once perf takes that to have wrapped it saves all of it,
+    and the offset is the place of writing."""
+    if len(trace) < size and not whole:
+        return records.auxtrace(at, buffer, 0, trace)
+    return records.auxtrace(at, buffer, len(trace) % size, trace[-size:].rjust(size, b"\0"))
+
+
 def snapshots(run: Run, sideband: Sideband, size: int) -> Iterator[bytes]:
     """The last `size` bytes of a CPU's buffer, each time that a thread leaves it."""
     for event in run.events:
         if event.word in ("in", "out"):
             yield from sideband.switch(event)
         if event.word == "out":
-            start = max(event.offset - size, 0)
-            yield records.auxtrace(sideband.stamp(event), event.cpu, start,
-                                   run.trace(event.cpu, start, event.offset))
+            yield ring_copy(sideband.stamp(event), event.cpu,
+                            run.trace(event.cpu, 0, event.offset), size, whole=False)
 
 
 def body(run: Run, header: Header, system_wide: bool, snapshot: int) -> Iterator[bytes]:

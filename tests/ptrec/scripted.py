@@ -37,7 +37,7 @@ class Code:
         listing = subprocess.check_output(["objdump", "-dw", path], text=True)
         subprocess.run(["strip", "--wildcard", "--strip-symbol=at_*", path], check=True)
         self.labels = {name: int(at, 16) + bias
-                       for at, name in re.findall(r"^(\w+) <(\w+)>:", listing, re.M)}
+                       for at, name in re.findall(r"^(\w+) <([\w.]+)>:", listing, re.M)}
         self.bytes, self.instructions = b"", {}
         for at, digits, mnemonic, target in re.findall(
                 r"^ *(\w+):\t([\w ]+)\t(\w+)(?: +(\w+) <)?", listing, re.M):
@@ -57,6 +57,7 @@ class Machine:
                  config: int = 1 | pt_perf.TSC | pt_perf.BRANCH) -> None:
         self.header = perf_file.Header("intel_pt", config, cpus, kernel=kernel)
         self.tsc = 10**12
+        self.system_wide = True
         self.records: list[bytes] = []
         self.addresses: dict[int, list[int]] = collections.defaultdict(list)
         self.cpus = [Cpu(self, number) for number in range(cpus)]
@@ -66,11 +67,11 @@ class Machine:
         return self.tsc
 
     def body(self) -> Iterator[bytes]:
-        yield from pt_perf.preamble(self.header, system_wide=True)
+        yield from pt_perf.preamble(self.header, self.system_wide)
         yield from self.records
         for cpu in self.cpus:
             yield records.aux(cpu.now(), 0, len(cpu.trace))
-            yield records.auxtrace(cpu.now(), cpu.number, 0, bytes(cpu.trace))
+            yield records.auxtrace(cpu.now(), max(cpu.number, 0), 0, bytes(cpu.trace))
         yield records.finished_round()
 
     def write(self, path: Path) -> Path:
@@ -96,6 +97,10 @@ class Cpu:
     def tick(self) -> None:
         """What follows in the trace is later than every record so far."""
         self.trace += packets.tsc(self.machine.step())
+
+    def sync(self) -> None:
+        """A sync point while tracing is disabled, as after each switch-in."""
+        self.trace += packets.PSB + packets.tsc(self.machine.step()) + packets.PSBEND
 
     def switch_to(self, pid: int, in_between: Callable[[], None] = lambda: None) -> None:
         """`in_between` runs the kernel's code from the switch-out record to __switch_to."""

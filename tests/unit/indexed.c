@@ -77,6 +77,8 @@ static void list_execution(void *context, const struct placed_block *at, uint64_
 
 static void list_event(void *context, const struct event *event)
 {
+    if (event->kind == EVENT_UNMATCHED_RETURN) /* a verdict on the path, and no part of it */
+        return;
     bool has_value = event->value != UNKNOWN && !event_is_gap(event->kind);
     add_word(context, has_value ? text_format("%s=%" PRIx64, event_name(event->kind), event->value)
                                 : text_copy(event_name(event->kind)));

@@ -59,7 +59,8 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
 
 static void see_event(void *context, const struct event *event)
 {
-    vec_push(&((struct listing *)context)->events, *event);
+    if (event->kind != EVENT_UNMATCHED_RETURN) /* a verdict on the path, and no part of it */
+        vec_push(&((struct listing *)context)->events, *event);
 }
 
 static void list(struct store *store, const struct span *span, struct listing *listing)

@@ -76,7 +76,7 @@ static const struct example examples[] = {
      START "pge=1016 tnt=1 psb mode=64 fup=102d psbend pgd", "enabled endless_loop 102d disabled",
      "enabled 1016 1017 1016 1017 1016 1017 endless_loop 102d disabled"},
     {"garbage between PSBs",
-     START "pge=102b tnt=1 byte=d9 byte=ad byte=77 psb mode=64 fup=102d psbend pgd",
+     START "pge=102b tnt=1 byte=c9 byte=ad byte=77 psb mode=64 fup=102d psbend pgd",
      "enabled 102b bad_packet 102d disabled"},
     {"a packet that swallows the start of a PSB",
      START "pge=102b tnt=1 byte=19 psb mode=64 fup=102d psbend pgd",

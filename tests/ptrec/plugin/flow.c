@@ -176,6 +176,10 @@ void flow_block(struct thread *t, struct block *b)
             interrupt(t, open);
         return_from_kernel(t, b);
     }
+    /* Each thread has its own clock, but none may see another's write before it was made. */
+    uint64_t latest = b->has_atomic || (open && open->has_atomic) ? share_time(t->tsc) : 0;
+    if (latest > t->tsc)
+        spend(t, latest - t->tsc);
     t->open = b;
     check_triggers(t, b);
     if (contains(b, settings.delay_at) && ++t->delay_runs == settings.delay_run && is_traced(t))

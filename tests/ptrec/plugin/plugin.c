@@ -52,8 +52,13 @@ static void on_translate(uint64_t id, struct tb *tb)
     struct block *b = allocate(sizeof *b);
     b->count = (uint32_t)qemu_plugin_tb_n_insns(tb);
     uint64_t *addresses = allocate(b->count * sizeof *addresses);
-    for (uint32_t i = 0; i < b->count; i++)
-        addresses[i] = qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(tb, i));
+    for (uint32_t i = 0; i < b->count; i++) {
+        const struct insn *insn = qemu_plugin_tb_get_insn(tb, i);
+        addresses[i] = qemu_plugin_insn_vaddr(insn);
+        b->has_atomic |= settings.architecture->is_atomic &&
+                         settings.architecture->is_atomic(qemu_plugin_insn_data(insn),
+                                                          qemu_plugin_insn_size(insn));
+    }
     b->addresses = addresses;
     b->start = addresses[0];
     b->last = addresses[b->count - 1];

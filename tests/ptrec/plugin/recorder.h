@@ -23,6 +23,7 @@ struct block {
     const uint64_t *addresses;
     uint32_t count;
     enum kind kind;
+    bool has_atomic;
 };
 
 struct pt_state {
@@ -92,6 +93,7 @@ struct encoder {
 struct architecture {
     const struct encoder *encoder;
     /* Sets end, kind and target from the last instruction. False if that is cut short. */
+    bool (*is_atomic)(const uint8_t *code, size_t size); /* may be NULL */
     bool (*classify)(struct block *, const void *code, size_t size);
     int64_t sigaction, sigreturn; /* system call numbers */
     int64_t blocking[5];          /* those that always give up the CPU */
@@ -129,6 +131,8 @@ static inline void put(struct cpu *c, uint64_t value, unsigned bytes)
 /* scheduler.c */
 void switch_in(struct thread *t);
 void switch_out(struct thread *t);
+/* The latest time that any thread has told it, `tsc` included. */
+uint64_t share_time(uint64_t tsc);
 void stay_out(uint64_t ticks); /* delays the next switch_in() */
 void log_cpu_event(const char *word, const struct thread *t);
 

@@ -62,3 +62,12 @@ void stay_out(uint64_t ticks)
     now += ticks;
     pthread_mutex_unlock(&lock);
 }
+
+uint64_t share_time(uint64_t tsc)
+{
+    static uint64_t latest;
+    pthread_mutex_lock(&lock);
+    tsc = latest = tsc > latest ? tsc : latest;
+    pthread_mutex_unlock(&lock);
+    return tsc;
+}

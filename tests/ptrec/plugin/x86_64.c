@@ -36,8 +36,16 @@ static bool classify(struct block *b, const void *code, size_t size)
     return true;
 }
 
+/* LOCK, or XCHG with memory. */
+static bool is_atomic(const uint8_t *code, size_t size)
+{
+    size_t rex = code[0] >> 4 == 4;
+    return code[0] == 0xf0 || (size > rex + 1 && (code[rex] | 1) == 0x87 && code[rex + 1] < 0xc0);
+}
+
 const struct architecture x86_64 = {
     .encoder = &pt_encoder,
+    .is_atomic = is_atomic,
     .classify = classify,
     .sigaction = 13,
     .sigreturn = 15,
