@@ -9,7 +9,7 @@ struct code_block {
     struct block block; /* its function ID is filled in on the way to a page */
     struct function *function;
     const struct block_detail *stored; /* if it comes from a store, and not from its module */
-    uint8_t binding; /* of its last instruction */
+    uint8_t binding;                   /* of its last instruction */
     uint8_t sizes[];
 };
 

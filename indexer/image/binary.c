@@ -205,7 +205,8 @@ static struct binary *open_in_memory(const char *path, uint8_t *bytes, size_t si
 struct binary *binary_open_embedded(const struct binary *outer)
 {
     size_t size;
-    uint8_t *plain = decompress(section_bytes(outer, binary_section(outer, ".gnu_debugdata")), &size);
+    uint8_t *plain =
+        decompress(section_bytes(outer, binary_section(outer, ".gnu_debugdata")), &size);
     return plain ? open_in_memory(outer->path, plain, size) : NULL;
 }
 

@@ -48,8 +48,8 @@ def arm_growth() -> Rows:
         lambda: index(small, 2).megabytes, lambda: index(large, 2).megabytes, rounds=7)
     yield ["Time with `-j 1`, and with `-j 2`", f"{one:.2f} s", f"{two:.2f} s",
            f"**{one / two:.2f}** times as fast", "1.7"]
-    yield ["Peak memory at `SCALE=1`, and at 10", f"{small_memory:.0f} MB", f"{large_memory:.0f} MB",
-           f"**{large_memory / small_memory:.2f}** times as much", "1.5"]
+    yield ["Peak memory at `SCALE=1`, and at 10", f"{small_memory:.0f} MB",
+           f"{large_memory:.0f} MB", f"**{large_memory / small_memory:.2f}** times as much", "1.5"]
 
 
 def serial_share(data: Path) -> float:

@@ -75,7 +75,8 @@ class Program:
     def stacks(self, store, address):
         """The stack, innermost first, each time that the address ran. A handler has its exception's
         name after a !."""
-        return [" ".join(frame["function"] + f"!{frame['exception']}" * (frame["kind"] == "interrupt")
+        return [" ".join(frame["function"]
+                         + f"!{frame['exception']}" * (frame["kind"] == "interrupt")
                          for frame in rows("stack", store, row["index"]))
                 for row in instructions(store) if int(row["ip"], 16) == address]
 

@@ -41,7 +41,8 @@ class Etm4(Case):
                            + code.exception(IRQ37, TAIL_CHAINED) + self.uart + self.to_end,
                            *cortex_m("M7"))
         self.check(code, store,
-                   "main[0:2] work[0:1] tick[0:2] uart[0:2] work[0:4] uart[2:3] work[1:4] main[2:3]",
+                   "main[0:2] work[0:1] tick[0:2] uart[0:2] work[0:4] uart[2:3] work[1:4] "
+                   "main[2:3]",
                    {code.tick[0]: ["tick!SysTick work main"], code.main[2]: ["main"],
                     code.work[2]: ["work uart!IRQ37 work main", "work main"]})
         self.assertEqual([(row["value"], row["message"], row["ip"]) for row in rows("events", store)
@@ -69,7 +70,8 @@ class Etm4(Case):
                            + code.exception(IRQ0, code.tick[0]) + self.uart + self.tick
                            + self.to_end, *cortex_m("M7"))
         self.check(code, store,
-                   "main[0:2] work[0:1] uart[0:2] work[0:4] uart[2:3] tick[0:2] work[1:4] main[2:3]",
+                   "main[0:2] work[0:1] uart[0:2] work[0:4] uart[2:3] tick[0:2] work[1:4] "
+                   "main[2:3]",
                    {code.uart[0]: ["uart!IRQ0 tick!SysTick work main"],
                     code.tick[0]: ["tick!SysTick work main"]})
 
@@ -137,7 +139,8 @@ def ran(count):
 
 def branch(target, exception=None, cancels=False):
     """ETMv3's five-byte branch to Thumb code."""
-    body = bytes(0x80 | byte & 0x7f for byte in (target | 1, target >> 7, target >> 14, target >> 21))
+    groups = target | 1, target >> 7, target >> 14, target >> 21
+    body = bytes(0x80 | byte & 0x7f for byte in groups)
     if exception is None:
         return body + b"\x10"
     return body + bytes([0x50, 0x80 | cancels << 5 | exception % 16 << 1, exception >> 4])
@@ -184,5 +187,6 @@ class Etm3(Case):
                            + branch(code.uart[0]) + ran(6) + branch(code.uart[2]) + ran(1)
                            + self.EXIT + branch(code.work[1]))
         self.check(code, store,
-                   "main[0:2] work[0:1] tick[0:2] uart[0:2] work[0:4] uart[2:3] work[1:4] main[2:3]",
+                   "main[0:2] work[0:1] tick[0:2] uart[0:2] work[0:4] uart[2:3] work[1:4] "
+                   "main[2:3]",
                    {code.tick[0]: ["tick!SysTick uart!IRQ37 work main"], code.main[2]: ["main"]})

@@ -80,7 +80,8 @@ class Port(unittest.TestCase):
         code, lap = looping(A64)
         port = with_syncs(formatted(code.start(code.main[0]) + lap * 9), random.Random(3))
         folder = snapshot(port, form="coresight", dumps=[b""])
-        self.assertIn("--etm-tpiu", tracedb("index", folder, "-o", scratch() / "s", status=1).stderr)
+        refused = tracedb("index", folder, "-o", scratch() / "s", status=1)
+        self.assertIn("--etm-tpiu", refused.stderr)
         self.assertEqual(code.path(index(folder, "--etm-tpiu", "--elf", code.file)), laps(9))
 
 
@@ -129,7 +130,8 @@ class Advice(unittest.TestCase):
                          "no frame has trace ID 0x10; .* most trace is 0x12")
 
     def test_many_foreign_ids_take_one_line(self):
-        data = frames([*((source, b"\x12\x34") for source in range(0x11, 0x70)), (0x10, self.trace)])
+        others = [(source, b"\x12\x34") for source in range(0x11, 0x70)]
+        data = frames([*others, (0x10, self.trace)])
         self.assertIn("skipped 190 bytes with 95 trace IDs",
                       self.said(data, "--etm-formatted", *cortex_a(TRCTRACEIDR=0x10)))
 

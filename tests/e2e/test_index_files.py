@@ -113,7 +113,8 @@ class Warnings(Case):
         size, at = next(line.split()[2:4] for line in headers.splitlines() if " .text " in line)
         dump = self.folder / "dump"
         subprocess.run(["objcopy", "-Obinary", "-j.text", self.program, dump], check=True)
-        said = self.index("--raw-pt", raw, "--elf", self.program, "--bin", f"{dump}:0:0x{size}:0x{at}")
+        said = self.index("--raw-pt", raw, "--elf", self.program,
+                          "--bin", f"{dump}:0:0x{size}:0x{at}")
         self.assertEqual(calls_of_add(self.store), CALLS)
         self.assertNotIn("effect", said)
 

@@ -1,7 +1,9 @@
 """Go, OCaml, Rust and very deep stacks, against what each program's source implies."""
 import collections
+import contextlib
 import os
 import shutil
+import sqlite3
 import subprocess
 import unittest
 from unittest import mock
@@ -133,3 +135,7 @@ class DeepRecursion(unittest.TestCase):
         self.assertLess(part.stat().st_size, 2e6)
         self.assertEqual(self.depths(part), [self.DEPTH])
         tracedb("verify", part)
+        with contextlib.closing(sqlite3.connect(part)) as database, database:
+            database.execute("UPDATE frame_pages "
+                             "SET frames = (SELECT min(frames) FROM frame_pages)")
+        self.assertIn("frame page", tracedb("stack", part, bottom, status=1).stderr)

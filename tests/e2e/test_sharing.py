@@ -114,6 +114,8 @@ class Verify(unittest.TestCase):
         cases = []
         for table, in run_sql(STORE, "SELECT name FROM sqlite_schema"
                                      " WHERE type = 'table' AND name != 'notes'"):
+            if not run_sql(STORE, f"SELECT 1 FROM {table}"):  # test_runtimes has pages of frames
+                continue
             columns = run_sql(STORE, f"SELECT name, pk FROM pragma_table_info('{table}')")
             key = ", ".join(name for name, in_key in columns if in_key)
             last = f"({key}) = (SELECT {key} FROM {table} ORDER BY 1 DESC LIMIT 1)"

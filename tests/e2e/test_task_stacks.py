@@ -1,4 +1,4 @@
-"""Stacks that a scheduler switches, and calls that cannot be complete. Each script says what ran."""
+"""Stacks that a scheduler switches, and calls that cannot be complete. A script says what ran."""
 import unittest
 
 from puppet import KERNEL, USER, Puppet
@@ -136,10 +136,12 @@ class Reasons(unittest.TestCase):
         self.assertEqual({name: reasons(store, name) for name in "ifgjh"},
                          {"i": ["trace_start"], "f": ["gap"], "g": ["lost_stack"],
                           "j": ["lost_stack"], "h": ["trace_end"]})
-        self.assertEqual(rows("sql", store, "SELECT why_incomplete FROM calls WHERE function = 'f'"),
+        self.assertEqual(rows("sql", store,
+                              "SELECT why_incomplete FROM calls WHERE function = 'f'"),
                          [{"why_incomplete": "gap"}])
         for each in store, index(store, "--from", 1), index(store, "--switch-function", "none"):
             self.assertEqual([(f"{row['thread']}:{row['index']}", int(row["ip"], 16))
-                              for row in rows("events", each) if row["event"] == "unmatched_return"],
+                              for row in rows("events", each)
+                              if row["event"] == "unmatched_return"],
                              [(stray, cpu.inside("j"))])
             tracedb("verify", each)
