@@ -83,11 +83,10 @@ static void set_effect(const struct module *module, struct block *block, const u
 {
     if (block->class == CLASS_CALL)
         block->effect = is_device_call(module, block) ? EFFECT_NONE : EFFECT_CALL;
-    else if (block->class == CLASS_JUMP && pops_and_jumps(block, code))
-        block->effect = EFFECT_RETURN;
     else if (block->class == CLASS_RETURN && is_retpoline_jump(block, code))
         block->flow = FLOW_INDIRECT;
-    else if (block->class == CLASS_RETURN)
+    else if (block->class == CLASS_RETURN ||
+             (block->class == CLASS_JUMP && pops_and_jumps(block, code)))
         block->effect = EFFECT_RETURN;
     else if (block->class == CLASS_FAR_CALL)
         block->effect = EFFECT_TRAP;

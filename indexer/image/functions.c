@@ -424,7 +424,8 @@ void function_each_alias(const struct function *function,
     free(ocaml);
     struct map symbols = {0}, names = {0}; /* both tables of a file may list one symbol */
     for (const struct symbol *alias = named->aliases.first; alias != named->aliases.end; alias++) {
-        if (!strcmp(alias->name, named->symbol) || map_get(&symbols, text_key(alias->name)))
+        if ((named->symbol && !strcmp(alias->name, named->symbol)) ||
+            map_get(&symbols, text_key(alias->name)))
             continue;
         map_put(&symbols, text_key(alias->name), (void *)alias);
         if (!names.count) {

@@ -21,7 +21,7 @@ char *ocaml_demangle(const char *symbol)
     struct buffer name = {0};
     for (const char *at = symbol + 4, *end = end_of_name(at); at < end; at++) {
         uint8_t character = (uint8_t)*at;
-        if (at[0] == '_' && at[1] == '_' && at + 2 < end && *vec_last(&name) != '.') {
+        if (at[0] == '_' && at[1] == '_' && at + 2 < end && name.count && *vec_last(&name) != '.') {
             character = '.';
             at++;
         } else if (at[0] == '$' && at[1] >= '2' && at[1] <= '7' && isxdigit((unsigned char)at[2])) {

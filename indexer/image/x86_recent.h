@@ -22,6 +22,6 @@ struct recent_instruction {
     uint8_t spelling[MAX_INSTRUCTION_BYTES];
 };
 
-struct recent_instruction x86_decode_recent(enum isa isa, const uint8_t *code, size_t size);
+struct recent_instruction x86_decode_recent(enum isa isa, const uint8_t *start, size_t size);
 
 #endif

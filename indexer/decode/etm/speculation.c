@@ -13,7 +13,7 @@ static uint32_t deliver_oldest(struct etm_speculation *speculation, uint64_t mos
 {
     struct etm_packet *oldest = &speculation->waiting.data[speculation->first], part = *oldest;
     part.elements = (uint32_t)MIN_OF(most, oldest->elements);
-    if (oldest->kind == ETM_ATOMS) {
+    if (oldest->kind == ETM_ATOMS && part.elements < sizeof part.atoms * 8) {
         part.atoms = (part.atoms & ((1U << part.elements) - 1)) | 1U << part.elements;
         oldest->atoms >>= part.elements;
     }
@@ -59,7 +59,7 @@ static bool mispredict(struct etm_speculation *speculation)
         struct etm_packet *packet = &speculation->waiting.data[place];
         if (packet->kind == ETM_ADDRESS)
             packet->address = UNKNOWN;
-        if (packet->kind == ETM_ATOMS)
+        if (packet->kind == ETM_ATOMS && packet->elements)
             packet->atoms ^= 1U << (packet->elements - 1);
         if (packet->kind == ETM_ATOMS || packet->kind == ETM_UNSEEN)
             return true;

@@ -61,7 +61,7 @@ void etm_file_note_rest(struct recording *recording, const struct etm_file *file
 uint8_t etm_file_largest_source(const struct etm_file *file)
 {
     uint8_t largest = file->census.ids[0];
-    for (uint8_t id = 0; id < TRACE_IDS; id++)
-        largest = file->census.bytes[id] > file->census.bytes[largest] ? id : largest;
+    for (size_t id = 0; id < TRACE_IDS; id++)
+        largest = file->census.bytes[id] > file->census.bytes[largest] ? (uint8_t)id : largest;
     return largest;
 }
