@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 if(NOT TRACEDB_INDEXER)
-  list(FILTER sources EXCLUDE REGEX "/cli/(commands/index|progress)\\.c$")
+  list(FILTER sources EXCLUDE REGEX "/cli/commands/index\\.c$")
 endif()
 
 add_executable(tracedb ${sources})

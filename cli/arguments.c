@@ -18,6 +18,11 @@ static const struct option_spec format_options[] = {
     {0},
 };
 
+static const struct option_spec store_options[] = {
+    {"jobs", OPTION_COUNT, "N", "use at most N threads (default: one a core)", 'j'},
+    {0},
+};
+
 static const struct option_spec help_options[] = {
     {"help", OPTION_FLAG, NULL, "show this help", 'h'},
     {0},
@@ -184,6 +189,7 @@ bool arguments_parse(struct invocation *invocation, int count, char **arguments,
     add_options(invocation, command->options);
     add_options(invocation, command->traits & TAKES_RANGE ? range_options : NULL);
     add_options(invocation, command->traits & PRINTS_ROWS ? format_options : NULL);
+    add_options(invocation, command->traits & READS_STORE ? store_options : NULL);
     add_options(invocation, help_options);
 
     struct parser parser = {.invocation = invocation};

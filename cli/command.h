@@ -24,9 +24,10 @@ struct option_spec {
 };
 
 enum command_traits {
-    READS_STORE = 1, /* the first operand is opened, with a warning if the store is partial */
+    READS_STORE = 1, /* the first operand is opened, with a warning if the store is partial; -j */
     TAKES_RANGE = 2, /* --thread, --from and --to; with READS_STORE they are resolved too */
     PRINTS_ROWS = 4, /* --json and --csv */
+    KEEPS_LOCK = 8,  /* it may read notes with SQL, so none can be added meanwhile */
 };
 
 enum { MAX_OPERANDS = 4 };

@@ -3,6 +3,9 @@
 #include <stdio.h>
 
 #include "cli/arguments.h"
+#include "cli/query_progress.h"
+#include "query/engine/workers.h"
+#include "store/notes.h"
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/command_list.h"
@@ -52,9 +55,15 @@ static void explain_empty_range(const struct invocation *invocation)
 
 static bool open_store(struct invocation *invocation, struct error *error)
 {
+    uint64_t jobs = option_number(invocation, "jobs", 0);
+    if (option_given(invocation, "jobs") && jobs - 1 >= MAX_WORKERS)
+        return fail_usage(error, "--jobs takes a number from 1 to %d", MAX_WORKERS);
     invocation->store = store_open(invocation->operands[0], error);
-    if (!invocation->store)
+    if (!invocation->store || (!(invocation->command->traits & KEEPS_LOCK) &&
+                               !store_allow_new_notes(invocation->store, error)))
         return false;
+    invocation->store->jobs = (unsigned)jobs;
+    show_query_progress(invocation->store);
     if (!invocation->store->finished)
         output_notice(NULL, "%s is partial: answers cover only what is indexed so far",
                       invocation->operands[0]);

@@ -77,6 +77,18 @@ void progress_update(struct progress *progress, const struct index_progress *sta
     vec_free(&line);
 }
 
+void progress_show_share(struct progress *progress, double share)
+{
+    double seconds = progress_seconds(progress);
+    if (seconds < progress->next)
+        return;
+    char text[8];
+    snprintf(text, sizeof text, "%3d%%", (int)(100 * share));
+    draw(text, share);
+    progress->drawn = true;
+    progress->next = seconds + REDRAW_SECONDS;
+}
+
 void progress_clear(struct progress *progress)
 {
     if (progress->drawn)

@@ -1,4 +1,4 @@
-/* How far indexing is: a bar on a terminal, and an occasional plain line in a log. */
+/* How far a job is: a bar on a terminal, and an occasional plain line in a log. */
 #ifndef CLI_PROGRESS_H
 #define CLI_PROGRESS_H
 
@@ -11,6 +11,9 @@ struct progress {
 
 struct progress progress_start(void);
 void progress_update(struct progress *progress, const struct index_progress *state);
+
+/* The bar alone, for a terminal. */
+void progress_show_share(struct progress *progress, double share);
 
 /* Takes the bar away, so that a message can be printed. */
 void progress_clear(struct progress *progress);

@@ -21,20 +21,6 @@ bool chunk_by_index(struct store *store, const struct thread_row *thread, uint64
     return found > 0;
 }
 
-/* One past the thread's last chunk. */
-static bool count_chunks(struct store *store, const struct thread_row *thread, uint64_t *count,
-                         struct error *error)
-{
-    sqlite3_stmt *last = database_query(
-        &store->database, error,
-        "SELECT ordinal + 1 FROM chunks WHERE thread_id = ? ORDER BY ordinal DESC LIMIT 1", "d",
-        thread->id);
-    int found = database_step(&store->database, last, error);
-    *count = found > 0 ? column_u64(last, 0) : 0;
-    sqlite3_reset(last);
-    return found >= 0;
-}
-
 bool span_ordinals(struct store *store, const struct span *span, struct ordinals *ordinals,
                    struct error *error)
 {
@@ -49,7 +35,7 @@ bool span_ordinals(struct store *store, const struct span *span, struct ordinals
     if (span->end == thread_end(thread))
         return (!thread->instructions ||
                 chunk_by_index(store, thread, span->end - 1, &chunk, error)) &&
-               count_chunks(store, thread, &ordinals->end, error);
+               store_count_chunks(store, thread->id, &ordinals->end, error);
     if (!chunk_by_index(store, thread, span->end, &chunk, error))
         return false;
     ordinals->end = chunk.ordinal + 1;

@@ -15,7 +15,12 @@ struct cost_list {
     size_t count, capacity;
 };
 
+/* Time counts only inside a window of time, and not in gaps. */
 bool range_costs(struct store *store, const struct range *range, struct cost_list *list,
                  struct error *error);
+
+/* Without the index. */
+bool thread_costs_by_replay(struct store *store, const struct thread_row *thread,
+                            struct cost_list *list, struct error *error);
 
 #endif

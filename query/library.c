@@ -5,6 +5,7 @@
 #include "query/gaps.h"
 #include "query/stack.h"
 #include "query/tracedb.h"
+#include "store/notes.h"
 
 _Static_assert((int)TRACEDB_CLASS_PTWRITE == CLASS_COUNT - 1 && (int)TRACEDB_CALL == STEP_CALL,
                "public and internal enums have the same numbers");
@@ -40,8 +41,10 @@ const char *tracedb_error(void)
 tracedb_store *tracedb_open(const char *path)
 {
     struct store *store = store_open(path, &last_error);
-    if (!store)
+    if (!store || !store_allow_new_notes(store, &last_error)) {
+        store_close(store);
         return NULL;
+    }
     tracedb_store *self = alloc_zeroed(1, sizeof *self);
     self->store = store;
     vec_each (row, &store->threads)

@@ -145,6 +145,7 @@ struct time_search {
     struct replay *replay;
     uint64_t loaded; /* the chunk's ID, or 0 */
     uint64_t tsc, index;
+    uint64_t trace_end;
 };
 
 static void see_time(void *context, uint64_t index, uint64_t tsc)
@@ -214,7 +215,10 @@ static bool add_span(struct time_search *search, const struct thread_row *thread
     uint64_t first = 0, end = UNKNOWN, from_tsc = UNKNOWN, to_tsc = UNKNOWN;
     if (point_is_time(from)) {
         from_tsc = point_tsc(store, from, false);
-        if (thread->last_tsc == UNKNOWN || thread->last_tsc < from_tsc)
+        /* A thread that never runs again still spends the window somewhere. */
+        bool waits = thread->life.recorded && thread->instructions &&
+                     from_tsc <= MIN_OF(thread->life.exit_tsc, search->trace_end);
+        if (thread->last_tsc == UNKNOWN || (thread->last_tsc < from_tsc && !waits))
             return true;
         if (!search_time(search, thread, from_tsc, &first, error))
             return false;
@@ -264,7 +268,7 @@ bool range_resolve(struct store *store, struct range_text text, struct range *ra
         return false;
     vec_reserve(range, 0); /* even an empty one has an address to count from */
 
-    struct time_search search = {.store = store};
+    struct time_search search = {.store = store, .trace_end = store_last_tsc(store)};
     bool ok = true;
     vec_each (thread, &store->threads)
         if (ok && (!only || thread == only))
@@ -317,6 +321,44 @@ bool position_resolve(struct store *store, const char *position, const char *thr
         return true;
     vec_free(range);
     return fail(error, "no instruction ran at or after %s", position);
+}
+
+bool instant_resolve(struct store *store, const char *position, const char *thread,
+                     struct instant *moment, struct error *error)
+{
+    *moment = (struct instant){0};
+    struct point point;
+    if ((thread && !(moment->thread = thread_find(store, thread, error))) ||
+        !read_point(store, position, &point, &moment->thread, error) ||
+        !check_time(store, moment->thread, &point, error))
+        return false;
+    if (point_is_time(&point)) {
+        moment->kind = INSTANT_TIME;
+        moment->first_tsc = point_tsc(store, &point, false);
+        moment->last_tsc = MAX_OF(point_tsc(store, &point, true), 1) - 1;
+        return moment->first_tsc <= store_last_tsc(store) ||
+               fail(error, "no instruction ran at or after %s", position);
+    }
+    const struct thread_row *only;
+    if (point.kind == POINT_END && !moment->thread && store->threads.count &&
+        !find_only_thread(store, &point, &only, error)) {
+        moment->kind = INSTANT_END;
+        return true;
+    }
+    struct range at;
+    if (!position_resolve(store, position, thread, &at, error))
+        return false;
+    *moment = (struct instant){at.data->thread, INSTANT_INSTRUCTION, .index = at.data->first};
+    vec_free(&at);
+    return true;
+}
+
+uint64_t store_last_tsc(const struct store *store)
+{
+    uint64_t last = 0;
+    vec_each (thread, &store->threads)
+        last = thread->last_tsc == UNKNOWN ? last : MAX_OF(last, thread->last_tsc);
+    return last;
 }
 
 bool range_is_whole(const struct store *store, const struct range *range)

@@ -18,6 +18,21 @@ bool range_resolve(struct store *store, struct range_text text, struct range *ra
 bool position_resolve(struct store *store, const char *position, const char *thread,
                       struct range *range, struct error *error);
 
+/* A POSITION that can mean a moment of every thread. */
+struct instant {
+    const struct thread_row *thread; /* NULL if it names none */
+    enum { INSTANT_INSTRUCTION, INSTANT_TIME, INSTANT_END } kind;
+    uint64_t index;               /* of an instruction */
+    uint64_t first_tsc, last_tsc; /* the ticks of a time */
+};
+
+/* `end` is an instruction if it has a thread, or if only one ran. */
+bool instant_resolve(struct store *store, const char *position, const char *thread,
+                     struct instant *moment, struct error *error);
+
+/* The time of the trace's last event; 0 if it has no times. */
+uint64_t store_last_tsc(const struct store *store);
+
 /* Whether `text` has the form of a POSITION. */
 bool is_position(const char *text);
 

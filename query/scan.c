@@ -121,10 +121,17 @@ static bool run_chunk(struct scan *scan, const struct chunk_row *chunk, struct e
     return true;
 }
 
+struct replay *scan_replay(struct scan *scan)
+{
+    if (!scan->replay)
+        scan->replay = replay_create(scan->store);
+    return scan->replay;
+}
+
 static void begin(struct scan *scan, const struct span *span,
                   const struct replay_observer *observer)
 {
-    struct replay *replay = scan->replay ? scan->replay : replay_create(scan->store);
+    struct replay *replay = scan_replay(scan);
     *scan = (struct scan){scan->store, replay, *span, observer, .phase = SCAN_BEFORE};
 }
 

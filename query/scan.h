@@ -37,6 +37,9 @@ uint64_t scan_index(const struct scan *scan);
 bool scan_seek(struct scan *scan, const struct thread_row *thread, uint64_t index,
                struct error *error);
 
+/* The scan's replay, for a chunk on its own. */
+struct replay *scan_replay(struct scan *scan);
+
 void scan_release(struct scan *scan);
 
 /* How many instructions of the execution that starts at `index` lie before the span. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "query/range.h"
+#include "query/verify_summaries.h"
 #include "store/digests.h"
 
 struct verifier {
@@ -150,7 +151,7 @@ static bool check_continuity(struct verifier *verifier, sqlite3_stmt *row, struc
 void verify_store(struct store *store, struct verification *result)
 {
     struct verifier verifier = {store, result, .replay = replay_create(store)};
-    check_rows(&verifier, "file", "PRAGMA main.integrity_check", check_integrity);
+    check_rows(&verifier, "file", "PRAGMA integrity_check", check_integrity);
     result->functions =
         check_rows(&verifier, "function_names", "SELECT id FROM function_names", check_function);
     result->pages =
@@ -165,5 +166,7 @@ void verify_store(struct store *store, struct verification *result)
     for (size_t i = 0; digest_name(store, i); i++)
         if (!digest_check(store, digest_name(store, i), &verifier.error))
             report(&verifier, digest_name(store, i));
+    if (result->deep && !result->problems && !verify_costs(store, &verifier.error))
+        report(&verifier, "function_costs");
     replay_destroy(verifier.replay);
 }

@@ -8,6 +8,7 @@ struct verification {
     /* Called for each piece of damage; `part` is a table's name, "schema", "clock" or "file". */
     void (*report)(void *context, const char *part, const char *problem);
     void *context;
+    bool deep; /* also recompute the costs of functions */
     uint64_t problems;
     uint64_t chunks, pages, frames, functions; /* that were checked */
 };

@@ -3,12 +3,13 @@
 #define STORE_CACHE_H
 
 #include "store/compress.h"
-#include "store/reader.h"
+#include "store/notes.h"
 
 enum { CACHED_FRAME_PAGES = 16 };
 
 struct store_cache {
-    bool owns_connection;
+    bool owns_connection, has_notes;
+    vec(struct note) notes;
     struct arena arena;
     struct map meta, functions, modules, pages;
     struct compressor compressor;

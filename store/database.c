@@ -1,5 +1,6 @@
 #include "store/database.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 
@@ -26,7 +27,8 @@ void database_release(struct database *database)
         sqlite3_finalize(entry->value);
     map_free(&database->statements);
     free(database->path);
-    database->path = NULL;
+    sqlite3_free(database->schema);
+    database->path = database->schema = NULL;
 }
 
 bool database_fail(struct database *database, struct error *error)
@@ -69,6 +71,28 @@ static int bind(sqlite3_stmt *statement, int place, char type, va_list *argument
     }
 }
 
+/* SQLite looks a bare name up among the temporary tables first, and among attached ones last. */
+static int prepare(struct database *database, const char *sql, sqlite3_stmt **statement)
+{
+    static const char *const before_names[] = {"FROM ", "JOIN ", "PRAGMA "};
+    struct buffer text = {0};
+    for (const char *at = sql; *at; at++) {
+        for (size_t i = 0; database->schema && islower((uint8_t)*at) && i < COUNT_OF(before_names);
+             i++) {
+            size_t length = strlen(before_names[i]);
+            if ((size_t)(at - sql) >= length && !memcmp(at - length, before_names[i], length)) {
+                buffer_append(&text, database->schema, strlen(database->schema));
+                vec_push(&text, '.');
+            }
+        }
+        vec_push(&text, (uint8_t)*at);
+    }
+    int status = sqlite3_prepare_v2(database->connection, (const char *)text.data, (int)text.count,
+                                    statement, NULL);
+    vec_free(&text);
+    return status;
+}
+
 sqlite3_stmt *database_query(struct database *database, struct error *error, const char *sql,
                              const char *types, ...)
 {
@@ -76,7 +100,7 @@ sqlite3_stmt *database_query(struct database *database, struct error *error, con
     int status = SQLITE_OK;
     if (statement)
         sqlite3_reset(statement);
-    else if (!(status = sqlite3_prepare_v2(database->connection, sql, -1, &statement, NULL)))
+    else if (!(status = prepare(database, sql, &statement)))
         map_put(&database->statements, (uintptr_t)sql, statement);
 
     va_list arguments;

@@ -17,13 +17,14 @@ SQLITE_EXTENSION_INIT3
 struct database {
     sqlite3 *connection;
     char *path;
+    char *schema; /* quoted; if it is not NULL, statements read the tables of this schema only */
     struct map statements;
 };
 
 /* Opens the file at `path`, whatever its name looks like, for one thread. NULL on failure. */
 sqlite3 *database_connect(const char *path, int flags, struct error *error);
 
-/* Releases the statements and the path; the connection is its opener's to close. */
+/* Releases the statements and the names; the connection is its opener's to close. */
 void database_release(struct database *database);
 
 /* Describes the connection's last failure, and returns false. */

@@ -34,6 +34,7 @@ static const struct subject {
     /* From format 2 on. */
     TABLE("frame_pages"),
     TABLE("frame_page_functions"),
+    TABLE("thread_lives"),
 };
 
 enum { SUBJECTS_OF_FORMAT_1 = 18 };

@@ -52,6 +52,7 @@ static bool read_from_table(struct store *store, uint64_t id, struct frame_row *
 
 bool store_frame(struct store *store, uint64_t id, struct frame_row *row, struct error *error)
 {
+    STORE_LOCKED(store);
     if (id < FIRST_PAGED_FRAME)
         return read_from_table(store, id, row, error);
     const struct frame_page *page = frame_page(store, id / PAGE_FRAMES, error);

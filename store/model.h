@@ -169,6 +169,12 @@ static inline bool event_is_gap(enum event_kind kind)
     return kind >= EVENT_FIRST_GAP;
 }
 
+/* Lost records put names in doubt, but the instructions go on. */
+static inline bool event_loses_path(enum event_kind kind)
+{
+    return event_is_gap(kind) && kind != EVENT_LOST_RECORDS;
+}
+
 enum frame_kind { FRAME_CALL, FRAME_TAIL, FRAME_INTERRUPT, FRAME_ROOT };
 
 /* Why a call is not complete. Format 1 does not say for calls that outlive their chunk. */
@@ -201,6 +207,12 @@ static inline bool call_is_slower(const struct call *a, const struct call *b)
     return a->duration_ns != b->duration_ns ? a->duration_ns > b->duration_ns
                                             : a->instructions > b->instructions;
 }
+
+/* When a thread was created and when it exited: UNKNOWN if that was outside the recording. */
+struct thread_life {
+    bool recorded; /* otherwise the times mean nothing */
+    uint64_t start_tsc, exit_tsc;
+};
 
 /* Converts counter ticks to perf's nanoseconds. There is no conversion if mult is 0. */
 struct clock {

@@ -25,12 +25,12 @@ static bool check_format(struct store *store, struct error *error)
 {
     const char *path = store->database.path;
     int application = 0;
-    if (!read_pragma(store, "PRAGMA main.application_id", &application, error) &&
+    if (!read_pragma(store, "PRAGMA application_id", &application, error) &&
         sqlite3_errcode(store->database.connection) != SQLITE_NOTADB)
         return false;
     if (application != STORE_APPLICATION_ID)
         return fail(error, "%s is not a tracedb store; make one with `tracedb index`", path);
-    if (!read_pragma(store, "PRAGMA main.user_version", &store->format_version, error))
+    if (!read_pragma(store, "PRAGMA user_version", &store->format_version, error))
         return false;
     if (store->format_version > STORE_FORMAT_VERSION)
         return fail(error, "%s has format %d, and this tracedb reads up to format %d: upgrade it",
@@ -43,11 +43,11 @@ static bool check_schema(struct store *store, struct error *error)
 {
     sqlite3_stmt *row = database_query(
         &store->database, error,
-        "SELECT name FROM main.sqlite_schema WHERE (type = 'view' OR sql LIKE 'CREATE VIRTUAL%')"
+        "SELECT name FROM sqlite_schema WHERE (type = 'view' OR sql LIKE 'CREATE VIRTUAL%')"
         " AND lower(name) IN ('meta', 'threads', 'modules', 'mappings', 'chunks', 'chunk_data',"
         " 'block_pages', 'detail_pages', 'page_sources', 'errors', 'frames', 'function_names',"
         " 'function_aliases', 'function_costs', 'function_stretches', 'slowest_calls', 'notes',"
-        " 'digests', 'frame_pages', 'frame_page_functions')",
+        " 'digests', 'frame_pages', 'frame_page_functions', 'thread_lives')",
         "");
     int found = database_step(&store->database, row, error);
     return found == 1 ? store_damaged(store, error, "%s is not a table", column_text(row, 0))
@@ -111,29 +111,48 @@ static bool read_threads(struct store *store, struct error *error)
     return found == 0;
 }
 
+static bool read_lives(struct store *store, struct error *error)
+{
+    if (store->format_version < 2)
+        return true;
+    sqlite3_stmt *row = database_query(
+        &store->database, error, "SELECT thread_id, start_tsc, exit_tsc FROM thread_lives", "");
+    int found;
+    while ((found = database_step(&store->database, row, error)) == 1)
+        if (store_thread(store, column_u64(row, 0)))
+            store->threads.data[column_u64(row, 0) - 1].life =
+                (struct thread_life){true, column_u64(row, 1), column_u64(row, 2)};
+    return found == 0;
+}
+
 /* Every listing depends on these small tables, whose rows have no checksums. */
-static bool check_small_tables(struct store *store, struct error *error)
+static bool check_small_tables(struct store *store, const char *schema, struct error *error)
 {
     bool has_digests =
-        sqlite3_table_column_metadata(store->database.connection, "main", "digests", NULL, NULL,
+        sqlite3_table_column_metadata(store->database.connection, schema, "digests", NULL, NULL,
                                       NULL, NULL, NULL, NULL) == SQLITE_OK;
     return !has_digests ||
            (digest_check(store, "clock", error) && digest_check(store, "threads", error) &&
-            digest_check(store, "modules", error));
+            digest_check(store, "modules", error) &&
+            (store->format_version < 2 || digest_check(store, "thread_lives", error)));
 }
 
 /* `begin` is NULL if the connection is someone else's. */
-static struct store *read_store(sqlite3 *connection, const char *path, const char *begin,
-                                struct error *error)
+static struct store *read_store(sqlite3 *connection, const char *schema, const char *path,
+                                const char *begin, struct error *error)
 {
     struct store *store = alloc_zeroed(1, sizeof *store);
-    store->database = (struct database){.connection = connection, .path = text_copy(path)};
+    store->database = (struct database){.connection = connection,
+                                        .path = text_copy(path),
+                                        .schema = sqlite3_mprintf("\"%w\"", schema)};
     store->cache = alloc_zeroed(1, sizeof *store->cache);
     store->cache->owns_connection = begin;
+    store->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    store->jobs = begin ? 0 : 1; /* the host may hold its connection's mutex */
     /* One transaction for the store's life: an indexer may still be writing. */
     if ((!begin || database_exec(&store->database, begin, error)) && check_format(store, error) &&
         check_schema(store, error) && read_meta(store, error) && read_threads(store, error) &&
-        check_small_tables(store, error))
+        read_lives(store, error) && check_small_tables(store, schema, error))
         return store;
     store_close(store);
     return NULL;
@@ -186,7 +205,7 @@ static struct store *open_file(const char *path, bool writable, struct error *er
     sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_exec(connection, "PRAGMA cell_size_check = ON", NULL, NULL, NULL);
     struct store *store =
-        read_store(connection, path, writable ? "BEGIN IMMEDIATE" : "BEGIN", error);
+        read_store(connection, "main", path, writable ? "BEGIN IMMEDIATE" : "BEGIN", error);
     if (!store)
         explain_if_cut_short(path, error);
     return store;
@@ -207,10 +226,10 @@ struct store *store_open_for_notes(const char *path, struct error *error)
     return NULL;
 }
 
-struct store *store_borrow(sqlite3 *connection, struct error *error)
+struct store *store_borrow(sqlite3 *connection, const char *schema, struct error *error)
 {
-    const char *path = sqlite3_db_filename(connection, "main");
-    return read_store(connection, path && *path ? path : "the database", NULL, error);
+    const char *path = sqlite3_db_filename(connection, schema);
+    return read_store(connection, schema, path && *path ? path : "the database", NULL, error);
 }
 
 void store_close(struct store *store)
@@ -228,6 +247,7 @@ void store_close(struct store *store)
     arena_free(&cache->arena);
     compressor_release(&cache->compressor);
     vec_free(&cache->unpacked);
+    vec_free(&cache->notes);
     for (size_t i = 0; i < CACHED_FRAME_PAGES; i++)
         free(cache->frame_pages[i]);
     vec_free(&store->threads);

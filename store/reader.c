@@ -42,6 +42,7 @@ void *report_corrupt(struct store *store, const char *what, uint64_t id, struct 
 
 const struct function_row *store_function(struct store *store, uint32_t id, struct error *error)
 {
+    STORE_LOCKED(store);
     struct store_cache *cache = store->cache;
     struct function_row *function = map_get(&cache->functions, id);
     if (function)
@@ -67,6 +68,7 @@ const struct function_row *store_function(struct store *store, uint32_t id, stru
 
 const char *store_module_path(struct store *store, uint32_t id, struct error *error)
 {
+    STORE_LOCKED(store);
     char *path = map_get(&store->cache->modules, id);
     if (path)
         return path;
@@ -87,6 +89,7 @@ const char *store_module_path(struct store *store, uint32_t id, struct error *er
 static int find_chunk(struct store *store, const char *sql, uint32_t thread, uint64_t key,
                       struct chunk_row *chunk, struct error *error)
 {
+    STORE_LOCKED(store);
     sqlite3_stmt *row =
         database_query(&store->database, error, sql, "di", thread, (int64_t)MIN_OF(key, INT64_MAX));
     int found = database_step(&store->database, row, error);
@@ -141,9 +144,23 @@ int store_chunk_at_time(struct store *store, uint32_t thread, uint64_t tsc, stru
                       thread, tsc, chunk, error);
 }
 
+bool store_count_chunks(struct store *store, uint32_t thread, uint64_t *count, struct error *error)
+{
+    STORE_LOCKED(store);
+    sqlite3_stmt *last = database_query(
+        &store->database, error,
+        "SELECT ordinal + 1 FROM chunks WHERE thread_id = ? ORDER BY ordinal DESC LIMIT 1", "d",
+        thread);
+    int found = database_step(&store->database, last, error);
+    *count = found > 0 ? column_u64(last, 0) : 0;
+    sqlite3_reset(last);
+    return found >= 0;
+}
+
 int store_slowest_calls(struct store *store, uint32_t function,
                         struct call calls[SLOWEST_CALLS_KEPT], struct error *error)
 {
+    STORE_LOCKED(store);
     sqlite3_stmt *row =
         database_query(&store->database, error,
                        "SELECT calls FROM slowest_calls WHERE function_id = ?", "d", function);
@@ -177,6 +194,7 @@ static bool unpack_page(struct store *store, const char *what, const char *sql, 
 
 static struct cached_page *cached_page(struct store *store, uint64_t id, struct error *error)
 {
+    STORE_LOCKED(store);
     struct store_cache *cache = store->cache;
     struct cached_page *cached = map_get(&cache->pages, id);
     if (cached)
@@ -219,6 +237,7 @@ const struct block *store_block(struct store *store, uint32_t module, uint64_t o
 const struct block_detail *store_block_detail(struct store *store, uint32_t module,
                                               const struct block *block, struct error *error)
 {
+    STORE_LOCKED(store);
     uint64_t id = page_id(module, block->offset);
     struct cached_page *cached = cached_page(store, id, error);
     if (!cached)

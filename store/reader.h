@@ -1,8 +1,11 @@
 /* Reading a store's rows. A store may come from anyone: every function checks what it reads, and
- * fails with a message that names the damage. One thread at a time uses a struct store. Pointers
- * that these functions return live as long as the store. */
+ * fails with a message that names the damage. Pointers that these functions return live as long as
+ * the store. The workers of a scan share one store: these functions, store_frame() and replays take
+ * its lock, while anything else that uses `database` is for one thread at a time. */
 #ifndef STORE_READER_H
 #define STORE_READER_H
+
+#include <pthread.h>
 
 #include "store/database.h"
 #include "store/rows.h"
@@ -14,7 +17,22 @@ struct store {
     bool finished;
     vec(struct thread_row) threads; /* thread n is item n - 1 */
     struct store_cache *cache;
+    pthread_mutex_t lock;
+    unsigned jobs; /* the most threads that a question may use; 0 is one a core */
+    /* May be NULL. Called now and then during a long question, on the thread that asked it. */
+    void (*progress)(void *context, uint64_t done, uint64_t all);
+    void *progress_context;
 };
+
+static inline void store_unlock(struct store **store)
+{
+    pthread_mutex_unlock(&(*store)->lock);
+}
+
+/* Holds the lock until the end of the block. */
+#define STORE_LOCKED(which)                                                        \
+    __attribute__((cleanup(store_unlock), unused)) struct store *locked = (which); \
+    pthread_mutex_lock(&locked->lock)
 
 /* Opens read-only, with SQLite's defensive settings. A partial store is read as of this moment. */
 struct store *store_open(const char *path, struct error *error);
@@ -22,8 +40,8 @@ struct store *store_open(const char *path, struct error *error);
 /* The same, but for writing, in a transaction that the caller commits. It must be finished. */
 struct store *store_open_for_notes(const char *path, struct error *error);
 
-/* Reads the store that is the main database of someone else's connection. */
-struct store *store_borrow(sqlite3 *connection, struct error *error);
+/* Reads a database of someone else's connection: "main", or one that is attached. */
+struct store *store_borrow(sqlite3 *connection, const char *schema, struct error *error);
 
 void store_close(struct store *store);
 
@@ -51,6 +69,8 @@ int store_chunk_at(struct store *store, uint32_t thread, uint64_t index, struct 
 /* The first chunk whose last_tsc is at least `tsc`. */
 int store_chunk_at_time(struct store *store, uint32_t thread, uint64_t tsc, struct chunk_row *chunk,
                         struct error *error);
+
+bool store_count_chunks(struct store *store, uint32_t thread, uint64_t *count, struct error *error);
 
 /* The function's slowest complete calls over all threads, slowest first. Returns how many, or -1.
  * 0 means that none are kept. Otherwise a count below SLOWEST_CALLS_KEPT means "all there are". */

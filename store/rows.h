@@ -24,6 +24,7 @@ struct thread_row {
     uint64_t first_index; /* not 0 only in a slice */
     uint64_t instructions;
     uint64_t first_tsc, last_tsc; /* may be UNKNOWN */
+    struct thread_life life;
 };
 
 /* A chunk can hold events and no instruction. */

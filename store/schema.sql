@@ -7,6 +7,10 @@ CREATE TABLE threads(
     first_index INTEGER NOT NULL, instructions INTEGER NOT NULL,
     first_tsc INTEGER, last_tsc INTEGER, first_ns INTEGER, last_ns INTEGER);
 
+CREATE TABLE thread_lives(
+    thread_id INTEGER PRIMARY KEY, start_tsc INTEGER, exit_tsc INTEGER,
+    start_ns INTEGER, exit_ns INTEGER);
+
 CREATE TABLE modules(id INTEGER PRIMARY KEY, path TEXT NOT NULL, build_id TEXT, status TEXT);
 
 CREATE TABLE mappings(

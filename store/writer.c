@@ -43,6 +43,11 @@ void write_thread(struct writer *writer, const struct thread_row *thread)
                "dtuutuuuuuu", thread->id, thread->label, thread->pid, thread->tid, thread->name,
                thread->first_index, thread->instructions, thread->first_tsc, thread->last_tsc,
                ns_of(writer, thread->first_tsc), ns_of(writer, thread->last_tsc));
+    const struct thread_life *life = &thread->life;
+    if (life->recorded)
+        writer_run(writer, "REPLACE INTO thread_lives VALUES(?, ?, ?, ?, ?)", "duuuu", thread->id,
+                   life->start_tsc, life->exit_tsc, ns_of(writer, life->start_tsc),
+                   ns_of(writer, life->exit_tsc));
 }
 
 void write_module(struct writer *writer, uint32_t id, const char *path, const char *build_id,

@@ -1,4 +1,6 @@
 #include "cli/command.h"
+#include "query/analysis/resolution.h"
+#include "store/notes.h"
 
 struct summary {
     struct store *store;
@@ -85,17 +87,19 @@ static bool add_contents(struct summary *summary, struct error *error)
     add(summary, "finished", cell_bool(store->finished));
     add(summary, "instructions", cell_number(instructions));
     add(summary, "threads", cell_number(store->threads.count));
+    struct notes notes = {0};
     bool ok = add_count(summary, "functions", "SELECT count(*) FROM function_names", error) &&
               add_count(summary, "modules", "SELECT count(*) FROM modules", error) &&
-              add_count(summary, "notes", "SELECT count(*) FROM notes", error) &&
-              add_gaps(summary, error);
+              store_notes(store, NULL, &notes, error);
+    add(summary, "notes", cell_number(notes.count));
+    ok = ok && add_gaps(summary, error);
     add_meta_number(summary, "unmatched_returns");
     add(summary, "has_code", cell_bool(store_meta_number(store, "has_code") != 0));
     add(summary, "is_slice", cell_bool(store_meta_number(store, "is_slice") == 1));
     return ok;
 }
 
-static void add_times(struct summary *summary)
+static void add_times(struct summary *summary, uint64_t resolution_ns)
 {
     struct store *store = summary->store;
     uint64_t first = UNKNOWN, last = 0;
@@ -108,8 +112,7 @@ static void add_times(struct summary *summary)
     add(summary, "first_ns", cell_time(first_ns));
     add(summary, "last_ns", cell_time(last_ns));
     add(summary, "duration_ns", cell_duration(first_ns == UNKNOWN ? UNKNOWN : last_ns - first_ns));
-    add(summary, "time_resolution_ns",
-        cell_duration(store_meta_number(store, "time_resolution_ns")));
+    add(summary, "time_resolution_ns", cell_duration(resolution_ns));
     add_meta_number(summary, "time_corrections");
     add_meta_number(summary, "time_shift");
     add_meta_number(summary, "time_mult");
@@ -158,7 +161,9 @@ static bool run(struct invocation *invocation, struct error *error)
 {
     struct summary summary = {.store = invocation->store, .format = invocation->format};
     bool ok = add_contents(&summary, error);
-    add_times(&summary);
+    uint64_t resolution_ns = UNKNOWN;
+    ok = ok && time_resolution(summary.store, &resolution_ns, error);
+    add_times(&summary, resolution_ns);
     add_origin(&summary);
     add_meta_lines(&summary, "derived_from");
     ok = ok && add_problems(&summary, error);

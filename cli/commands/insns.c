@@ -1,5 +1,6 @@
 #include "cli/listing.h"
 #include "query/cursor.h"
+#include "store/notes.h"
 
 struct lister {
     struct listing listing;
@@ -7,9 +8,8 @@ struct lister {
     struct buffer message;
     const struct span *span;
     bool reverse;
-    uint64_t left; /* instructions to print */
-    sqlite3_stmt *notes;
-    int note_step;
+    uint64_t left;      /* instructions to print */
+    struct notes notes; /* that are still to come */
 };
 
 static bool print_events(struct lister *lister, struct error *error)
@@ -29,29 +29,16 @@ static bool print_events(struct lister *lister, struct error *error)
     return true;
 }
 
-static bool open_notes(struct lister *lister, struct error *error)
+static bool print_notes(struct lister *lister)
 {
-#define SELECT_NOTES                                                                               \
-    "SELECT insn_index, text FROM notes WHERE thread_id = ? AND insn_index >= ? AND insn_index < " \
-    "? "
-    struct database *database = &lister->cursor.scan.store->database;
-    lister->notes = database_query(
-        database, error,
-        lister->reverse ? SELECT_NOTES "ORDER BY 1 DESC, id DESC" : SELECT_NOTES "ORDER BY 1, id",
-        "duu", lister->span->thread->id, lister->span->first, lister->span->end);
-    lister->note_step = database_step(database, lister->notes, error);
-    return lister->note_step >= 0;
-}
-
-static bool print_notes(struct lister *lister, struct error *error)
-{
-    struct cursor *cursor = &lister->cursor;
-    while (lister->note_step > 0 && column_u64(lister->notes, 0) == cursor->index) {
-        listing_note(&lister->listing, cursor->thread, cursor->index,
-                     column_text(lister->notes, 1));
-        lister->note_step = database_step(&cursor->scan.store->database, lister->notes, error);
+    for (struct notes *notes = &lister->notes; notes->count; notes->count--) {
+        const struct note *note = &notes->data[lister->reverse ? notes->count - 1 : 0];
+        if (note->index != lister->cursor.index)
+            break;
+        listing_note(&lister->listing, lister->cursor.thread, note->index, note->text);
+        notes->data += !lister->reverse;
     }
-    return lister->note_step >= 0;
+    return true;
 }
 
 static bool print_instruction(struct lister *lister, struct error *error)
@@ -68,7 +55,8 @@ static bool print_instruction(struct lister *lister, struct error *error)
 static bool list_span(struct lister *lister, struct error *error)
 {
     const struct span *span = lister->span;
-    bool reverse = lister->reverse, ok = open_notes(lister, error);
+    bool reverse = lister->reverse;
+    bool ok = store_notes(lister->cursor.scan.store, span, &lister->notes, error);
     lister->cursor.expected_steps = MIN_OF(lister->left, span->end - span->first);
     for (uint64_t step = 0; ok && lister->left && step <= span->end - span->first &&
                             !output_failed(lister->listing.invocation->output);
@@ -76,13 +64,12 @@ static bool list_span(struct lister *lister, struct error *error)
         ok = cursor_seek(&lister->cursor, span->thread,
                          reverse ? span->end - step : span->first + step, reverse, error);
         if (reverse)
-            ok = ok && print_instruction(lister, error) && print_notes(lister, error) &&
+            ok = ok && print_instruction(lister, error) && print_notes(lister) &&
                  print_events(lister, error);
         else
-            ok = ok && print_events(lister, error) && print_notes(lister, error) &&
+            ok = ok && print_events(lister, error) && print_notes(lister) &&
                  print_instruction(lister, error);
     }
-    sqlite3_reset(lister->notes);
     return ok;
 }
 

@@ -1,6 +1,5 @@
-#include <inttypes.h>
-
 #include "cli/command.h"
+#include "store/notes.h"
 
 static const struct option_spec options[] = {
     {"remove", OPTION_COUNT, "ID", "remove the note with this ID", 0},
@@ -15,17 +14,13 @@ static void begin_table(struct output *output)
 
 static bool list_span(struct invocation *invocation, const struct span *span, struct error *error)
 {
-    struct database *database = &invocation->store->database;
-    sqlite3_stmt *row = database_query(database, error,
-                                       "SELECT id, insn_index, text FROM notes WHERE thread_id = ?"
-                                       " AND insn_index >= ? AND insn_index < ? ORDER BY 2, 1",
-                                       "duu", span->thread->id, span->first, span->end);
-    int step;
-    while ((step = database_step(database, row, error)) > 0)
-        OUTPUT_ROW(invocation->output, cell_number(column_u64(row, 0)),
-                   POSITION_CELLS(span->thread, column_u64(row, 1)),
-                   cell_text(column_text(row, 2)));
-    return !step;
+    struct notes notes;
+    if (!store_notes(invocation->store, span, &notes, error))
+        return false;
+    for (const struct note *note = notes.data; note < notes.data + notes.count; note++)
+        OUTPUT_ROW(invocation->output, cell_number(note->id),
+                   POSITION_CELLS(span->thread, note->index), cell_text(note->text));
+    return true;
 }
 
 static bool list_notes(struct invocation *invocation, struct error *error)
@@ -33,6 +28,7 @@ static bool list_notes(struct invocation *invocation, struct error *error)
     const char *position = invocation->operands[1];
     struct range_text text = option_range(invocation);
     if (!(invocation->store = store_open(invocation->operands[0], error)) ||
+        !store_allow_new_notes(invocation->store, error) ||
         !(position ? position_resolve(invocation->store, position, text.thread, &invocation->range,
                                       error)
                    : range_resolve(invocation->store, text, &invocation->range, error)))
@@ -47,7 +43,6 @@ static bool list_notes(struct invocation *invocation, struct error *error)
 static bool add_note(struct invocation *invocation, struct error *error)
 {
     const char *position = invocation->operands[1], *text = invocation->operands[2];
-    struct database *database = &invocation->store->database;
     struct range *range = &invocation->range;
     if (!position_resolve(invocation->store, position, option_range(invocation).thread, range,
                           error))
@@ -56,26 +51,13 @@ static bool add_note(struct invocation *invocation, struct error *error)
     if (range->count > 1)
         return fail_usage(error, "%zu threads ran at or after %s; name one, as in %s:%s",
                           range->count, position, span->thread->label, position);
-    if (!database_run(database, error, "INSERT INTO notes VALUES(NULL, ?, ?, ?)", "dut",
-                      span->thread->id, span->first, text) ||
-        !database_exec(database, "COMMIT", error))
+    struct note note = {0, span->thread->id, span->first, text};
+    if (!store_add_note(invocation->store, &note, error))
         return false;
     begin_table(invocation->output);
-    OUTPUT_ROW(invocation->output, cell_signed(sqlite3_last_insert_rowid(database->connection)),
-               POSITION_CELLS(span->thread, span->first), cell_text(text));
+    OUTPUT_ROW(invocation->output, cell_number(note.id), POSITION_CELLS(span->thread, span->first),
+               cell_text(text));
     return true;
-}
-
-static bool remove_note(struct invocation *invocation, struct error *error)
-{
-    struct database *database = &invocation->store->database;
-    uint64_t id = option_number(invocation, "remove", 0);
-    /* What is removed must not travel on in the file's free space. */
-    return database_exec(database, "PRAGMA secure_delete = ON", error) &&
-           database_run(database, error, "DELETE FROM notes WHERE id = ?", "u", id) &&
-           (sqlite3_changes(database->connection) ||
-            fail(error, "%s has no note %" PRIu64, database->path, id)) &&
-           database_exec(database, "COMMIT", error);
 }
 
 static bool run(struct invocation *invocation, struct error *error)
@@ -92,7 +74,9 @@ static bool run(struct invocation *invocation, struct error *error)
     if (!text && !removes)
         return list_notes(invocation, error);
     return (invocation->store = store_open_for_notes(invocation->operands[0], error)) &&
-           (removes ? remove_note(invocation, error) : add_note(invocation, error));
+           (removes ? store_remove_note(invocation->store, option_number(invocation, "remove", 0),
+                                        error)
+                    : add_note(invocation, error));
 }
 
 const struct command note_command = {

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "query/sql/tables.h"
+#include "store/notes.h"
 
 static bool is_address(const char *column)
 {
@@ -101,8 +102,11 @@ static bool run(struct invocation *invocation, struct error *error)
         sql = getdelim(&input, &capacity, 0, stdin) < 0 ? "" : input;
     }
     uint64_t gaps = 0;
-    bool ok =
-        store_count_gaps(invocation->store, &gaps, error) && run_statements(invocation, sql, error);
+    bool may_read_notes = strcasestr(sql, "notes") || strcasestr(sql, "pragma") ||
+                          strcasestr(sql, "dbstat") || strcasestr(sql, "vacuum");
+    bool ok = (may_read_notes || store_allow_new_notes(invocation->store, error)) &&
+              store_count_gaps(invocation->store, &gaps, error) &&
+              run_statements(invocation, sql, error);
     free(input);
     if (ok && gaps)
         output_notice(invocation->output,
@@ -123,6 +127,6 @@ const struct command sql_command = {
         "Integer columns named ip, return_address or address are printed as addresses.",
     .examples = "tracedb sql app.tracedb \"SELECT caller, count(*) FROM calls WHERE function = "
                 "'malloc' GROUP BY 1\"",
-    .traits = READS_STORE | PRINTS_ROWS,
+    .traits = READS_STORE | KEEPS_LOCK | PRINTS_ROWS,
     .run = run,
 };

@@ -3,6 +3,7 @@
 #include "cli/listing.h"
 #include "query/stack.h"
 #include "query/text.h"
+#include "query/thread_state.h"
 
 static const struct column columns[] = {
     POSITION_COLUMNS,        {"depth", IN_ALL},    {"kind", IN_ALL},    {"return_address", IN_ALL},
@@ -32,23 +33,46 @@ static void print_stack(struct output *output, const struct span *place,
                       place->thread->label, gap);
 }
 
+static bool show_thread(struct output *output, struct cursor *cursor, struct shown_stack *stack,
+                        const struct thread_row *thread, const struct instant *moment,
+                        struct error *error)
+{
+    struct thread_state state;
+    if (!thread_state_at(cursor, thread, moment, &state, error))
+        return false;
+    if (state.index == UNKNOWN) {
+        if (moment->thread)
+            output_notice(output, "thread %s has no stack then: %s", thread->label,
+                          state.activity == THREAD_ENDED ? "it had ended" : "it had not run yet");
+        return true;
+    }
+    uint64_t gap;
+    if (!last_gap_before(cursor->scan.store, thread, state.index, &gap, error) ||
+        !cursor_seek(cursor, thread, state.index, true, error) || !stack_show(cursor, stack, error))
+        return false;
+    struct span place = span_of(thread, state.index, state.index + 1);
+    print_stack(output, &place, stack, gap);
+    if (moment->kind == INSTANT_TIME &&
+        (state.activity == THREAD_IN_GAP || state.activity == THREAD_UNKNOWN))
+        output_notice(output,
+                      "the trace does not show thread %s then; this is its last stack before",
+                      thread->label);
+    return true;
+}
+
 static bool run(struct invocation *invocation, struct error *error)
 {
-    if (!position_resolve(invocation->store, invocation->operands[1],
-                          option_text(invocation, "thread"), &invocation->range, error))
+    struct instant moment;
+    if (!instant_resolve(invocation->store, invocation->operands[1],
+                         option_text(invocation, "thread"), &moment, error))
         return false;
     OUTPUT_COLUMNS(invocation->output, columns);
     struct cursor cursor = {.scan.store = invocation->store, .with_stacks = true};
     struct shown_stack stack = {0};
     bool ok = true;
-    vec_each (place, &invocation->range) {
-        uint64_t gap;
-        ok = ok && last_gap_before(invocation->store, place->thread, place->first, &gap, error) &&
-             cursor_seek(&cursor, place->thread, place->first, true, error) &&
-             stack_show(&cursor, &stack, error);
-        if (ok)
-            print_stack(invocation->output, place, &stack, gap);
-    }
+    vec_each (thread, &invocation->store->threads)
+        if (ok && (!moment.thread || thread == moment.thread))
+            ok = show_thread(invocation->output, &cursor, &stack, thread, &moment, error);
     shown_stack_release(&stack);
     cursor_release(&cursor);
     return ok;
@@ -61,7 +85,10 @@ const struct command stack_command = {
     .description =
         "Show the call stack at an instruction, innermost frame first. A frame is a call, a tail "
         "call over its caller, an interrupt, an inlined function, or the root: the outermost that "
-        "the trace shows.",
+        "the trace shows.\n"
+        "A time or `end` without a thread covers all threads. One that is not running then is "
+        "shown "
+        "where it stopped.",
     .examples = "tracedb stack app.tracedb 4711:250000\n"
                 "tracedb stack app.tracedb end",
     .traits = READS_STORE | PRINTS_ROWS,

@@ -1,29 +1,113 @@
 #include "cli/command.h"
+#include "query/lookup.h"
+#include "query/thread_state.h"
+
+static const struct column columns[] = {
+    {"thread", IN_ALL},
+    {"id", IN_DATA},
+    {"pid", IN_ALL},
+    {"tid", IN_ALL},
+    {"instructions", IN_ALL},
+    {"first_index", IN_ALL},
+    {"first_tsc", IN_DATA},
+    {"last_tsc", IN_DATA},
+    {"first_ns", IF_KNOWN},
+    {"last_ns", IF_KNOWN},
+    {"gaps", IN_ALL},
+    {"name", IN_ALL},
+    /* With --at. */
+    {"state", IN_ALL},
+    {"since_ns", IF_KNOWN},
+    {"function", IN_ALL},
+};
+
+enum { STATE_COLUMNS = 3 };
+
+/* For the other threads, an instruction stands for its time. */
+static bool time_of(struct cursor *cursor, const struct instant *moment, struct instant *time,
+                    struct error *error)
+{
+    *time = *moment;
+    if (moment->kind != INSTANT_INSTRUCTION || cursor->scan.store->threads.count == 1)
+        return true;
+    const struct traced_instruction *instruction;
+    if (!cursor_seek(cursor, moment->thread, moment->index, true, error) ||
+        !(instruction = cursor_instruction(cursor, error)))
+        return false;
+    uint64_t tsc = instruction->execution.tsc;
+    *time = (struct instant){.kind = INSTANT_TIME, .first_tsc = tsc, .last_tsc = tsc};
+    return tsc != UNKNOWN ||
+           fail(error, "that instruction has no time, so the other threads cannot be placed");
+}
+
+static bool describe_state(struct cursor *cursor, const struct thread_row *thread,
+                           const struct instant *moment, struct cell *cells, struct error *error)
+{
+    struct store *store = cursor->scan.store;
+    struct thread_state state;
+    struct function_name function = {0};
+    if (!thread_state_at(cursor, thread, moment, &state, error) ||
+        (state.activity == THREAD_RUNNING && state.since_tsc == UNKNOWN &&
+         !thread_running_since(store, thread, state.index, &state.since_tsc, error)))
+        return false;
+    if (state.index != UNKNOWN && state.activity != THREAD_IN_GAP &&
+        state.activity != THREAD_ENDED) {
+        const struct traced_instruction *instruction;
+        if (!cursor_seek(cursor, thread, state.index, true, error) ||
+            !(instruction = cursor_instruction(cursor, error)) ||
+            !function_name(store, instruction->execution.at.block->function, &function, error))
+            return false;
+    }
+    cells[0] = cell_text(thread_activity_name(state.activity));
+    cells[1] = cell_time(store_ns(store, state.since_tsc));
+    cells[2] = cell_text(function.name);
+    return true;
+}
+
+/* `moment` is NULL without --at. */
+static bool print_thread(struct invocation *invocation, struct cursor *cursor,
+                         const struct thread_row *thread, const struct instant *moment,
+                         struct error *error)
+{
+    struct store *store = invocation->store;
+    struct span span = span_of(thread, 0, UNKNOWN);
+    struct gap_summary gaps;
+    if (!range_gap_summary(store, &(struct range){&span, 1, 1}, &gaps, error))
+        return false;
+    struct cell cells[COUNT_OF(columns)] = {cell_text(thread->label),
+                                            cell_number(thread->id),
+                                            cell_number(thread->pid),
+                                            cell_number(thread->tid),
+                                            cell_number(thread->instructions),
+                                            cell_number(thread->first_index),
+                                            cell_number(thread->first_tsc),
+                                            cell_number(thread->last_tsc),
+                                            cell_time(store_ns(store, thread->first_tsc)),
+                                            cell_time(store_ns(store, thread->last_tsc)),
+                                            cell_number(gaps.count),
+                                            cell_text(thread->name)};
+    size_t plain = COUNT_OF(columns) - STATE_COLUMNS;
+    if (moment && !describe_state(cursor, thread, moment, cells + plain, error))
+        return false;
+    output_row(invocation->output, cells, moment ? COUNT_OF(columns) : plain);
+    return true;
+}
 
 static bool run(struct invocation *invocation, struct error *error)
 {
-    static const struct column columns[] = {
-        {"thread", IN_ALL},     {"id", IN_DATA},          {"pid", IN_ALL},
-        {"tid", IN_ALL},        {"instructions", IN_ALL}, {"first_index", IN_ALL},
-        {"first_tsc", IN_DATA}, {"last_tsc", IN_DATA},    {"first_ns", IF_KNOWN},
-        {"last_ns", IF_KNOWN},  {"gaps", IN_ALL},         {"name", IN_ALL},
-    };
-    struct store *store = invocation->store;
-    OUTPUT_COLUMNS(invocation->output, columns);
-    vec_each (thread, &store->threads) {
-        struct span span = span_of(thread, 0, UNKNOWN);
-        struct gap_summary gaps;
-        if (!range_gap_summary(store, &(struct range){&span, 1, 1}, &gaps, error))
-            return false;
-        OUTPUT_ROW(invocation->output, cell_text(thread->label), cell_number(thread->id),
-                   cell_number(thread->pid), cell_number(thread->tid),
-                   cell_number(thread->instructions), cell_number(thread->first_index),
-                   cell_number(thread->first_tsc), cell_number(thread->last_tsc),
-                   cell_time(store_ns(store, thread->first_tsc)),
-                   cell_time(store_ns(store, thread->last_tsc)), cell_number(gaps.count),
-                   cell_text(thread->name));
+    const char *at = option_text(invocation, "at");
+    struct cursor cursor = {.scan.store = invocation->store};
+    struct instant moment = {0}, time = {0};
+    bool ok = !at || (instant_resolve(invocation->store, at, NULL, &moment, error) &&
+                      time_of(&cursor, &moment, &time, error));
+    if (ok)
+        output_columns(invocation->output, columns, COUNT_OF(columns) - (at ? 0 : STATE_COLUMNS));
+    vec_each (thread, &invocation->store->threads) {
+        const struct instant *own = thread == moment.thread ? &moment : &time;
+        ok = ok && print_thread(invocation, &cursor, thread, at ? own : NULL, error);
     }
-    return true;
+    cursor_release(&cursor);
+    return ok;
 }
 
 const struct command threads_command = {
@@ -32,7 +116,14 @@ const struct command threads_command = {
     .summary = "list the traced threads",
     .description = "List the threads with their instruction counts, first and last times, and "
                    "gaps. The first column is what THREAD means in a position.",
-    .examples = "tracedb threads app.tracedb",
+    .examples = "tracedb threads app.tracedb\n"
+                "tracedb threads app.tracedb --at 16.845s",
     .traits = READS_STORE | PRINTS_ROWS,
+    .options =
+        (const struct option_spec[]){
+            {"at", OPTION_TEXT, "POSITION", "also what each was doing then, since when, and where",
+             0},
+            {0},
+        },
     .run = run,
 };

@@ -21,7 +21,10 @@ static void print_problem(void *context, const char *part, const char *problem)
 static bool run(struct invocation *invocation, struct error *error)
 {
     struct findings findings = {invocation->output, NULL};
-    struct verification result = {print_problem, .context = &findings};
+    struct verification result = {print_problem, &findings,
+                                  .deep = option_given(invocation, "deep")};
+    if (result.deep && !invocation->store->finished)
+        return fail(error, "--deep needs a finished store");
     verify_store(invocation->store, &result);
     if (result.problems) {
         error_set(error, false, "%s is damaged: %s (%s problem%s in all)", invocation->operands[0],
@@ -47,6 +50,11 @@ const struct command verify_command = {
                    "that it got when the store was finished. Damage is listed, and the exit status "
                    "is then 1; the other chunks can still be queried.",
     .examples = "tracedb verify app.tracedb",
-    .traits = READS_STORE | PRINTS_ROWS,
+    .traits = READS_STORE | KEEPS_LOCK | PRINTS_ROWS,
+    .options =
+        (const struct option_spec[]){
+            {"deep", OPTION_FLAG, NULL, "also recompute each function's costs by replay", 0},
+            {0},
+        },
     .run = run,
 };

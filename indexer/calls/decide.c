@@ -122,7 +122,7 @@ static void note_gap(struct stacks *stacks, enum event_kind kind)
     if (stacks->current)
         stacks->current->state.doubtful = stacks->current->state.gapped =
             stacks->current->frames.count;
-    if (kind == EVENT_LOST_RECORDS)
+    if (!event_loses_path(kind))
         return;
     bool left_for_a_while = kind == EVENT_MISSING_CODE || kind == EVENT_TRACE_ON;
     thread->certain = left_for_a_while && (thread->certain || !thread->lost);

@@ -113,7 +113,8 @@ void stacks_advance(struct stacks *stacks, uint64_t index, uint64_t ns)
     struct thread_state *thread = &stacks->thread;
     struct stack *stack = stacks->current;
     ns = MAX_OF(ns, thread->ns);
-    struct stack_clock passed = {index - thread->index, thread->ns ? ns - thread->ns : 0};
+    struct stack_clock passed = {index - thread->index,
+                                 thread->ns && !thread->lost ? ns - thread->ns : 0};
     thread->index = index;
     thread->ns = ns;
     if (!stack || !stack->frames.count || !(passed.instructions | passed.ns))

@@ -149,7 +149,7 @@ uint64_t stacks_open_chunk(struct stacks *stacks, uint64_t ordinal);
 /* Gives rows to the frames that outlive the chunk. */
 void stacks_close_chunk(struct stacks *stacks);
 
-/* Charges what has passed to the innermost frame. */
+/* Charges what has passed to the innermost frame, except for the time in a gap. */
 void stacks_advance(struct stacks *stacks, uint64_t index, uint64_t ns);
 
 /* `first_index` is the section's. */

@@ -112,7 +112,7 @@ static bool rebuild_slice(struct derivation *derivation, const struct range *ran
     if (ok)
         write_schema(&writer);
     ok = ok && write_origin(&cutting, true) && write_slice(&cutting, range) &&
-         (slice = store_borrow(writer.database.connection, derivation->error));
+         (slice = store_borrow(writer.database.connection, "main", derivation->error));
     if (ok) {
         struct derivation rebuilding = *derivation;
         rebuilding.source = slice;

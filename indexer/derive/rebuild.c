@@ -232,6 +232,8 @@ static bool write_rows(struct rebuild *rebuild)
     write_code_pages(derivation->writer, rebuild->code.blocks, rebuild->code.modules, with_code, 1);
     writer_run(derivation->writer, "DELETE FROM errors", "");
     return stored_code_write(&rebuild->code) && derivation_copy_table(derivation, "threads") &&
+           (derivation->source->format_version < 2 ||
+            derivation_copy_table(derivation, "thread_lives")) &&
            derivation_copy_table(derivation, "errors") &&
            derivation_copy_table(derivation, "notes");
 }

@@ -43,10 +43,12 @@ static struct account *account_of(struct recount *recount, uint32_t function)
     return account;
 }
 
-/* Time counts from the first instruction on. */
+/* Time counts from the first instruction on, and not in gaps. */
 static void catch_up(struct recount *recount, uint64_t index, uint64_t tsc)
 {
-    uint64_t ns = tsc == UNKNOWN ? 0 : clock_ns(&recount->store->clock, tsc);
+    uint64_t ns = tsc == UNKNOWN
+                      ? 0
+                      : clock_ns(&recount->store->clock, tsc) - replay_lost_ns(recount->replay);
     uint64_t passed = recount->ns && index > recount->thread->first_index ? ns - recount->ns : 0;
     if (recount->stack.count) {
         struct usage *usage = (*vec_last(&recount->stack))->usage;
@@ -215,7 +217,7 @@ static bool list_functions(struct recount *recount)
 bool write_summaries(struct derivation *derivation)
 {
     struct error *error = derivation->error;
-    struct store *store = store_borrow(derivation->writer->database.connection, error);
+    struct store *store = store_borrow(derivation->writer->database.connection, "main", error);
     if (!store)
         return false;
     struct recount recount = {

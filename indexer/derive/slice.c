@@ -71,18 +71,21 @@ bool write_slice(struct derivation *derivation, const struct range *range)
 
 bool write_copy_of_store(struct derivation *derivation)
 {
-    static const char *const tables[] = {"threads",          "modules",        "mappings",
-                                         "chunks",           "chunk_data",     "errors",
-                                         "frames",           "notes",          "function_names",
-                                         "function_aliases", "function_costs", "function_stretches",
-                                         "slowest_calls"};
+    static const char *const tables[] = {"threads",        "modules",         "mappings", "chunks",
+                                         "chunk_data",     "errors",          "frames",   "notes",
+                                         "function_names", "function_aliases"};
+    static const char *const later_tables[] = {"frame_pages",        "frame_page_functions",
+                                               "thread_lives",       "function_costs",
+                                               "function_stretches", "slowest_calls"};
     struct kept_code code = {.derivation = derivation};
     keep_all_blocks(&code);
     bool ok = kept_code_write_pages(&code);
     kept_code_release(&code);
     for (size_t i = 0; ok && i < COUNT_OF(tables); i++)
         ok = derivation_copy_table(derivation, tables[i]);
-    return ok && (derivation->source->format_version < 2 ||
-                  (derivation_copy_table(derivation, "frame_pages") &&
-                   derivation_copy_table(derivation, "frame_page_functions")));
+    if (derivation->source->format_version < 2) /* its costs include the time of gaps */
+        return ok && write_summaries(derivation);
+    for (size_t i = 0; ok && i < COUNT_OF(later_tables); i++)
+        ok = derivation_copy_table(derivation, later_tables[i]);
+    return ok;
 }

@@ -85,7 +85,8 @@ bool stretch_read(const struct trace_buffer *buffer, const struct stretch *stret
 
 void recording_add_thread(struct recording *recording, struct thread_ref ref, const char *name)
 {
-    vec_push(&recording->threads, (struct recording_thread){ref, name ? text_copy(name) : NULL});
+    vec_push(&recording->threads,
+             (struct recording_thread){ref, .name = name ? text_copy(name) : NULL});
 }
 
 static int compare_threads(const void *left, const void *right)
@@ -103,7 +104,7 @@ void recording_sort_threads(struct recording *recording)
 const struct recording_thread *recording_thread(const struct recording *recording,
                                                 struct thread_ref ref)
 {
-    const struct recording_thread key = {ref, NULL}, *threads = recording->threads.data;
+    const struct recording_thread key = {.ref = ref}, *threads = recording->threads.data;
     size_t low = 0, high = recording->threads.count;
     while (low < high) {
         size_t middle = (low + high) / 2;

@@ -70,6 +70,7 @@ struct trace_buffer {
 struct recording_thread {
     struct thread_ref ref;
     char *name; /* its last; may be NULL */
+    struct thread_life life;
 };
 
 /* For the meta table: input_format, host, cpu, kernel, command. */

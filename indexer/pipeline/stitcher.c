@@ -272,7 +272,9 @@ static void write_thread_row(struct stitcher *stitcher, const struct stitched_th
                      .tid = record->ref.tid < 0 ? UNKNOWN : (uint64_t)record->ref.tid,
                      .instructions = record->written_instructions,
                      .first_tsc = record->written_tsc == UNKNOWN ? UNKNOWN : record->first_tsc,
-                     .last_tsc = record->written_tsc});
+                     .last_tsc = record->written_tsc,
+                     .life = named && record->written_tsc != UNKNOWN ? named->life
+                                                                     : (struct thread_life){0}});
     free(label);
 }
 

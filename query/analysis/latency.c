@@ -1,14 +1,11 @@
-/* Chunks decode alone, so several workers replay those that the index names, each with a store of
- * its own. What they find is merged in a way that does not depend on who replayed what. */
+/* Chunks decode alone, so several workers replay those that the index names. What they find is
+ * merged in a way that does not depend on who replayed what. */
 #include "query/analysis/latency.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
-
 #include "query/chunks.h"
+#include "query/engine/workers.h"
 
-enum { MAX_WORKERS = 16, CHUNKS_WORTH_A_WORKER = 16 };
+enum { CHUNKS_WORTH_A_WORKER = 16 };
 
 typedef int call_order(const void *, const void *);
 
@@ -19,18 +16,14 @@ struct task {
 
 struct job {
     const struct latency_request *request;
-    const char *path;
     vec(struct task) tasks;
-    atomic_size_t taken;
+    struct map groups[MAX_WORKERS]; /* by key */
 };
 
-struct worker {
-    struct job *job;
+struct counter {
+    const struct latency_request *request;
     const struct span *span;
-    struct map groups; /* by key */
-    pthread_t thread;
-    bool failed;
-    struct error error;
+    struct map *groups;
 };
 
 static int by_position(const struct call *a, const struct call *b)
@@ -100,13 +93,13 @@ static struct latency_group *group_for(struct map *groups, uint32_t key)
     return group;
 }
 
-static void count_call(struct worker *worker, const struct call *call)
+static void count_call(struct counter *counter, const struct call *call)
 {
-    const struct latency_request *request = worker->job->request;
+    const struct latency_request *request = counter->request;
     uint32_t key = request->split == SPLIT_BY_CALLER   ? call->caller
                    : request->split == SPLIT_BY_THREAD ? call->thread
                                                        : 0;
-    struct latency_group *group = group_for(&worker->groups, key);
+    struct latency_group *group = group_for(counter->groups, key);
     group->incomplete += !call->complete;
     if (!call->complete)
         return;
@@ -119,38 +112,25 @@ static void count_call(struct worker *worker, const struct call *call)
 
 static void see_leave(void *context, const struct frame *frame, const struct call *call)
 {
-    struct worker *worker = context;
-    const struct function_set *functions = worker->job->request->functions;
-    if (call && !call->continued && span_has(worker->span, call->index) &&
+    struct counter *counter = context;
+    const struct function_set *functions = counter->request->functions;
+    if (call && !call->continued && span_has(counter->span, call->index) &&
         (functions->count == 1 || function_set_has(functions, frame->function)))
-        count_call(worker, call);
+        count_call(counter, call);
 }
 
-static void replay_tasks(struct worker *worker, struct store *store)
+static bool replay_task(void *context, struct worker *worker, size_t number)
 {
-    struct job *job = worker->job;
+    struct job *job = context;
+    const struct task *task = &job->tasks.data[number];
     const struct function_set *functions = job->request->functions;
-    struct replay_observer observer = {
-        worker, .leave = see_leave, .only_function = functions->count == 1 ? *functions->data : 0};
-    struct replay *replay = replay_create(store);
-    for (size_t next; !worker->failed && (next = job->taken++) < job->tasks.count;) {
-        worker->span = job->tasks.data[next].span;
-        worker->failed = !replay_load(replay, &job->tasks.data[next].chunk, &worker->error) ||
-                         !replay_run(replay, UNKNOWN, &observer, &worker->error);
-    }
-    replay_destroy(replay);
-}
-
-/* A worker that cannot open the store leaves its share to the others. */
-static void *help(void *context)
-{
-    struct worker *worker = context;
-    struct store *store = store_open(worker->job->path, &worker->error);
-    if (store) {
-        replay_tasks(worker, store);
-        store_close(store);
-    }
-    return NULL;
+    struct counter counter = {job->request, task->span, &job->groups[worker->number]};
+    struct replay_observer observer = {&counter, .leave = see_leave,
+                                       .only_function =
+                                           functions->count == 1 ? *functions->data : 0};
+    struct replay *replay = scan_replay(&worker->scan);
+    return replay_load(replay, &task->chunk, &worker->error) &&
+           replay_run(replay, UNKNOWN, &observer, &worker->error);
 }
 
 static bool list_tasks(struct store *store, struct job *job, struct error *error)
@@ -168,16 +148,6 @@ static bool list_tasks(struct store *store, struct job *job, struct error *error
         vec_free(&chunks);
     }
     return ok;
-}
-
-static size_t workers_for(const struct store *store, const struct job *job)
-{
-    cpu_set_t cpus;
-    /* A partial store may have grown by the time that it is opened again. */
-    if (!store->finished || sched_getaffinity(0, sizeof cpus, &cpus) != 0)
-        return 1;
-    size_t useful = MIN_OF(1 + job->tasks.count / CHUNKS_WORTH_A_WORKER, MAX_WORKERS);
-    return MIN_OF(useful, (size_t)CPU_COUNT(&cpus));
 }
 
 static void merge_group(const struct latency_request *request, struct latency_group *into,
@@ -216,18 +186,18 @@ static int by_count(const void *left, const void *right)
     return order ? order : ORDER_OF(a->key, b->key);
 }
 
-static void collect(const struct latency_request *request, struct worker *workers, size_t count,
-                    struct latency *latency)
+static void collect(struct job *job, struct latency *latency)
 {
+    const struct latency_request *request = job->request;
     struct map groups = {0};
-    for (struct worker *worker = workers; worker < workers + count; worker++) {
-        map_each (entry, &worker->groups) {
+    for (struct map *found = job->groups; found < job->groups + MAX_WORKERS; found++) {
+        map_each (entry, found) {
             merge_group(request, &latency->all, entry->value);
             if (request->split != SPLIT_NONE)
                 merge_group(request, group_for(&groups, (uint32_t)entry->key), entry->value);
             release_group(entry->value);
         }
-        map_free_all(&worker->groups);
+        map_free_all(found);
     }
     finish_group(request, &latency->all);
     map_each (entry, &groups) {
@@ -242,32 +212,15 @@ bool latency_measure(struct store *store, const struct latency_request *request,
                      struct latency *latency, struct error *error)
 {
     *latency = (struct latency){0};
-    struct job job = {.request = request, .path = store->database.path};
+    struct job job = {.request = request};
     struct call_list rows = {0};
     bool ok = list_tasks(store, &job, error) &&
               calls_with_rows(store, request->range, request->functions, &rows, error);
-    if (ok) {
-        size_t wanted = workers_for(store, &job), count = 1;
-        struct worker *workers = alloc_zeroed(wanted, sizeof *workers);
-        for (size_t i = 0; i < wanted; i++)
-            workers[i].job = &job;
-        while (count < wanted &&
-               pthread_create(&workers[count].thread, NULL, help, &workers[count]) == 0)
-            count++;
-        vec_each (call, &rows)
-            count_call(workers, call);
-        replay_tasks(workers, store);
-        for (size_t i = 0; i < count; i++) {
-            if (i)
-                pthread_join(workers[i].thread, NULL);
-            if (workers[i].failed) {
-                *error = workers[i].error;
-                ok = false;
-            }
-        }
-        collect(request, workers, count, latency);
-        free(workers);
-    }
+    vec_each (call, &rows)
+        count_call(&(struct counter){request, .groups = job.groups}, call);
+    struct tasks tasks = {&job, job.tasks.count, CHUNKS_WORTH_A_WORKER, .run = replay_task};
+    ok = ok && workers_run(store, &tasks, error);
+    collect(&job, latency);
     vec_free(&rows);
     vec_free(&job.tasks);
     return ok;

@@ -2,6 +2,8 @@
  * While the tree grows, first_child is the child that was called last, which saves most lookups. */
 #include "query/analysis/merged.h"
 
+#include "query/engine/parallel_scan.h"
+
 static uint64_t child_key(const struct merged_tree *tree, const struct merged_node *parent,
                           uint32_t function)
 {
@@ -141,15 +143,57 @@ void merged_finish(struct merged_tree *tree)
     free(ordered);
 }
 
+static bool scan_part(const void *context, void *part, struct scan *scan, const struct span *span,
+                      struct error *error)
+{
+    const struct merged_tree *whole = context;
+    struct merged_tree *tree = part;
+    if (!tree->root) {
+        *tree = (struct merged_tree){whole->max_depth, whole->fold_recursion,
+                                     .by_time = whole->by_time};
+        merged_begin(tree);
+    }
+    struct slice_observer observer = {tree, .open = open_node, .close = close_node};
+    return slices_of_span(scan, span, &observer, error);
+}
+
+/* Brings the open nodes to the path of the part's `node`, and returns the last of them. */
+static struct merged_node *open_path(struct merged_tree *tree, const struct merged_node *node)
+{
+    tree->open.count = node->depth;
+    struct merged_node *same = node_for(tree, node->function);
+    vec_push(&tree->open, same);
+    return same;
+}
+
+static void merge_part(void *context, void *result)
+{
+    struct merged_tree *tree = context, *part = result;
+    forget_children(part);
+    for (struct merged_node *node = part->root + part->count; --node > part->root;) {
+        node->next_sibling = node->parent->first_child;
+        node->parent->first_child = node;
+    }
+    for (const struct merged_node *node = part->root; (node = merged_next(node, true));) {
+        struct merged_node *same = open_path(tree, node);
+        if (same) {
+            cost_add(&same->self, node->self);
+            cost_add(&same->total, node->total);
+            same->calls += node->calls;
+        }
+    }
+    tree->open.count = 0;
+    cost_add(&tree->root->total, part->root->total);
+    tree->dropped_nodes += part->dropped_nodes;
+    merged_release(part);
+}
+
 bool merged_of_range(struct merged_tree *tree, struct store *store, const struct range *range,
                      struct error *error)
 {
-    struct slice_observer observer = merged_begin(tree);
-    struct scan scan = {.store = store};
-    bool ok = true;
-    for (size_t i = 0; ok && i < range->count; i++)
-        ok = slices_of_span(&scan, &range->data[i], &observer, error);
-    scan_release(&scan);
+    merged_begin(tree);
+    bool ok = parallel_scan_run(
+        store, range, &(struct parallel_scan){tree, sizeof *tree, scan_part, merge_part}, error);
     merged_finish(tree);
     return ok;
 }

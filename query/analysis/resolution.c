@@ -27,12 +27,13 @@ static void see_time(void *context, uint64_t index, uint64_t tsc)
 
 bool time_resolution(struct store *store, uint64_t *ns, struct error *error)
 {
+    if ((*ns = store_meta_number(store, "time_resolution_ns")) != UNKNOWN)
+        return true;
     const struct thread_row *longest = NULL;
     vec_each (thread, &store->threads)
         if (thread_has_ns(store, thread) &&
             (!longest || thread->instructions > longest->instructions))
             longest = thread;
-    *ns = UNKNOWN;
     if (!longest)
         return true;
 

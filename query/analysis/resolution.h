@@ -4,8 +4,8 @@
 
 #include "query/range.h"
 
-/* The median step of the clock, in nanoseconds, measured on the longest thread that has times;
- * UNKNOWN if none has. A duration can be off by this much either way. */
+/* The median step of the clock, in nanoseconds: as the indexer found it, or else measured on the
+ * longest thread that has times. UNKNOWN if none has. A duration can be off by this much. */
 bool time_resolution(struct store *store, uint64_t *ns, struct error *error);
 
 #endif

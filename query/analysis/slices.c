@@ -135,7 +135,7 @@ static void see_time(void *context, uint64_t index, uint64_t tsc)
 {
     struct slicer *slicer = context;
     catch_up(slicer, 0);
-    slicer->ns = store_ns(slicer->scan->store, tsc);
+    slicer->ns = store_ns(slicer->scan->store, MIN_OF(tsc, slicer->scan->span.to_tsc));
     if (slicer->observer->time)
         slicer->observer->time(slicer->observer->context, index, slicer->ns);
 }

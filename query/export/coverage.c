@@ -1,6 +1,6 @@
 #include "query/export/coverage.h"
 
-#include "query/scan.h"
+#include "query/engine/parallel_scan.h"
 
 /* Counts executions of a block's instructions [skip, end). */
 struct tally {
@@ -11,7 +11,7 @@ struct tally {
 };
 
 struct counter {
-    struct scan scan;
+    struct scan *scan;
     struct map tallies;
     struct tally *branch; /* the last execution, if its outcome is still to be seen */
     uint64_t not_taken_ip;
@@ -29,7 +29,7 @@ static void see_execution(void *context, const struct placed_block *at, uint64_t
                           unsigned count)
 {
     struct counter *counter = context;
-    unsigned skip = span_skip(&counter->scan.span, index);
+    unsigned skip = span_skip(&counter->scan->span, index);
     uint64_t key = map_hash((uintptr_t)at->block) + (skip << 8 | count);
     struct tally *tally = map_get(&counter->tallies, key);
     if (unlikely(!tally)) {
@@ -71,8 +71,8 @@ static void see_suspend(void *context)
 static void see_resume(void *context)
 {
     struct counter *counter = context;
-    struct call_stack stack = scan_stack(&counter->scan);
-    if (stack.depth && stack.frames[stack.depth - 1].entry_index == scan_index(&counter->scan))
+    struct call_stack stack = scan_stack(counter->scan);
+    if (stack.depth && stack.frames[stack.depth - 1].entry_index == scan_index(counter->scan))
         see_enter(counter, &stack.frames[stack.depth - 1]);
 }
 
@@ -126,19 +126,44 @@ static void merge_instructions(struct coverage *coverage)
     coverage->count = kept;
 }
 
+static bool scan_part(const void *context, void *part, struct scan *scan, const struct span *span,
+                      struct error *error)
+{
+    (void)context;
+    struct counter *counter = part;
+    counter->scan = scan;
+    struct replay_observer observer = {counter,   see_execution,          see_event,
+                                       see_enter, .suspend = see_suspend, .resume = see_resume};
+    return scan_run(scan, span, &observer, error);
+}
+
+static void merge_part(void *tallies, void *part)
+{
+    struct counter *counter = part;
+    map_each (entry, &counter->tallies) {
+        struct tally *tally = entry->value, *sum = map_get(tallies, entry->key);
+        if (!sum) {
+            map_put(tallies, entry->key, tally);
+            continue;
+        }
+        sum->runs += tally->runs;
+        sum->entries += tally->entries;
+        sum->outcomes[0] += tally->outcomes[0];
+        sum->outcomes[1] += tally->outcomes[1];
+        free(tally);
+    }
+    map_free(&counter->tallies);
+}
+
 bool range_coverage(struct store *store, const struct range *range, struct coverage *coverage,
                     struct error *error)
 {
-    struct counter counter = {.scan.store = store};
-    struct replay_observer observer = {&counter,  see_execution,          see_event,
-                                       see_enter, .suspend = see_suspend, .resume = see_resume};
-    bool ok = true;
-    for (size_t i = 0; ok && i < range->count; i++)
-        ok = scan_run(&counter.scan, &range->data[i], &observer, error);
-    map_each (entry, &counter.tallies)
+    struct map tallies = {0};
+    struct parallel_scan question = {&tallies, sizeof(struct counter), scan_part, merge_part};
+    bool ok = parallel_scan_run(store, range, &question, error);
+    map_each (entry, &tallies)
         ok = ok && add_instructions(store, entry->value, coverage, error);
     merge_instructions(coverage);
-    map_free_all(&counter.tallies);
-    scan_release(&counter.scan);
+    map_free_all(&tallies);
     return ok;
 }

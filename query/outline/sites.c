@@ -20,17 +20,31 @@ static void find_ending(struct sites *sites, struct site *site)
     }
 }
 
+static struct home *home_of(struct sites *sites, const struct placed_block *at)
+{
+    struct home *home = map_get(&sites->homes, at->block->function);
+    if (!home) {
+        home = arena_alloc(&sites->memory, sizeof *home);
+        home->bias = at->ip - at->block->offset;
+        map_put(&sites->homes, at->block->function, home);
+    }
+    return home;
+}
+
 struct site *site_of(struct sites *sites, const struct placed_block *at, unsigned skip,
                      unsigned count)
 {
-    uint64_t key = key_of(at->ip, (uintptr_t)at->block, skip << 8 | count);
+    uint64_t key = map_hash((uintptr_t)at->block) + (skip << 8 | count);
     struct site *site = map_get(&sites->by_place, key);
-    if (likely(site))
-        return site;
-    site = arena_alloc(&sites->memory, sizeof *site);
-    *site = (struct site){*at, skip, .count = count};
-    map_put(&sites->by_place, key, site);
-    find_ending(sites, site);
+    if (unlikely(!site)) {
+        site = arena_alloc(&sites->memory, sizeof *site);
+        *site = (struct site){*at, home_of(sites, at), skip, .count = count};
+        site->placed.ip = at->block->offset + site->home->bias;
+        map_put(&sites->by_place, key, site);
+        find_ending(sites, site);
+    }
+    if (unlikely(site->placed.ip != at->ip))
+        site->home->is_one_of_several = true;
     return site;
 }
 
@@ -86,7 +100,7 @@ static struct unit *first_block(struct sites *sites, const struct site *site,
         *unit = (struct unit){UNIT_BLOCK,
                               block->function,
                               count,
-                              .ip = ip,
+                              .ip = site->home->is_one_of_several ? UNKNOWN : ip,
                               .offset = offset,
                               .module = site->placed.module,
                               .sizes = detail->sizes + site->skip,
@@ -121,5 +135,6 @@ void sites_release(struct sites *sites)
     map_free(&sites->by_place);
     map_free(&sites->by_end);
     map_free(&sites->blocks);
+    map_free(&sites->homes);
     arena_free(&sites->memory);
 }

@@ -7,9 +7,16 @@
 
 #include "query/outline/units.h"
 
+/* Where a function ran first. Its sites have those addresses, in every process. */
+struct home {
+    uint64_t bias; /* from an offset to an address */
+    bool is_one_of_several;
+};
+
 /* Instructions that ran in a row: `count` of a stored block, after the first `skip`. */
 struct site {
     struct placed_block placed;
+    struct home *home;
     unsigned skip, count;
     struct site *ending; /* stands for all sites that end with the same instruction */
     struct site *sibling;
@@ -26,7 +33,7 @@ struct site {
 /* Start with {.store = store}. */
 struct sites {
     struct store *store;
-    struct map by_place, by_end, blocks;
+    struct map by_place, by_end, blocks, homes;
     struct arena memory;
 };
 
@@ -50,7 +57,7 @@ static inline bool site_is_cut_short(const struct site *site)
 static inline bool sites_join(const struct site *from, const struct site *to)
 {
     return from->ending->successor == to && to->predecessor == from->ending && !to->is_rest &&
-           to->block->ip > from->block->ip;
+           to->block->offset + to->home->bias > from->block->offset + from->home->bias;
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* Where the trace came from, how complete it is, and its notes. */
 #include "query/gaps.h"
 #include "query/report/parts.h"
+#include "store/notes.h"
 
 enum {
     MAX_GAPS_OF_A_KIND = 5,
@@ -90,33 +91,32 @@ static bool write_gaps(struct report *report, struct error *error)
     return true;
 }
 
+static void write_note(struct report *report, const struct span *span, const struct note *note)
+{
+    json_open(report, NULL, '{');
+    json_position(report, "position", span->thread, note->index);
+    char *text = text_format("%.*s", MAX_NOTE_BYTES, note->text);
+    json_text(report, "text", text);
+    json_number(report, "cut", strcmp(text, note->text) != 0);
+    free(text);
+    json_close(report, '}');
+}
+
 static bool write_notes(struct report *report, struct error *error)
 {
-    struct database *database = &report->store->database;
-    sqlite3_stmt *rows = database_query(
-        database, error, "SELECT thread_id, insn_index, text FROM notes ORDER BY 1, 2, id", "");
-    const struct span *span = report->range->data, *end = span + report->range->count;
     uint64_t count = 0;
-    int step;
     json_open(report, "notes", '[');
-    while ((step = database_step(database, rows, error)) > 0) {
-        uint64_t thread = column_u64(rows, 0), index = column_u64(rows, 1);
-        while (span != end && span->thread->id < thread)
-            span++;
-        if (span == end || span->thread->id != thread || !span_has(span, index) ||
-            count++ >= MAX_NOTES)
-            continue;
-        json_open(report, NULL, '{');
-        json_position(report, "position", span->thread, index);
-        char *text = text_format("%.*s", MAX_NOTE_BYTES, column_text(rows, 2));
-        json_text(report, "text", text);
-        json_number(report, "cut", strcmp(text, column_text(rows, 2)) != 0);
-        free(text);
-        json_close(report, '}');
+    vec_each (span, report->range) {
+        struct notes notes;
+        if (!store_notes(report->store, span, &notes, error))
+            return false;
+        for (size_t i = 0; i < notes.count; i++)
+            if (count++ < MAX_NOTES)
+                write_note(report, span, &notes.data[i]);
     }
     json_close(report, ']');
     json_number(report, "note_count", count);
-    return !step;
+    return true;
 }
 
 bool report_summary(struct report *report, struct error *error)

@@ -2,11 +2,21 @@
 
 #include <xxhash.h>
 
+#include "query/sql/prefixes.h"
 #include "query/sql/table.h"
 #include "query/text.h"
 
 static const struct sql_table *const tables[] = {&calls_table, &instructions_table, &events_table,
                                                  &stack_table};
+
+/* A store that tables of a connection read. */
+struct source {
+    struct source *next;
+    char *schema;
+    struct store *store;
+    bool borrows;
+    unsigned connected, cursors;
+};
 
 struct registration {
     struct shared *shared;
@@ -15,16 +25,16 @@ struct registration {
 
 /* One for each connection. */
 struct shared {
-    sqlite3 *connection;
-    struct store *store;
-    bool borrows;
-    unsigned modules, connected, cursors;
+    struct source *sources;
+    unsigned modules;
     struct registration registrations[COUNT_OF(tables)];
 };
 
 struct virtual_table {
     sqlite3_vtab base;
-    struct registration of;
+    sqlite3 *connection;
+    const struct sql_table *table;
+    struct source *source;
 };
 
 struct table_cursor {
@@ -35,9 +45,19 @@ struct table_cursor {
     bool at_end;
 };
 
-static struct registration *registration_of(sqlite3_vtab *base)
+static struct virtual_table *table_of(sqlite3_vtab *base)
 {
-    return &((struct virtual_table *)base)->of;
+    return (struct virtual_table *)base;
+}
+
+static struct source *source_of(struct shared *shared, const char *schema)
+{
+    for (struct source *source = shared->sources; source; source = source->next)
+        if (!sqlite3_stricmp(source->schema, schema))
+            return source;
+    struct source *source = alloc_zeroed(1, sizeof *source);
+    *source = (struct source){shared->sources, text_copy(schema), .borrows = true};
+    return shared->sources = source;
 }
 
 static int report(sqlite3_vtab *base, const struct error *error)
@@ -50,7 +70,13 @@ static int report(sqlite3_vtab *base, const struct error *error)
 static int table_connect(sqlite3 *connection, void *context, int count,
                          const char *const *arguments, sqlite3_vtab **result, char **message)
 {
-    (void)count, (void)arguments, (void)message;
+    enum { FIRST_ARGUMENT = 3 }; /* after the names of the module, the database and the table */
+    const char *name = count > FIRST_ARGUMENT ? arguments[FIRST_ARGUMENT] : "main";
+    if (count > FIRST_ARGUMENT + 1 || !sqlite3_db_filename(connection, name)) {
+        *message = sqlite3_mprintf("write USING %s(NAME), with the bare name of an attached store",
+                                   arguments[0]);
+        return SQLITE_ERROR;
+    }
     const struct registration *registration = context;
     const struct sql_table *table = registration->table;
     struct buffer schema = {0};
@@ -62,26 +88,28 @@ static int table_connect(sqlite3 *connection, void *context, int count,
     if (status != SQLITE_OK)
         return status;
     struct virtual_table *connected = alloc_zeroed(1, sizeof *connected);
-    connected->of = *registration;
-    registration->shared->connected++;
+    connected->connection = connection;
+    connected->table = table;
+    connected->source = source_of(registration->shared, name);
+    connected->source->connected++;
     *result = &connected->base;
     return SQLITE_OK;
 }
 
-static void return_store(struct shared *shared)
+static void return_store(struct source *source)
 {
-    if (shared->borrows) {
-        store_close(shared->store);
-        shared->store = NULL;
+    if (source->borrows) {
+        store_close(source->store);
+        source->store = NULL;
     }
 }
 
 /* sqlite3_close() disconnects tables first, and then refuses if any statement is left. */
 static int table_disconnect(sqlite3_vtab *base)
 {
-    struct shared *shared = registration_of(base)->shared;
-    if (!--shared->connected)
-        return_store(shared);
+    struct source *source = table_of(base)->source;
+    if (!--source->connected)
+        return_store(source);
     sqlite3_free(base->zErrMsg);
     free(base);
     return SQLITE_OK;
@@ -89,7 +117,7 @@ static int table_disconnect(sqlite3_vtab *base)
 
 static int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info)
 {
-    const struct sql_table *table = registration_of(base)->table;
+    const struct sql_table *table = table_of(base)->table;
     int status = plan_choose(table, info);
     if (status != SQLITE_ERROR)
         return status;
@@ -98,19 +126,28 @@ static int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info)
     return report(base, &error);
 }
 
+/* A partial store may have grown since the last statement, and an attached one been replaced. */
+static bool is_stale(const struct source *source, sqlite3 *connection)
+{
+    const char *path = sqlite3_db_filename(connection, source->schema);
+    return !source->store->finished || !path ||
+           (*path && strcmp(path, source->store->database.path) != 0);
+}
+
 static int rows_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 {
-    struct shared *shared = registration_of(base)->shared;
-    /* A partial store may have grown since the last statement. */
-    if (shared->store && !shared->store->finished && !shared->cursors)
-        return_store(shared);
+    struct source *source = table_of(base)->source;
+    sqlite3 *connection = table_of(base)->connection;
+    if (source->store && !source->cursors && is_stale(source, connection))
+        return_store(source);
     struct error error;
-    if (!shared->store && !(shared->store = store_borrow(shared->connection, &error)))
+    if (!check_schema_prefixes(connection, table_of(base)->table->name, &error) ||
+        (!source->store && !(source->store = store_borrow(connection, source->schema, &error))))
         return report(base, &error);
     struct table_cursor *cursor = alloc_zeroed(1, sizeof *cursor);
-    cursor->table = registration_of(base)->table;
+    cursor->table = table_of(base)->table;
     cursor->state = alloc_zeroed(1, cursor->table->state_size);
-    shared->cursors++;
+    source->cursors++;
     *result = &cursor->base;
     return SQLITE_OK;
 }
@@ -118,7 +155,7 @@ static int rows_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 static int rows_close(sqlite3_vtab_cursor *base)
 {
     struct table_cursor *cursor = (struct table_cursor *)base;
-    registration_of(base->pVtab)->shared->cursors--;
+    table_of(base->pVtab)->source->cursors--;
     cursor->table->close(cursor->state);
     request_release(&cursor->request);
     free(cursor->state);
@@ -141,7 +178,7 @@ static int rows_filter(sqlite3_vtab_cursor *base, int flags, const char *plan, i
     (void)count;
     struct table_cursor *cursor = (struct table_cursor *)base;
     request_release(&cursor->request);
-    cursor->request = (struct request){.store = registration_of(base->pVtab)->shared->store};
+    cursor->request = (struct request){.store = table_of(base->pVtab)->source->store};
     cursor->at_end = true;
     struct error error;
     if (!plan_request(cursor->table, flags, plan, values, &cursor->request, &error))
@@ -180,8 +217,10 @@ static int rows_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *row)
     return SQLITE_OK;
 }
 
-/* Without xCreate, each module is a table of its own name that needs no CREATE. */
+/* With xCreate the same as xConnect, each module is also a table of its own name. */
 static const sqlite3_module module = {
+    .xCreate = table_connect,
+    .xDestroy = table_disconnect,
     .xConnect = table_connect,
     .xBestIndex = table_best_index,
     .xDisconnect = table_disconnect,
@@ -197,14 +236,23 @@ static const sqlite3_module module = {
 static void drop_module(void *context)
 {
     struct shared *shared = ((struct registration *)context)->shared;
-    if (!--shared->modules)
-        free(shared);
+    if (--shared->modules)
+        return;
+    for (struct source *source = shared->sources, *next; source; source = next) {
+        next = source->next;
+        free(source->schema);
+        free(source);
+    }
+    free(shared);
 }
 
 int sql_tables_register(sqlite3 *connection, struct store *store)
 {
     struct shared *shared = alloc_zeroed(1, sizeof *shared);
-    *shared = (struct shared){connection, store, .borrows = !store, .modules = COUNT_OF(tables)};
+    shared->modules = COUNT_OF(tables);
+    struct source *main = source_of(shared, "main");
+    main->store = store;
+    main->borrows = !store;
     int status = SQLITE_OK;
     /* SQLite drops a module that it fails to add, so all are offered in any case. */
     for (size_t i = 0; i < COUNT_OF(tables); i++) {

@@ -1,14 +1,22 @@
 /* What a chunk holds beside its path: sections, times, events and changes of place. */
 #include "store/replay/state.h"
 
+void time_move(struct replay *replay, uint64_t tsc)
+{
+    uint64_t ns = tsc == UNKNOWN ? 0 : clock_ns(&replay->store->clock, tsc);
+    if (replay->lost && replay->ns && ns > replay->ns)
+        replay->lost_ns += ns - replay->ns;
+    replay->tsc = tsc;
+    replay->ns = ns;
+}
+
 static void set_time(struct replay *replay, uint64_t tsc)
 {
     replay->section_tsc = tsc;
     /* A section can start before the last one ended, as the clocks of two CPUs differ. */
     if (tsc == UNKNOWN || (replay->tsc != UNKNOWN && tsc <= replay->tsc))
         return;
-    replay->tsc = tsc;
-    replay->ns = clock_ns(&replay->store->clock, tsc);
+    time_move(replay, tsc);
     if (replay->observer->time)
         replay->observer->time(replay->observer->context, replay->index, tsc);
 }
@@ -51,6 +59,7 @@ static bool apply_event(struct replay *replay)
     }
     if (event_is_gap(event.kind)) {
         replay->gaps++;
+        replay->lost |= event_loses_path(event.kind);
         replay->stack.doubtful = replay->stack.gapped = replay->stack.frames.count;
     }
     if (replay->observer->event)
@@ -104,6 +113,7 @@ static bool apply_mark(struct replay *replay)
     case MARK_RESUME:
         return go_to_target(replay);
     case MARK_START:
+        replay->lost = false;
         return stack_apply_ops(replay) && go_to_target(replay);
     case MARK_LEAVE:
         replay->node = NULL;

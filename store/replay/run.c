@@ -22,6 +22,7 @@ void replay_destroy(struct replay *replay)
     compressor_release(&replay->compressor);
     streams_free(&replay->streams);
     vec_free(&replay->op_bytes);
+    vec_free(&replay->packed);
     vec_free(&replay->targets);
     vec_free(&replay->regions);
     free(replay);
@@ -33,8 +34,10 @@ bool replay_corrupt(struct replay *replay, const char *problem)
                          problem);
 }
 
-static bool unpack_chunk(struct replay *replay)
+/* Copies the payload and then the stack operations, so that they unpack without the lock. */
+static bool fetch_chunk(struct replay *replay, size_t *payload_size)
 {
+    STORE_LOCKED(replay->store);
     struct database *database = &replay->store->database;
     sqlite3_stmt *row = database_query(database, replay->error,
                                        "SELECT payload, stack_ops FROM chunk_data WHERE id = ?",
@@ -43,11 +46,25 @@ static bool unpack_chunk(struct replay *replay)
     if (found != 1)
         return !found && replay_corrupt(replay, "has no data");
     struct bytes payload = column_bytes(row, 0), ops = column_bytes(row, 1);
-    bool intact = chunk_checksum(&replay->chunk, payload, ops) == replay->chunk.checksum &&
-                  unpack_streams(&replay->compressor, payload, &replay->streams) &&
-                  unpack(&replay->compressor, &ops, &replay->op_bytes);
+    *payload_size = bytes_left(&payload);
+    replay->packed.count = 0;
+    buffer_append(&replay->packed, payload.at, *payload_size);
+    buffer_append(&replay->packed, ops.at, bytes_left(&ops));
     sqlite3_reset(row);
-    return intact || replay_corrupt(replay, "fails its check");
+    return true;
+}
+
+static bool unpack_chunk(struct replay *replay)
+{
+    size_t payload_size = 0;
+    if (!fetch_chunk(replay, &payload_size))
+        return false;
+    struct bytes ops = bytes_of(replay->packed.data, replay->packed.count);
+    struct bytes payload = bytes_slice(&ops, payload_size);
+    return (chunk_checksum(&replay->chunk, payload, ops) == replay->chunk.checksum &&
+            unpack_streams(&replay->compressor, payload, &replay->streams) &&
+            unpack(&replay->compressor, &ops, &replay->op_bytes)) ||
+           replay_corrupt(replay, "fails its check");
 }
 
 static struct bytes stream_bytes(const struct replay *replay, enum stream stream)
@@ -57,6 +74,10 @@ static struct bytes stream_bytes(const struct replay *replay, enum stream stream
 
 bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct error *error)
 {
+    if (chunk->thread != replay->chunk.thread || chunk->ordinal != replay->chunk.ordinal + 1) {
+        replay->lost = false;
+        replay->lost_ns = 0;
+    }
     replay->chunk = *chunk;
     replay->error = error;
     replay->finished = true;
@@ -77,8 +98,7 @@ bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct er
     replay->time_steps = stream_bytes(replay, STREAM_TIME_STEPS);
     replay->ops = bytes_of(replay->op_bytes.data, replay->op_bytes.count);
     replay->index = replay->mark_index = chunk->first_index;
-    replay->tsc = chunk->first_tsc;
-    replay->ns = replay->tsc == UNKNOWN ? 0 : clock_ns(&replay->store->clock, replay->tsc);
+    time_move(replay, chunk->first_tsc);
     replay->section_tsc = replay->time_index = replay->cpu = UNKNOWN;
     replay->finished = !(stack_load(replay, chunk->frame) && marks_next(replay));
     return !replay->finished;
@@ -243,6 +263,11 @@ uint64_t replay_index(const struct replay *replay)
 uint64_t replay_tsc(const struct replay *replay)
 {
     return replay->tsc;
+}
+
+uint64_t replay_lost_ns(const struct replay *replay)
+{
+    return replay->lost_ns;
 }
 
 uint64_t replay_cpu(const struct replay *replay)

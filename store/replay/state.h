@@ -45,6 +45,8 @@ struct replay {
     uint64_t index;
     uint64_t tsc, ns, cpu;
     uint64_t section_tsc; /* as coded, before it is made monotonic */
+    bool lost;            /* since a gap, the trace has not come back */
+    uint64_t lost_ns;
 
     const uint8_t *flow;
     uint64_t flow_bit, flow_bits;
@@ -67,7 +69,7 @@ struct replay {
     struct arena nodes;
     struct compressor compressor;
     struct streams streams;
-    struct buffer op_bytes;
+    struct buffer op_bytes, packed;
 };
 
 /* Fails, naming the chunk. */
@@ -86,6 +88,8 @@ bool stack_grow(struct replay *replay);
 void stack_report_leave(struct replay *replay);
 bool stack_apply_ops(struct replay *replay);
 
+/* Sets the time, which may be UNKNOWN, without telling the observer. */
+void time_move(struct replay *replay, uint64_t tsc);
 bool marks_next(struct replay *replay);
 /* Applies the marks and the times that are due at the current index. */
 bool marks_apply(struct replay *replay);

@@ -103,8 +103,8 @@ class Puppet:
         self.land(packets.TIP, place)
         return struck
 
-    def overflow(self, place):
-        self.cpu.trace += packets.OVF
+    def overflow(self, place, timed=False):
+        self.cpu.trace += packets.OVF + (packets.tsc(self.machine.step()) if timed else b"")
         self.land(packets.FUP, place)
 
     def transaction(self, mode):

@@ -78,6 +78,16 @@ def compile_program(name, *flags, cross=""):
     return program
 
 
+def build_client(source, compiler="gcc", *flags):
+    """Builds a program that uses libtracedb."""
+    program = scratch() / "client"
+    sanitize = [f"-fsanitize={os.environ['TRACEDB_SANITIZE']}"] if SANITIZED else []
+    subprocess.run([compiler, "-O1", "-Wall", "-Wextra", "-Werror", *sanitize, *flags, source, "-o",
+                    program, "-I", ROOT, "-I", ROOT / "query", "-L", BUILD, "-ltracedb",
+                    f"-Wl,-rpath,{BUILD}"], check=True)
+    return program
+
+
 def record(*command, options=()):
     """Records a command and returns the recording's folder."""
     folder = scratch()

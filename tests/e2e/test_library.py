@@ -1,29 +1,19 @@
 """libtracedb through its public header."""
 import bisect
-import os
 import subprocess
 import unittest
 
 from oracles import ARM
 from sample import code_blocks, gap_sample, sample
-from support import BUILD, ROOT, SANITIZED, TESTS, scratch, tracedb
+from support import BUILD, ROOT, SANITIZED, TESTS, build_client, scratch, tracedb
 
 INSTRUCTION, BLOCK, CALL = range(3)
-
-
-def build(source, compiler="gcc", *flags):
-    program = scratch() / "client"
-    sanitize = [f"-fsanitize={os.environ['TRACEDB_SANITIZE']}"] if SANITIZED else []
-    subprocess.run([compiler, "-O1", "-Wall", "-Wextra", "-Werror", *sanitize, *flags, source, "-o",
-                    program, "-I", ROOT, "-I", ROOT / "query", "-L", BUILD, "-ltracedb",
-                    f"-Wl,-rpath,{BUILD}"], check=True)
-    return program
 
 
 class Library(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        cls.walker = build(TESTS / "programs/library_walk.c")
+        cls.walker = build_client(TESTS / "programs/library_walk.c")
 
     def walks(self, source, seed):
         """The program fails by itself unless each way back mirrors the way there."""
@@ -64,7 +54,8 @@ class Library(unittest.TestCase):
         source = scratch() / "last.c"
         source.write_text(code_blocks("library.md", "c")["Example"])
         (addresses,) = gap_sample().addresses.values()
-        for program in build(source, "gcc", "-std=c11", "-pedantic"), build(source, "g++"):
+        for program in (build_client(source, "gcc", "-std=c11", "-pedantic"),
+                        build_client(source, "g++")):
             lines = subprocess.check_output([program, gap_sample().store], text=True).splitlines()
             self.assertEqual([int(line.split()[1], 16) for line in lines if ":" in line.split()[0]],
                              addresses[:-11:-1])

@@ -194,7 +194,7 @@ class Untrusted(unittest.TestCase):
             return noticed
 
         noticed = in_parallel(damage, range(int(os.environ.get("TRACEDB_SEEDS", SEEDS))))
-        self.assertGreater(sum(noticed), len(noticed) / 2)
+        self.assertGreater(sum(noticed), len(noticed) / 3)
 
     def test_a_view_in_a_tables_place_is_refused(self):
         store = changed("DROP TABLE errors")

@@ -37,8 +37,11 @@ def stack(store, position):
     return frames
 
 
-def functions(store, *range_):
-    return sorted(rows("functions", store, *range_), key=lambda row: sorted(map(str, row.items())))
+def functions(store, *range_, ignored=()):
+    found = [{key: value for key, value in row.items() if key not in ignored}
+             for row in rows("functions", store, *range_)
+             if row["total_instructions"] or row["entries"]]
+    return sorted(found, key=lambda row: sorted(map(str, row.items())))
 
 
 @functools.cache
@@ -70,7 +73,10 @@ class Slices(Comparing):
                 self.assertEqual(rows(command, part, *more), rows(command, source, *range_, *more))
             self.assertEqual(rows("insns", part, "--reverse", "--count", 300),
                              rows("insns", source, *range_, "--reverse", "--count", 300))
-            self.assertEqual(functions(part), functions(source, *range_))
+            # A window of time also holds the wait for its first instruction, and a slice does not.
+            ignored = ("self_ns", "total_ns") * any(str(word).endswith("ns") for word in range_)
+            self.assertEqual(functions(part, ignored=ignored),
+                             functions(source, *range_, ignored=ignored))
             for thread in rows("threads", part):
                 if thread["instructions"]:
                     self.check_thread(source, part, thread)

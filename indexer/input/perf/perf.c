@@ -123,6 +123,7 @@ static bool fill_recording(struct perf_data *perf, struct error *error)
         return fail_within(error, "%s", perf->source.path);
     if (perf->cut)
         mark_cut(perf->recording);
+    perf_add_lives(perf);
     add_caches_nearby(perf);
     return perf_add_mappings(perf, error);
 }

@@ -51,6 +51,8 @@ bool perf_is_guest(struct perf_record record);
 
 /* threads.c and mappings.c: both need the records in time order. */
 bool perf_add_threads(struct perf_data *perf, struct error *error);
+/* Once the recording has its clock. */
+void perf_add_lives(struct perf_data *perf);
 bool perf_add_mappings(struct perf_data *perf, struct error *error);
 
 /* Maps the change's range, from its time on. */

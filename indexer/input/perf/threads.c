@@ -20,7 +20,7 @@ static struct thread *note_thread(struct threads *threads, struct thread_ref ref
     struct thread *thread = map_get(&threads->all, key);
     if (!thread) {
         thread = arena_alloc(threads->arena, sizeof *thread);
-        *thread = (struct thread){ref, ref.tid ? NULL : "swapper"};
+        *thread = (struct thread){ref, .name = ref.tid ? NULL : "swapper"};
         map_put(&threads->all, key, thread);
     }
     return thread;
@@ -63,6 +63,38 @@ bool perf_add_threads(struct perf_data *perf, struct error *error)
     return perf->recording->threads.count <= MAX_THREADS ||
            fail(error, "has %zu threads; the limit is %d", perf->recording->threads.count,
                 MAX_THREADS);
+}
+
+static struct thread_life *life_of(const struct perf_data *perf, struct thread_ref ref)
+{
+    const struct recording_thread *thread = recording_thread(perf->recording, ref);
+    struct recording_thread *threads = perf->recording->threads.data;
+    return thread ? &threads[thread - threads].life : NULL;
+}
+
+void perf_add_lives(struct perf_data *perf)
+{
+    vec_each (thread, &perf->recording->threads)
+        thread->life =
+            (struct thread_life){perf->recording->clock.mult && thread->ref.tid, UNKNOWN, UNKNOWN};
+    map_each (entry, &perf->switches) {
+        vec_each (record, (struct perf_switches *)entry->value) {
+            struct thread_life *life = record->is_exit ? life_of(perf, record->previous) : NULL;
+            uint64_t tsc = life ? perf_ticks(perf, record->ns) : 0;
+            if (tsc && (life->exit_tsc == UNKNOWN || tsc > life->exit_tsc))
+                life->exit_tsc = tsc;
+        }
+    }
+    vec_each (change, &perf->changes) {
+        struct thread_life *life =
+            change->kind == CHANGE_FORK ? life_of(perf, change->thread) : NULL;
+        uint64_t tsc = life ? perf_ticks(perf, change->ns) : 0; /* a made-up fork has no time */
+        if (!tsc)
+            continue;
+        life->start_tsc = MIN_OF(life->start_tsc, tsc);
+        if (tsc > life->exit_tsc) /* the ID is in use again */
+            life->exit_tsc = UNKNOWN;
+    }
 }
 
 struct thread_ref perf_thread(const struct perf_data *perf, int32_t tid)

@@ -1,0 +1,9 @@
+/* Shows on a terminal how far a question is, once it has taken a second. */
+#ifndef CLI_QUERY_PROGRESS_H
+#define CLI_QUERY_PROGRESS_H
+
+#include "store/reader.h"
+
+void show_query_progress(struct store *store);
+
+#endif

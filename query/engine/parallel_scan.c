@@ -1,0 +1,118 @@
+#include "query/engine/parallel_scan.h"
+
+#include "query/chunks.h"
+
+/* A cut makes a chunk be unpacked three times, and a part be merged. */
+enum { LEAST_PIECE_INSTRUCTIONS = 1 << 24, MOST_PIECES = 256 };
+
+struct piece {
+    size_t first_span, end_span;
+    void *part;
+};
+
+struct plan {
+    const struct parallel_scan *question;
+    struct range spans;
+    vec(struct piece) pieces;
+};
+
+struct cut_search {
+    struct replay *replay;
+    uint64_t index;
+};
+
+static void see_execution(void *context, const struct placed_block *at, uint64_t index,
+                          unsigned count)
+{
+    (void)at;
+    struct cut_search *search = context;
+    if (count > 1) {
+        search->index = index + 1;
+        replay_pause(search->replay);
+    }
+}
+
+/* The first place for a cut in the chunk that holds `index`; UNKNOWN if it has none. */
+static bool find_cut(struct store *store, struct cut_search *search,
+                     const struct thread_row *thread, uint64_t index, struct error *error)
+{
+    struct chunk_row chunk;
+    search->index = UNKNOWN;
+    if (!search->replay)
+        search->replay = replay_create(store);
+    return chunk_by_index(store, thread, index, &chunk, error) &&
+           replay_load(search->replay, &chunk, error) &&
+           replay_run(search->replay, UNKNOWN,
+                      &(struct replay_observer){search, .execute = see_execution}, error);
+}
+
+static void end_piece(struct plan *plan)
+{
+    size_t first = plan->pieces.count ? vec_last(&plan->pieces)->end_span : 0;
+    if (first < plan->spans.count)
+        vec_push(&plan->pieces, (struct piece){first, plan->spans.count, NULL});
+}
+
+static bool cut_range(struct store *store, const struct range *range, struct plan *plan,
+                      struct error *error)
+{
+    uint64_t all = 0, filled = 0;
+    vec_each (span, range)
+        all += span->end - span->first;
+    uint64_t size = MAX_OF(all / MOST_PIECES, LEAST_PIECE_INSTRUCTIONS);
+    struct cut_search search = {0};
+    bool ok = true;
+    vec_each (span, range) {
+        struct span rest = *span;
+        for (uint64_t near = span->first + size; ok && near + size / 2 < span->end; near += size) {
+            ok = find_cut(store, &search, span->thread, near, error);
+            if (search.index <= rest.first || search.index >= rest.end)
+                continue;
+            vec_push(&plan->spans, rest);
+            vec_last(&plan->spans)->end = rest.first = search.index;
+            end_piece(plan);
+            filled = 0;
+        }
+        vec_push(&plan->spans, rest);
+        if ((filled += rest.end - rest.first) >= size) {
+            end_piece(plan);
+            filled = 0;
+        }
+    }
+    end_piece(plan);
+    replay_destroy(search.replay);
+    return ok;
+}
+
+static bool scan_piece(void *context, struct worker *worker, size_t task)
+{
+    struct plan *plan = context;
+    const struct parallel_scan *question = plan->question;
+    struct piece *piece = &plan->pieces.data[task];
+    piece->part = alloc_zeroed(1, question->part_size);
+    for (size_t i = piece->first_span; i < piece->end_span; i++)
+        if (!question->scan(question->context, piece->part, &worker->scan, &plan->spans.data[i],
+                            &worker->error))
+            return false;
+    return true;
+}
+
+static void merge_piece(void *context, size_t task)
+{
+    struct plan *plan = context;
+    plan->question->merge(plan->question->context, plan->pieces.data[task].part);
+    free(plan->pieces.data[task].part);
+}
+
+bool parallel_scan_run(struct store *store, const struct range *range,
+                       const struct parallel_scan *question, struct error *error)
+{
+    struct plan plan = {.question = question};
+    bool ok =
+        cut_range(store, range, &plan, error) &&
+        workers_run(store, &(struct tasks){&plan, plan.pieces.count, 1, scan_piece, merge_piece},
+                    error);
+    vec_free(&plan.spans);
+    vec_free(&plan.pieces);
+    return ok;
+}

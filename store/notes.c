@@ -1,0 +1,94 @@
+#include "store/notes.h"
+
+#include <inttypes.h>
+
+#include "store/cache.h"
+
+static bool read_notes(struct store *store, struct error *error)
+{
+    struct store_cache *cache = store->cache;
+    if (cache->has_notes)
+        return true;
+    sqlite3_stmt *row =
+        database_query(&store->database, error,
+                       "SELECT id, thread_id, insn_index, text FROM notes ORDER BY 2, 3, 1", "");
+    int step;
+    cache->notes.count = 0;
+    vec_reserve(&cache->notes, 0);
+    while ((step = database_step(&store->database, row, error)) > 0)
+        vec_push(&cache->notes,
+                 (struct note){column_u64(row, 0), column_u64(row, 1), column_u64(row, 2),
+                               arena_text(&cache->arena, column_text(row, 3))});
+    return cache->has_notes = !step;
+}
+
+static size_t count_before(const struct notes *notes, uint64_t thread, uint64_t index)
+{
+    size_t low = 0, high = notes->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        const struct note *note = &notes->data[middle];
+        if (note->thread < thread || (note->thread == thread && note->index < index))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool store_notes(struct store *store, const struct span *span, struct notes *notes,
+                 struct error *error)
+{
+    if (!read_notes(store, error))
+        return false;
+    *notes = (struct notes){store->cache->notes.data, store->cache->notes.count};
+    if (span) {
+        notes->count = count_before(notes, span->thread->id, span->end);
+        size_t first = count_before(notes, span->thread->id, span->first);
+        *notes = (struct notes){notes->data + first, notes->count - first};
+    }
+    return true;
+}
+
+/* Ending the transaction would not do: a statement that waits for its reader keeps the lock, and
+ * every other would take it anew. A note moves no page of another table, so SQLite can go on
+ * believing that it has the lock. With a write-ahead log, a reader blocks nobody. */
+bool store_allow_new_notes(struct store *store, struct error *error)
+{
+    struct database *database = &store->database;
+    if (!store->finished)
+        return true;
+    sqlite3_stmt *row = database_query(database, error, "PRAGMA journal_mode", "");
+    if (database_step(database, row, error) != 1)
+        return false;
+    bool has_log = strcmp(column_text(row, 0), "wal") == 0;
+    sqlite3_reset(row);
+    sqlite3_file *file = NULL;
+    if (!read_notes(store, error))
+        return false;
+    if (!has_log && sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_FILE_POINTER,
+                                         &file) == SQLITE_OK)
+        file->pMethods->xUnlock(file, SQLITE_LOCK_NONE);
+    return true;
+}
+
+bool store_add_note(struct store *store, struct note *note, struct error *error)
+{
+    struct database *database = &store->database;
+    if (!database_run(database, error, "INSERT INTO notes VALUES(NULL, ?, ?, ?)", "uut",
+                      note->thread, note->index, note->text))
+        return false;
+    note->id = (uint64_t)sqlite3_last_insert_rowid(database->connection);
+    return database_exec(database, "COMMIT", error);
+}
+
+bool store_remove_note(struct store *store, uint64_t id, struct error *error)
+{
+    struct database *database = &store->database;
+    /* What is removed must not travel on in the file's free space. */
+    return database_exec(database, "PRAGMA secure_delete = ON", error) &&
+           database_run(database, error, "DELETE FROM notes WHERE id = ?", "u", id) &&
+           (sqlite3_changes(database->connection) ||
+            fail(error, "%s has no note %" PRIu64, database->path, id)) &&
+           database_exec(database, "COMMIT", error);
+}
