@@ -19,7 +19,7 @@ set_target_properties(libtracedb PROPERTIES OUTPUT_NAME tracedb VERSION ${PROJEC
 
 # The extension must call the SQLite that loads it, so what it needs is compiled a second time.
 file(GLOB extension_sources CONFIGURE_DEPENDS sql/*.c)
-foreach(name calls chunks cursor disassemble events find gaps instruction lookup range scan stack
+foreach(name calls chunks cursor disassemble events find gaps instruction longest lookup range scan stack
              sweep target text)
   list(APPEND extension_sources ${name}.c)
 endforeach()

@@ -6,6 +6,7 @@ struct call_reader {
     struct sweep sweep;
     struct replay *replay;
     struct function_set functions;
+    struct call_floor floor;
     bool filtered; /* the replay reports other functions too */
 
     const struct span *span;
@@ -34,12 +35,14 @@ static int compare_rows(const void *left, const void *right)
 }
 
 bool calls_with_rows(struct store *store, const struct range *range,
-                     const struct function_set *functions, struct call_list *calls,
-                     struct error *error)
+                     const struct function_set *functions, struct call_floor floor,
+                     struct call_list *calls, struct error *error)
 {
     const struct span **spans = alloc_zeroed(store->threads.count + 1, sizeof *spans);
     struct frame_filter filter = {.thread = range->count == 1 ? range->data->thread->id : 0,
-                                  .first = INT64_MAX};
+                                  .first = INT64_MAX,
+                                  .least_instructions = floor.instructions,
+                                  .least_ns = floor.ns};
     vec_each (span, range) {
         spans[span->thread->id] = span;
         filter.first = MIN_OF(filter.first, span->first);
@@ -68,6 +71,7 @@ static void keep_call(void *context, const struct frame *frame, const struct cal
 {
     struct call_reader *reader = context;
     if (call && !call->continued && span_has(reader->span, call->index) &&
+        call_reaches(call, reader->floor) &&
         (!reader->filtered || function_set_has(&reader->functions, frame->function)))
         buffer_append(reader->gathered, call, sizeof *call);
 }
@@ -103,6 +107,9 @@ static bool gather_calls(void *context, const struct span *span, const struct ch
                          struct buffer *items, struct error *error)
 {
     struct call_reader *reader = context;
+    struct call bound = longest_possible_call(reader->sweep.store, chunk);
+    if (!call_reaches(&bound, reader->floor))
+        return true;
     reader->span = span;
     reader->gathered = items;
     struct replay_observer observer = {reader, .leave = keep_call};
@@ -123,7 +130,8 @@ static uint64_t time_of_call(void *context, const void *item)
 }
 
 struct call_reader *calls_open(struct store *store, const struct range *range,
-                               const struct function_set *functions, struct error *error)
+                               const struct function_set *functions, struct call_floor floor,
+                               struct error *error)
 {
     struct call_reader *reader = alloc_zeroed(1, sizeof *reader);
     reader->sweep = (struct sweep){
@@ -132,9 +140,10 @@ struct call_reader *calls_open(struct store *store, const struct range *range,
     reader->replay = replay_create(store);
     for (size_t i = 0; functions && i < functions->count; i++)
         vec_push(&reader->functions, functions->data[i]);
+    reader->floor = floor;
     reader->filtered = reader->functions.count > 1;
 
-    if (!calls_with_rows(store, range, functions, &reader->rows, error) ||
+    if (!calls_with_rows(store, range, functions, floor, &reader->rows, error) ||
         !sweep_add_range(&reader->sweep, range, functions ? CHUNKS_ENTERING : CHUNKS_ALL, functions,
                          error)) {
         calls_close(reader);

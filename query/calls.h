@@ -25,11 +25,35 @@ static inline struct call_times call_times(const struct store *store, const stru
     return (struct call_times){call->ns, call->duration_ns};
 }
 
+/* The least that a call must last. */
+struct call_floor {
+    uint64_t instructions, ns;
+};
+
+#define ANY_LENGTH ((struct call_floor){0})
+
+static inline bool call_reaches(const struct call *call, struct call_floor floor)
+{
+    return call->instructions >= floor.instructions && call->duration_ns >= floor.ns;
+}
+
+/* Of the chunk's calls that have no row. */
+static inline struct call longest_possible_call(const struct store *store,
+                                                const struct chunk_row *chunk)
+{
+    uint64_t first_ns = chunk->first_tsc == UNKNOWN ? 0 : clock_ns(&store->clock, chunk->first_tsc);
+    uint64_t last_ns = chunk->last_tsc == UNKNOWN ? 0 : clock_ns(&store->clock, chunk->last_tsc);
+    return (struct call){.instructions = chunk->instructions,
+                         .duration_ns = last_ns - first_ns,
+                         .thread = chunk->thread};
+}
+
 struct call_reader;
 
 /* `functions` is NULL for all of them. The reader keeps neither it nor `range`. */
 struct call_reader *calls_open(struct store *store, const struct range *range,
-                               const struct function_set *functions, struct error *error);
+                               const struct function_set *functions, struct call_floor floor,
+                               struct error *error);
 
 /* Sets *call, valid until the next call, in order of entry; NULL after the last. */
 bool calls_next(struct call_reader *reader, const struct call **call, struct error *error);
@@ -46,8 +70,8 @@ struct call_list {
 /* Appends the calls in the range that have a row: all that outlive a chunk, or whose entry the
  * trace does not show. */
 bool calls_with_rows(struct store *store, const struct range *range,
-                     const struct function_set *functions, struct call_list *calls,
-                     struct error *error);
+                     const struct function_set *functions, struct call_floor floor,
+                     struct call_list *calls, struct error *error);
 
 /* The `count` slowest complete calls, slowest first, from the index where it has them. */
 bool calls_slowest(struct store *store, const struct range *range,

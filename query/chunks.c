@@ -42,24 +42,6 @@ bool span_ordinals(struct store *store, const struct span *span, struct ordinals
     return true;
 }
 
-static bool add_listed(struct store *store, const struct thread_row *thread,
-                       struct ordinals ordinals, uint64_t least_events, struct chunk_list *list,
-                       struct error *error)
-{
-    sqlite3_stmt *rows = database_query(&store->database, error,
-                                        "SELECT ordinal, events FROM chunks WHERE thread_id = ? "
-                                        "AND ordinal >= ? AND ordinal < ? ORDER BY ordinal",
-                                        "duu", thread->id, ordinals.first, ordinals.end);
-    uint64_t seen = 0;
-    int step;
-    for (; (step = database_step(&store->database, rows, error)) > 0; seen++)
-        if (column_u64(rows, 1) >= least_events)
-            vec_push(list, column_u64(rows, 0));
-    if (!step && ordinals.first + seen != ordinals.end)
-        return store_damaged(store, error, "chunks of thread %s are missing", thread->label);
-    return !step;
-}
-
 /* Narrows `ordinals` to the chunks from a stretch's first entry to its last. */
 static bool narrow_to_entries(struct store *store, const struct thread_row *thread, uint64_t first,
                               uint64_t last, struct ordinals *ordinals, struct error *error)
@@ -75,31 +57,26 @@ static bool narrow_to_entries(struct store *store, const struct thread_row *thre
 
 static bool add_function(struct store *store, const struct thread_row *thread,
                          struct ordinals ordinals, uint32_t function, bool entering,
-                         struct chunk_list *list, struct error *error)
+                         struct id_list *list, struct error *error)
 {
-    sqlite3_stmt *rows = database_query(
-        &store->database, error,
-        "SELECT stretch, chunk_mask, first_index, span FROM function_stretches WHERE "
-        "function_id = ? AND thread_id = ? AND stretch BETWEEN ? AND ? AND entries >= ?",
-        "dduud", function, thread->id, ordinals.first / STRETCH_CHUNKS,
-        ordinals.end / STRETCH_CHUNKS, (uint32_t)entering);
-    int step;
-    while ((step = database_step(&store->database, rows, error)) > 0) {
+    struct stretch_list rows = {0};
+    bool ok = store_list_stretches(store, function, thread->id, ordinals.first / STRETCH_CHUNKS,
+                                   ordinals.end / STRETCH_CHUNKS, &rows, error);
+    for (size_t i = 0; ok && i < rows.count; i++) {
+        const struct stretch_row *row = &rows.data[i];
         struct ordinals wanted = ordinals;
-        uint64_t first = column_u64(rows, 2);
-        if (entering &&
-            !narrow_to_entries(store, thread, first, first + column_u64(rows, 3), &wanted, error)) {
-            sqlite3_reset(rows);
-            return false;
-        }
-        for (uint64_t mask = column_u64(rows, 1); mask; mask &= mask - 1) {
-            uint64_t ordinal =
-                column_u64(rows, 0) * STRETCH_CHUNKS + (uint64_t)__builtin_ctzll(mask);
+        if (entering && !row->entries)
+            continue;
+        ok = !entering ||
+             narrow_to_entries(store, thread, row->first_index, row->last_index, &wanted, error);
+        for (uint64_t mask = row->chunk_mask; mask; mask &= mask - 1) {
+            uint64_t ordinal = row->stretch * STRETCH_CHUNKS + (uint64_t)__builtin_ctzll(mask);
             if (ordinal >= wanted.first && ordinal < wanted.end)
                 vec_push(list, ordinal);
         }
     }
-    return !step;
+    vec_free(&rows);
+    return ok;
 }
 
 static int compare_ordinals(const void *a, const void *b)
@@ -108,13 +85,14 @@ static int compare_ordinals(const void *a, const void *b)
 }
 
 bool span_chunks(struct store *store, const struct span *span, enum chunk_filter filter,
-                 const struct function_set *functions, struct chunk_list *list, struct error *error)
+                 const struct function_set *functions, struct id_list *list, struct error *error)
 {
     struct ordinals ordinals;
     if (!span_ordinals(store, span, &ordinals, error))
         return false;
     if (filter == CHUNKS_ALL || filter == CHUNKS_WITH_EVENTS)
-        return add_listed(store, span->thread, ordinals, filter == CHUNKS_WITH_EVENTS, list, error);
+        return store_list_chunks(store, span->thread, ordinals.first, ordinals.end,
+                                 filter == CHUNKS_WITH_EVENTS, list, error);
 
     bool entering = filter == CHUNKS_ENTERING;
     vec_each (id, functions) {
@@ -122,7 +100,8 @@ bool span_chunks(struct store *store, const struct span *span, enum chunk_filter
         const struct function_row *function = store_function(store, *id, error);
         if (!function ||
             !(function->role == ROLE_RETURN_THUNK && !entering
-                  ? add_listed(store, span->thread, ordinals, 0, list, error)
+                  ? store_list_chunks(store, span->thread, ordinals.first, ordinals.end, 0, list,
+                                      error)
                   : add_function(store, span->thread, ordinals, *id, entering, list, error)))
             return false;
     }

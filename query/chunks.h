@@ -4,6 +4,7 @@
 
 #include "query/lookup.h"
 #include "query/range.h"
+#include "store/lists.h"
 
 /* For chunks that must exist: a missing one is damage. */
 bool chunk_by_ordinal(struct store *store, const struct thread_row *thread, uint64_t ordinal,
@@ -20,12 +21,6 @@ struct ordinals {
 bool span_ordinals(struct store *store, const struct span *span, struct ordinals *ordinals,
                    struct error *error);
 
-/* Ascending ordinals. Release it with vec_free(). */
-struct chunk_list {
-    uint64_t *data;
-    size_t count, capacity;
-};
-
 enum chunk_filter {
     CHUNKS_ALL,
     CHUNKS_WITH_EVENTS,
@@ -33,9 +28,8 @@ enum chunk_filter {
     CHUNKS_ENTERING, /* where one of the functions may have been entered */
 };
 
-/* Fills an empty list. `functions` matters only to the last two filters. */
+/* Fills an empty list with ascending ordinals. `functions` matters only to the last two filters. */
 bool span_chunks(struct store *store, const struct span *span, enum chunk_filter filter,
-                 const struct function_set *functions, struct chunk_list *list,
-                 struct error *error);
+                 const struct function_set *functions, struct id_list *list, struct error *error);
 
 #endif

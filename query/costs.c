@@ -1,142 +1,29 @@
 #include "query/costs.h"
 
+#include "query/accounts.h"
+#include "query/chunks.h"
 #include "query/engine/parallel_scan.h"
 #include "query/gaps.h"
 #include "query/thread_state.h"
-#include "store/summaries.h"
 
-/* The instructions and the time that have counted. */
-struct meter {
-    uint64_t index, ns;
+/* Where the costs of a range come from. */
+struct sources {
+    struct accounts accounts;
+    struct cursor cursor;
+    struct range replayed;
+    bool *is_indexed; /* by thread; NULL if none is */
 };
 
-struct tally {
-    struct costs costs;
-    bool timed;
-    size_t frames;      /* on the stack now: a recursive function is counted once */
-    struct meter since; /* when the first of them came */
+/* Between a milestone and the cut next to it lies a scan of its own; beyond, an ordinary one. */
+struct edge {
+    struct milestone milestone;
+    uint64_t cut;
 };
-
-struct accounts {
-    struct map tallies;
-    struct arena memory;
-
-    struct scan *scan;
-    bool timed;
-    bool waits;              /* only time counts, not the span's one instruction */
-    uint64_t from_ns, to_ns; /* the window */
-    uint64_t closing_ns;     /* the span's last stack stays at least until then */
-    uint64_t ns, lost_ns;    /* of the replay, when it was last looked at */
-    vec(struct tally *) stack;
-    struct meter now; /* up to which the innermost function has been charged */
-};
-
-static struct tally *tally_of(struct accounts *accounts, uint32_t function)
-{
-    struct tally *tally = map_get(&accounts->tallies, function);
-    if (!tally) {
-        tally = arena_alloc(&accounts->memory, sizeof *tally);
-        map_put(&accounts->tallies, function, tally);
-    }
-    tally->timed |= accounts->timed;
-    return tally;
-}
-
-static uint64_t time_passed(struct accounts *accounts)
-{
-    const struct scan *scan = accounts->scan;
-    uint64_t tsc = replay_tsc(scan->replay), lost_ns = replay_lost_ns(scan->replay);
-    uint64_t ns = store_ns(scan->store, tsc == UNKNOWN ? scan->span.thread->first_tsc : tsc);
-    if (scan->phase == SCAN_AFTER)
-        ns = MAX_OF(ns, accounts->closing_ns);
-    uint64_t first = MAX_OF(accounts->ns, accounts->from_ns), last = MIN_OF(ns, accounts->to_ns);
-    uint64_t traced = ns - accounts->ns - (lost_ns - accounts->lost_ns);
-    accounts->ns = ns;
-    accounts->lost_ns = lost_ns;
-    return first < last ? MIN_OF(last - first, traced) : 0;
-}
-
-static void advance(struct accounts *accounts)
-{
-    struct meter now = {accounts->waits ? 0 : scan_index(accounts->scan),
-                        accounts->now.ns + (accounts->timed ? time_passed(accounts) : 0)};
-    if (accounts->stack.count) {
-        struct costs *costs = &(*vec_last(&accounts->stack))->costs;
-        costs->self_instructions += now.index - accounts->now.index;
-        costs->self_ns += now.ns - accounts->now.ns;
-    }
-    accounts->now = now;
-}
-
-static struct tally *push(struct accounts *accounts, uint32_t function)
-{
-    struct tally *tally = tally_of(accounts, function);
-    if (!tally->frames++)
-        tally->since = accounts->now;
-    vec_push(&accounts->stack, tally);
-    return tally;
-}
-
-static void pop(struct accounts *accounts)
-{
-    struct tally *tally = accounts->stack.data[--accounts->stack.count];
-    if (!--tally->frames) {
-        tally->costs.total_instructions += accounts->now.index - tally->since.index;
-        tally->costs.total_ns += accounts->now.ns - tally->since.ns;
-    }
-}
-
-static void see_enter(void *context, const struct frame *frame)
-{
-    advance(context);
-    push(context, frame->function)->costs.entries += frame->entered;
-}
-
-static void see_leave(void *context, const struct frame *frame, const struct call *call)
-{
-    (void)frame, (void)call;
-    struct accounts *accounts = context;
-    advance(accounts);
-    if (accounts->stack.count)
-        pop(accounts);
-}
-
-static void see_suspend(void *context)
-{
-    struct accounts *accounts = context;
-    advance(accounts);
-    while (accounts->stack.count)
-        pop(accounts);
-}
-
-static void see_resume(void *context)
-{
-    struct accounts *accounts = context;
-    advance(accounts);
-    struct call_stack stack = scan_stack(accounts->scan);
-    for (const struct frame *frame = stack.frames; stack.depth--; frame++)
-        push(accounts, frame->function)->costs.entries +=
-            frame->entered && frame->entry_index == accounts->now.index && !accounts->waits;
-}
-
-/* A step of time then lies in a gap or outside one, as the window's edges need. */
-static void see_event(void *context, const struct event *event)
-{
-    (void)event;
-    struct accounts *accounts = context;
-    if (accounts->stack.count)
-        advance(accounts);
-}
 
 static bool add_replayed(struct accounts *accounts, struct scan *scan, const struct span *span,
                          struct error *error)
 {
-    struct replay_observer observer = {accounts,  .event = see_event, see_enter,
-                                       see_leave, see_suspend,        see_resume};
-    accounts->scan = scan;
-    accounts->timed = thread_has_ns(scan->store, span->thread);
-    accounts->from_ns = span->from_tsc == UNKNOWN ? 0 : store_ns(scan->store, span->from_tsc);
-    accounts->to_ns = store_ns(scan->store, span->to_tsc);
+    struct replay_observer observer = accounts_observer(accounts, scan, span);
     return scan_run(scan, span, &observer, error);
 }
 
@@ -147,32 +34,9 @@ static bool scan_part(const void *context, void *part, struct scan *scan, const 
     return add_replayed(part, scan, span, error);
 }
 
-static void add_costs(struct accounts *accounts, uint32_t function, const struct costs *more,
-                      bool timed)
-{
-    accounts->timed = timed;
-    struct costs *costs = &tally_of(accounts, function)->costs;
-    costs->entries += more->entries;
-    costs->self_instructions += more->self_instructions;
-    costs->total_instructions += more->total_instructions;
-    costs->self_ns += more->self_ns;
-    costs->total_ns += more->total_ns;
-}
-
-static void release_accounts(struct accounts *accounts)
-{
-    map_free(&accounts->tallies);
-    arena_free(&accounts->memory);
-    vec_free(&accounts->stack);
-}
-
 static void merge_part(void *accounts, void *part)
 {
-    map_each (entry, &((struct accounts *)part)->tallies) {
-        const struct tally *tally = entry->value;
-        add_costs(accounts, (uint32_t)entry->key, &tally->costs, tally->timed);
-    }
-    release_accounts(part);
+    accounts_merge(accounts, part);
 }
 
 /* The part of the window from `from_tsc` on that passes after the instruction before `index`. */
@@ -210,51 +74,6 @@ static bool add_waits(struct accounts *accounts, struct cursor *cursor, const st
             add_wait(accounts, &cursor->scan, span, span->end, first, error));
 }
 
-struct indexed {
-    struct accounts *accounts;
-    struct store *store;
-    bool *is_wanted; /* by thread */
-};
-
-static void add_indexed(void *context, const struct thread_row *thread, uint32_t function,
-                        const struct costs *costs)
-{
-    struct indexed *indexed = context;
-    if (indexed->is_wanted[thread->id])
-        add_costs(indexed->accounts, function, costs, thread_has_ns(indexed->store, thread));
-}
-
-/* Takes whole threads from the index, in one pass over it, and replays the other spans. */
-static bool add_spans(struct accounts *accounts, struct store *store, const struct range *indexed,
-                      const struct range *replayed, struct error *error)
-{
-    struct indexed wanted = {accounts, store, alloc_zeroed(store->threads.count + 1, sizeof(bool))};
-    vec_each (span, indexed)
-        wanted.is_wanted[span->thread->id] = true;
-    struct parallel_scan question = {accounts, sizeof *accounts, scan_part, merge_part};
-    bool ok = parallel_scan_run(store, replayed, &question, error) &&
-              (!indexed->count || store_each_cost(store, add_indexed, &wanted, error));
-    free(wanted.is_wanted);
-    return ok;
-}
-
-/* Releases the accounts. */
-static bool list_costs(struct accounts *accounts, bool ok, struct cost_list *list)
-{
-    *list = (struct cost_list){0};
-    map_each (entry, &accounts->tallies) {
-        struct tally *tally = entry->value;
-        struct costs *costs = &tally->costs;
-        bool costs_anything = costs->entries || costs->total_instructions || costs->total_ns;
-        if (!tally->timed)
-            costs->self_ns = costs->total_ns = UNKNOWN;
-        if (ok && costs_anything)
-            vec_push(list, (struct function_costs){(uint32_t)entry->key, *costs});
-    }
-    release_accounts(accounts);
-    return ok;
-}
-
 static bool index_answers(struct store *store, const struct span *span, bool *answers,
                           struct error *error)
 {
@@ -268,33 +87,145 @@ static bool index_answers(struct store *store, const struct span *span, bool *an
     return true;
 }
 
+/* The span's first milestone that has a cut in the chunk before it, or its last that has one in the
+ * chunk after it. */
+static bool find_edge(struct scan *scan, const struct span *span, bool is_last, struct edge *edge,
+                      struct error *error)
+{
+    const struct thread_row *thread = span->thread;
+    for (uint64_t index = is_last ? span->end : span->first; span->first < span->end;
+         index = edge->milestone.index) {
+        struct milestone *milestone = &edge->milestone;
+        struct chunk_row chunk;
+        if (!store_milestone(scan->store, thread->id, is_last ? index - 1 : index + 1, is_last,
+                             milestone, error))
+            return false;
+        if (!milestone->ordinal || milestone->index <= span->first ||
+            milestone->index >= span->end ||
+            (is_last ? milestone->index >= index : milestone->index <= index))
+            break;
+        if (!chunk_by_ordinal(scan->store, thread, milestone->ordinal - !is_last, &chunk, error) ||
+            !scan_find_cut(scan, &chunk, &edge->cut, error))
+            return false;
+        if (edge->cut > span->first && edge->cut < span->end)
+            return true;
+    }
+    *edge = (struct edge){0};
+    return true;
+}
+
+static bool add_edge(struct sources *sources, struct span span, struct edge edge,
+                     struct error *error)
+{
+    struct scan *scan = &sources->cursor.scan;
+    struct milestone milestone = edge.milestone;
+    bool starts = milestone.index < edge.cut;
+    span.first = MIN_OF(edge.cut, milestone.index);
+    span.end = MAX_OF(edge.cut, milestone.index);
+    sources->accounts.waits = false;
+    sources->accounts.closing_ns = 0;
+    sources->accounts.continues = starts;
+    struct replay_observer observer = accounts_observer(&sources->accounts, scan, &span);
+    return (starts ? scan_from_chunk : scan_until_chunk)(scan, &span, milestone.ordinal, &observer,
+                                                         error);
+}
+
+static bool add_running(struct sources *sources, const struct thread_row *thread,
+                        struct milestone milestone, int factor, struct error *error)
+{
+    struct store *store = sources->cursor.scan.store;
+    struct cost_list list = {0};
+    bool ok = store_running_costs(store, thread->id, milestone, &list, error);
+    vec_each (item, &list)
+        accounts_add(&sources->accounts, item->function, &item->costs, thread_has_ns(store, thread),
+                     factor);
+    vec_free(&list);
+    return ok;
+}
+
+/* The running costs at two milestones give all between them. */
+static bool add_part_of_thread(struct sources *sources, const struct span *span,
+                               struct error *error)
+{
+    struct scan *scan = &sources->cursor.scan;
+    struct edge first, last = {0};
+    if (!find_edge(scan, span, false, &first, error) ||
+        (first.milestone.ordinal && !find_edge(scan, span, true, &last, error)))
+        return false;
+    vec_push(&sources->replayed, *span);
+    if (first.milestone.index >= last.milestone.index)
+        return true;
+    vec_last(&sources->replayed)->end = first.cut;
+    vec_push(&sources->replayed, *span);
+    vec_last(&sources->replayed)->first = last.cut;
+    return add_edge(sources, *span, first, error) && add_edge(sources, *span, last, error) &&
+           add_running(sources, span->thread, last.milestone, 1, error) &&
+           add_running(sources, span->thread, first.milestone, -1, error);
+}
+
+static void add_indexed(void *context, const struct thread_row *thread, uint32_t function,
+                        const struct costs *costs)
+{
+    struct sources *sources = context;
+    if (sources->is_indexed[thread->id])
+        accounts_add(&sources->accounts, function, costs,
+                     thread_has_ns(sources->cursor.scan.store, thread), 1);
+}
+
+/* Adds what is left to add, unless the caller has failed, and releases the sources. */
+static bool finish(struct sources *sources, bool ok, struct cost_list *list, struct error *error)
+{
+    struct store *store = sources->cursor.scan.store;
+    struct parallel_scan question = {&sources->accounts, sizeof(struct accounts), scan_part,
+                                     merge_part};
+    cursor_release(&sources->cursor);
+    sources->cursor = (struct cursor){.scan.store = store};
+    ok = ok && parallel_scan_run(store, &sources->replayed, &question, error) &&
+         (!sources->is_indexed || store_each_cost(store, add_indexed, sources, error));
+    free(sources->is_indexed);
+    vec_free(&sources->replayed);
+    *list = accounts_close(&sources->accounts);
+    if (!ok)
+        vec_free(list);
+    return ok;
+}
+
 bool range_costs(struct store *store, const struct range *range, struct cost_list *list,
                  struct error *error)
 {
-    struct accounts accounts = {0};
-    struct range indexed = {0}, replayed = {0};
-    struct cursor cursor = {.scan.store = store};
+    struct sources sources = {.cursor.scan.store = store};
     uint64_t trace_end = store_last_tsc(store);
     bool ok = true;
     vec_each (span, range) {
         bool is_indexed = false;
         ok = ok && index_answers(store, span, &is_indexed, error) &&
-             add_waits(&accounts, &cursor, span, trace_end, error);
-        struct range *source = is_indexed ? &indexed : &replayed;
-        vec_push(source, *span);
+             add_waits(&sources.accounts, &sources.cursor, span, trace_end, error) &&
+             (is_indexed || add_part_of_thread(&sources, span, error));
+        if (is_indexed && !sources.is_indexed)
+            sources.is_indexed = alloc_zeroed(store->threads.count + 1, sizeof(bool));
+        if (is_indexed)
+            sources.is_indexed[span->thread->id] = true;
     }
-    cursor_release(&cursor);
-    ok = ok && add_spans(&accounts, store, &indexed, &replayed, error);
-    vec_free(&indexed);
-    vec_free(&replayed);
-    return list_costs(&accounts, ok, list);
+    return finish(&sources, ok, list, error);
 }
 
-bool thread_costs_by_replay(struct store *store, const struct thread_row *thread,
-                            struct cost_list *list, struct error *error)
+bool replay_to_milestone(struct store *store, struct span *rest, struct cost_list *done,
+                         struct milestone *milestone, struct cost_list *until_milestone,
+                         struct error *error)
 {
-    struct accounts accounts = {0};
-    struct span span = span_of(thread, 0, UNKNOWN);
-    bool ok = add_spans(&accounts, store, &(struct range){0}, &(struct range){&span, 1, 1}, error);
-    return list_costs(&accounts, ok, list);
+    struct sources sources = {.cursor.scan.store = store}, edges = sources;
+    struct edge edge = {0};
+    bool timed = thread_has_ns(store, rest->thread);
+    bool ok = find_edge(&edges.cursor.scan, rest, false, &edge, error);
+    *milestone = edge.milestone;
+    vec_push(&sources.replayed, *rest);
+    rest->first = sources.replayed.data->end = milestone->ordinal ? edge.cut : rest->end;
+    vec_each (item, done)
+        accounts_add(&sources.accounts, item->function, &item->costs, timed, 1);
+    vec_free(done);
+    ok = finish(&sources, ok, done, error);
+    vec_each (item, done)
+        accounts_add(&edges.accounts, item->function, &item->costs, timed, 1);
+    ok = ok && (!milestone->ordinal || add_edge(&edges, *rest, edge, error));
+    return finish(&edges, ok, until_milestone, error);
 }

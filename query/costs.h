@@ -1,26 +1,20 @@
-/* What each function cost in a range: from the index for whole threads, by replay otherwise. */
+/* What each function cost in a range: from the index, and by replay at the ends of a part of a
+ * thread. */
 #ifndef QUERY_COSTS_H
 #define QUERY_COSTS_H
 
 #include "query/range.h"
+#include "store/summaries.h"
 
-struct function_costs {
-    uint32_t function;
-    struct costs costs; /* the times are UNKNOWN if none of its threads has any */
-};
-
-/* In no order. Release it with vec_free(). */
-struct cost_list {
-    struct function_costs *data;
-    size_t count, capacity;
-};
-
-/* Time counts only inside a window of time, and not in gaps. */
+/* In no order. Time counts only inside a window of time, and not in gaps; it is UNKNOWN for a
+ * function none of whose threads has any. */
 bool range_costs(struct store *store, const struct range *range, struct cost_list *list,
                  struct error *error);
 
-/* Without the index. */
-bool thread_costs_by_replay(struct store *store, const struct thread_row *thread,
-                            struct cost_list *list, struct error *error);
+/* For checking the index: replays the start of `rest`, which shrinks, and adds it to `done`. Gives
+ * the next milestone and all costs up to it; without one, up to the end of `rest`. */
+bool replay_to_milestone(struct store *store, struct span *rest, struct cost_list *done,
+                         struct milestone *milestone, struct cost_list *until_milestone,
+                         struct error *error);
 
 #endif

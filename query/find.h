@@ -21,6 +21,18 @@ bool target_parse(struct store *store, const char *text, struct target *target,
                   struct error *error);
 bool target_address(struct store *store, uint64_t address, struct target *target,
                     struct error *error);
+
+/* As the columns of the table `instructions`; NULL or 0 allows anything. */
+struct code_filter {
+    const char *class, *file;
+    uint64_t line;
+};
+
+/* The instructions that pass the filter, in these functions, or in any for NULL. */
+bool target_filtered(struct store *store, const struct code_filter *filter,
+                     const struct function_set *functions, struct target *target,
+                     struct error *error);
+
 void target_release(struct target *target);
 
 struct hit {

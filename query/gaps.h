@@ -3,6 +3,8 @@
 #define QUERY_GAPS_H
 
 #include "query/range.h"
+#include "store/errors.h"
+#include "store/lists.h"
 
 struct gap_list {
     vec(struct error_row) rows; /* by thread, then in the order of the trace */
@@ -13,11 +15,6 @@ struct gap_list {
 bool span_gaps(struct store *store, const struct span *span, struct gap_list *gaps,
                struct error *error);
 void gap_list_free(struct gap_list *gaps);
-
-/* Calls `visit` for each gap of the span, until it returns false. The row lasts for the call. */
-bool span_each_gap(struct store *store, const struct span *span,
-                   bool (*visit)(void *context, const struct error_row *gap), void *context,
-                   struct error *error);
 
 /* Sets *message to that of a gap's row, or to an exception's name, kept in `text`; else NULL. */
 bool event_message(struct store *store, const struct thread_row *thread, const struct event *event,
@@ -45,11 +42,5 @@ bool range_gap_summary(struct store *store, const struct range *range, struct ga
 
 /* Appends "3 gaps (2 overflow, 1 missing_code)". */
 void append_gap_summary(struct buffer *out, const struct gap_summary *summary);
-
-/* The index of the last gap before the instruction at `index`, or UNKNOWN. */
-bool last_gap_before(struct store *store, const struct thread_row *thread, uint64_t index,
-                     uint64_t *gap, struct error *error);
-
-bool store_count_gaps(struct store *store, uint64_t *count, struct error *error);
 
 #endif

@@ -53,25 +53,25 @@ bool function_name(struct store *store, uint32_t id, struct function_name *name,
     return name->module;
 }
 
-static bool add_matches(struct store *store, const char *sql, const char *name,
+static bool add_matches(struct store *store, const char *name, bool is_alias,
                         struct function_set *set, struct error *error)
 {
-    sqlite3_stmt *rows = database_query(&store->database, error, sql, "t", name);
-    int step;
-    while ((step = database_step(&store->database, rows, error)) > 0)
-        function_set_add(set, column_id(rows, 0));
-    /* Reading the rows checks that the names which matched are undamaged. */
-    vec_each (id, set)
-        if (!step && !store_function(store, *id, error))
-            return false;
-    return !step;
+    struct id_list ids = {0};
+    bool ok = store_functions_named(store, name, is_alias, &ids, error);
+    vec_each (id, &ids) {
+        /* Reading the row checks that the name which matched is undamaged. */
+        ok = ok && store_function(store, (uint32_t)*id, error);
+        function_set_add(set, (uint32_t)*id);
+    }
+    vec_free(&ids);
+    return ok;
 }
 
 bool functions_named(struct store *store, const char *name, struct function_set *set,
                      struct error *error)
 {
     *set = (struct function_set){0};
-    return add_matches(store, "SELECT id FROM function_names WHERE name = ?", name, set, error);
+    return add_matches(store, name, false, set, error);
 }
 
 static const char *after_brackets(const char *name)
@@ -198,6 +198,8 @@ struct candidate {
 struct candidates {
     vec(struct candidate) list;
     struct arena names;
+    const char *wanted;
+    struct buffer scratch;
 };
 
 static int compare_candidates(const void *left, const void *right)
@@ -207,26 +209,25 @@ static int compare_candidates(const void *left, const void *right)
                                           : strcmp(a->name, b->name);
 }
 
+static void see_name(void *context, const char *name)
+{
+    struct candidates *candidates = context;
+    size_t remote = remoteness(candidates->wanted, name, &candidates->scratch);
+    if (remote < NOT_NEAR)
+        vec_push(&candidates->list,
+                 (struct candidate){arena_text(&candidates->names, name), remote});
+}
+
 /* Among the names that contain `part`. */
 static bool find_candidates(struct store *store, const char *wanted, const char *part,
                             struct candidates *candidates, struct error *error)
 {
-    sqlite3_stmt *rows =
-        database_query(&store->database, error,
-                       "SELECT DISTINCT name FROM function_names WHERE instr(name, ?)", "t", part);
     candidates->list.count = 0;
-    struct buffer scratch = {0};
-    int step;
-    while ((step = database_step(&store->database, rows, error)) > 0) {
-        const char *name = column_text(rows, 0);
-        size_t remote = remoteness(wanted, name, &scratch);
-        if (remote < NOT_NEAR)
-            vec_push(&candidates->list,
-                     (struct candidate){arena_text(&candidates->names, name), remote});
-    }
-    vec_free(&scratch);
+    candidates->wanted = wanted;
+    bool ok = store_each_name(store, part, see_name, candidates, error);
+    vec_free(&candidates->scratch);
     vec_sort(&candidates->list, compare_candidates);
-    return !step;
+    return ok;
 }
 
 static void append_unnamed_modules(struct store *store, struct buffer *text)
@@ -300,8 +301,7 @@ static bool find_loosely(struct store *store, const char *wanted, struct functio
         matches += candidate->remoteness == best->remoteness && best->remoteness < FIRST_SUGGESTION;
     if (ok && matches && (matches == 1 || are_instances(best, matches)))
         for (size_t i = 0; ok && i < matches; i++)
-            ok = add_matches(store, "SELECT id FROM function_names WHERE name = ?", best[i].name,
-                             set, error);
+            ok = add_matches(store, best[i].name, false, set, error);
     else
         ok = ok && (matches || find_candidates(store, wanted, "", &candidates, error)) &&
              fail_with_candidates(store, wanted, &candidates, matches, error);
@@ -313,9 +313,7 @@ static bool find_loosely(struct store *store, const char *wanted, struct functio
 bool functions_find(struct store *store, const char *name, struct function_set *set,
                     struct error *error)
 {
-    if (functions_named(store, name, set, error) &&
-        add_matches(store, "SELECT function_id FROM function_aliases WHERE name = ?", name, set,
-                    error) &&
+    if (functions_named(store, name, set, error) && add_matches(store, name, true, set, error) &&
         (set->count || find_loosely(store, name, set, error)))
         return true;
     vec_free(set);

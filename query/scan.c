@@ -152,6 +152,69 @@ bool scan_run(struct scan *scan, const struct span *span, const struct replay_ob
     return true;
 }
 
+static bool run_to(struct scan *scan, uint64_t ordinal, uint64_t index, struct error *error)
+{
+    struct chunk_row chunk;
+    return chunk_by_ordinal(scan->store, scan->span.thread, ordinal, &chunk, error) &&
+           replay_load(scan->replay, &chunk, error) && replay_run(scan->replay, index, NULL, error);
+}
+
+bool scan_from_chunk(struct scan *scan, const struct span *span, uint64_t ordinal,
+                     const struct replay_observer *observer, struct error *error)
+{
+    begin(scan, span, observer);
+    struct chunk_row chunk;
+    if (!run_to(scan, ordinal - 1, UNKNOWN, error) ||
+        !chunk_by_ordinal(scan->store, span->thread, ordinal, &chunk, error))
+        return false;
+    scan->phase = SCAN_INSIDE;
+    pass_resume(scan);
+    if (!run_chunk(scan, &chunk, error))
+        return false;
+    close_span(scan);
+    return true;
+}
+
+bool scan_until_chunk(struct scan *scan, const struct span *span, uint64_t ordinal,
+                      const struct replay_observer *observer, struct error *error)
+{
+    begin(scan, span, observer);
+    if (!run_to(scan, ordinal - 1, span->first, error))
+        return false;
+    scan->phase = SCAN_INSIDE;
+    pass_resume(scan);
+    if (!replay_run(scan->replay, UNKNOWN, observer, error))
+        return false;
+    close_span(scan);
+    return true;
+}
+
+struct cut_search {
+    struct replay *replay;
+    uint64_t index;
+};
+
+static void see_cut(void *context, const struct placed_block *at, uint64_t index, unsigned count)
+{
+    (void)at;
+    struct cut_search *search = context;
+    if (count > 1) {
+        search->index = index + 1;
+        replay_pause(search->replay);
+    }
+}
+
+bool scan_find_cut(struct scan *scan, const struct chunk_row *chunk, uint64_t *index,
+                   struct error *error)
+{
+    struct cut_search search = {scan_replay(scan), UNKNOWN};
+    bool ok = replay_load(search.replay, chunk, error) &&
+              replay_run(search.replay, UNKNOWN,
+                         &(struct replay_observer){&search, .execute = see_cut}, error);
+    *index = search.index;
+    return ok;
+}
+
 bool scan_seek(struct scan *scan, const struct thread_row *thread, uint64_t index,
                struct error *error)
 {

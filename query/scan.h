@@ -26,6 +26,19 @@ struct scan {
 bool scan_run(struct scan *scan, const struct span *span, const struct replay_observer *observer,
               struct error *error);
 
+/* As scan_run(), but the span starts or ends exactly between two chunks, where what happens at one
+ * index can lie on either side. `ordinal` is the chunk after that edge, and the span lies within
+ * the chunk next to it. The opening frames of the first were all entered before it. */
+bool scan_from_chunk(struct scan *scan, const struct span *span, uint64_t ordinal,
+                     const struct replay_observer *observer, struct error *error);
+bool scan_until_chunk(struct scan *scan, const struct span *span, uint64_t ordinal,
+                      const struct replay_observer *observer, struct error *error);
+
+/* The first index in the chunk that is inside an execution, where no time, event or change of stack
+ * lies; UNKNOWN if there is none. */
+bool scan_find_cut(struct scan *scan, const struct chunk_row *chunk, uint64_t *index,
+                   struct error *error);
+
 /* From a callback: makes scan_run() return true before the next execution, without `suspend`. */
 void scan_stop(struct scan *scan);
 

@@ -1,6 +1,7 @@
 /* The slowest calls: from the list that the store keeps, or by replaying only those stretches whose
  * longest call could be among them. */
 #include "query/calls.h"
+#include "store/lists.h"
 
 struct ranking {
     struct store *store;
@@ -77,35 +78,33 @@ struct stretches {
 static bool add_stretches(struct store *store, const struct span *span, uint32_t function,
                           struct stretches *stretches, struct error *error)
 {
-    sqlite3_stmt *rows =
-        database_query(&store->database, error,
-                       "SELECT first_index, span, ifnull(max_ns, 0), max_instructions "
-                       "FROM function_stretches "
-                       "WHERE function_id = ? AND thread_id = ? AND entries > 0 ORDER BY stretch",
-                       "dd", function, span->thread->id);
+    struct stretch_list rows = {0};
+    bool ok = store_list_stretches(store, function, span->thread->id, 0, INT64_MAX, &rows, error);
     uint64_t covered = span->first;
-    int step;
-    while ((step = database_step(&store->database, rows, error)) > 0) {
-        uint64_t first = column_u64(rows, 0), end = first + column_u64(rows, 1) + 1;
-        struct stretch stretch = {
-            span_of(span->thread, MAX_OF(first, covered), MIN_OF(end, span->end)), function,
-            .bound = {.duration_ns = column_u64(rows, 2),
-                      .instructions = column_u64(rows, 3),
-                      .thread = span->thread->id,
-                      .index = first}};
+    vec_each (row, &rows) {
+        if (!row->entries)
+            continue;
+        struct stretch stretch = {span_of(span->thread, MAX_OF(row->first_index, covered),
+                                          MIN_OF(row->last_index + 1, span->end)),
+                                  function,
+                                  .bound = {.duration_ns = row->max_ns,
+                                            .instructions = row->max_instructions,
+                                            .thread = span->thread->id,
+                                            .index = row->first_index}};
         if (stretch.span.first < stretch.span.end) {
             vec_push(stretches, stretch);
             covered = stretch.span.end;
         }
     }
-    return !step;
+    vec_free(&rows);
+    return ok;
 }
 
 static bool replay_stretch(struct ranking *ranking, struct stretch *stretch, struct error *error)
 {
     struct call_reader *reader =
         calls_open(ranking->store, &(struct range){&stretch->span, 1, 1},
-                   &(struct function_set){&stretch->function, 1, 1}, error);
+                   &(struct function_set){&stretch->function, 1, 1}, ANY_LENGTH, error);
     const struct call *call;
     bool ok = reader, trimmed = ranking->calls->count >= ranking->wanted;
     while (ok && (ok = calls_next(reader, &call, error)) && call) {

@@ -3,7 +3,7 @@
 /* One thread's part of the sweep. */
 struct sweep_lane {
     struct span span;
-    struct chunk_list chunks;
+    struct id_list chunks;
     size_t chunks_taken;
     struct chunk_row chunk; /* the next to gather from, once `items` is used up */
     struct buffer items;
@@ -19,12 +19,12 @@ static void free_lane(struct sweep_lane *lane)
 }
 
 /* Takes over the list. */
-static void add_lane(struct sweep *sweep, const struct span *span, struct chunk_list *chunks)
+static void add_lane(struct sweep *sweep, const struct span *span, struct id_list *chunks)
 {
     struct sweep_lane *lane = alloc_zeroed(1, sizeof *lane);
     lane->span = *span;
     lane->chunks = *chunks;
-    *chunks = (struct chunk_list){0};
+    *chunks = (struct id_list){0};
     if (lane->chunks.count)
         vec_push(&sweep->heap, lane);
     else
@@ -35,7 +35,7 @@ bool sweep_add_range(struct sweep *sweep, const struct range *range, enum chunk_
                      const struct function_set *functions, struct error *error)
 {
     vec_each (span, range) {
-        struct chunk_list chunks = {0};
+        struct id_list chunks = {0};
         bool listed = span_chunks(sweep->store, span, filter, functions, &chunks, error);
         add_lane(sweep, span, &chunks);
         if (!listed)

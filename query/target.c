@@ -67,30 +67,86 @@ static bool mark_line(struct store *store, uint64_t page_id, const char *file, u
     return page;
 }
 
+struct file_search {
+    const char *wanted;
+    bool has_lines;
+    struct arena names;
+    vec(const char *) found;
+};
+
+static void see_file(void *context, const char *file)
+{
+    struct file_search *search = context;
+    search->has_lines = true;
+    if (same_file(without_dots(file), without_dots(search->wanted)))
+        vec_push(&search->found, arena_text(&search->names, file));
+}
+
 static bool target_line(struct store *store, const char *file, uint64_t line, struct target *target,
                         struct error *error)
 {
     target->kind = TARGET_INSTRUCTIONS;
-    sqlite3_stmt *rows =
-        database_query(&store->database, error, "SELECT file, page_id FROM page_sources", "");
-    bool has_lines = false, has_file = false;
-    int step;
-    while ((step = database_step(&store->database, rows, error)) > 0) {
-        has_lines = true;
-        if (!same_file(without_dots(column_text(rows, 0)), without_dots(file)))
-            continue;
-        has_file = true;
-        if (!mark_line(store, column_u64(rows, 1), column_text(rows, 0), line, target, error)) {
-            sqlite3_reset(rows);
-            return false;
-        }
+    struct file_search search = {.wanted = file};
+    bool ok = store_each_source_file(store, see_file, &search, error);
+    bool has_file = search.found.count;
+    vec_each (found, &search.found) {
+        struct id_list pages = {0};
+        ok = ok && store_list_pages(store, *found, &pages, error);
+        vec_each (id, &pages)
+            ok = ok && mark_line(store, *id, *found, line, target, error);
+        vec_free(&pages);
     }
-    if (step || has_file)
-        return !step;
-    if (!has_lines)
+    vec_free(&search.found);
+    arena_free(&search.names);
+    if (!ok || has_file)
+        return ok;
+    if (!search.has_lines)
         return fail(error, "%s has no source lines; they come from debug information when indexing",
                     store->database.path);
     return fail(error, "no traced code is known to come from a file named '%s'", file);
+}
+
+static bool passes(const struct code_filter *filter, enum instruction_class class,
+                   const struct source_location *location)
+{
+    const char *file = location_file(location);
+    return (!filter->class || !strcmp(filter->class, class_name(class))) &&
+           (!filter->file || (file && !strcmp(filter->file, file))) &&
+           (!filter->line || filter->line == location_line(location));
+}
+
+static bool mark_filtered(struct store *store, uint64_t page_id, const struct code_filter *filter,
+                          const struct function_set *functions, struct target *target,
+                          struct error *error)
+{
+    const struct page *page = store_page(store, page_id, error);
+    for (size_t i = 0; page && i < page->count; i++) {
+        const struct block *block = &page->blocks[i];
+        const struct block_detail *detail = NULL;
+        if (functions && !function_set_has(functions, block->function))
+            continue;
+        if ((filter->file || filter->line) &&
+            !(detail = store_block_detail(store, (uint32_t)(page_id >> 32), block, error)))
+            return false;
+        for (unsigned number = 0; number < block->count; number++)
+            if (passes(filter, number + 1 == block->count ? block->class : CLASS_OTHER,
+                       detail && detail->locations ? detail->locations[number] : NULL))
+                mark(target, block, number);
+    }
+    return page;
+}
+
+bool target_filtered(struct store *store, const struct code_filter *filter,
+                     const struct function_set *functions, struct target *target,
+                     struct error *error)
+{
+    *target = (struct target){.kind = TARGET_INSTRUCTIONS};
+    struct id_list pages = {0};
+    bool ok = store_list_pages(store, filter->file, &pages, error);
+    vec_each (id, &pages)
+        ok = ok && mark_filtered(store, *id, filter, functions, target, error);
+    vec_free(&pages);
+    return ok;
 }
 
 bool target_parse(struct store *store, const char *text, struct target *target, struct error *error)

@@ -13,12 +13,6 @@ static void keep_cost(void *lists, const struct thread_row *thread, uint32_t fun
                  (struct function_costs){function, *costs});
 }
 
-static int by_function(const void *left, const void *right)
-{
-    const struct function_costs *a = left, *b = right;
-    return ORDER_OF(a->function, b->function);
-}
-
 static bool agree(const struct costs *a, const struct costs *b, bool in_time)
 {
     return a->entries == b->entries && a->self_instructions == b->self_instructions &&
@@ -30,8 +24,8 @@ static bool agree(const struct costs *a, const struct costs *b, bool in_time)
 static uint32_t find_difference(struct cost_list *a, struct cost_list *b, bool in_time)
 {
     static const struct function_costs none = {.function = UINT32_MAX};
-    vec_sort(a, by_function);
-    vec_sort(b, by_function);
+    cost_list_sort(a);
+    cost_list_sort(b);
     for (size_t i = 0, j = 0; i < a->count || j < b->count;) {
         const struct function_costs *left = i < a->count ? &a->data[i] : &none;
         const struct function_costs *right = j < b->count ? &b->data[j] : &none;
@@ -49,13 +43,26 @@ static bool verify_thread(struct store *store, const struct thread_row *thread,
 {
     struct span span = span_of(thread, 0, UNKNOWN);
     struct gap_summary gaps;
-    struct cost_list replayed;
-    if (!range_gap_summary(store, &(struct range){&span, 1, 1}, &gaps, error) ||
-        !thread_costs_by_replay(store, thread, &replayed, error))
+    if (!range_gap_summary(store, &(struct range){&span, 1, 1}, &gaps, error))
         return false;
     bool in_time = thread_has_ns(store, thread) && !(gaps.count && store_costs_include_gaps(store));
-    uint32_t different = find_difference(indexed, &replayed, in_time);
-    vec_free(&replayed);
+    struct cost_list done = {0};
+    struct milestone milestone;
+    uint32_t different = 0;
+    bool ok;
+    do {
+        struct cost_list replayed = {0}, running = {0};
+        ok = replay_to_milestone(store, &span, &done, &milestone, &replayed, error) &&
+             (!milestone.ordinal ||
+              store_running_costs(store, thread->id, milestone, &running, error));
+        if (ok)
+            different = find_difference(milestone.ordinal ? &running : indexed, &replayed, in_time);
+        vec_free(&replayed);
+        vec_free(&running);
+    } while (ok && !different && milestone.ordinal);
+    vec_free(&done);
+    if (!ok)
+        return false;
     struct function_name function;
     return !different ||
            (function_name(store, different, &function, error) &&

@@ -35,6 +35,7 @@ static const struct subject {
     TABLE("frame_pages"),
     TABLE("frame_page_functions"),
     TABLE("thread_lives"),
+    TABLE("running_costs"),
 };
 
 enum { SUBJECTS_OF_FORMAT_1 = 18 };

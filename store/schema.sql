@@ -63,6 +63,10 @@ CREATE TABLE function_costs(
     self_instructions INTEGER NOT NULL, total_instructions INTEGER NOT NULL,
     self_ns INTEGER, total_ns INTEGER, PRIMARY KEY(function_id, thread_id)) WITHOUT ROWID;
 
+CREATE TABLE running_costs(
+    thread_id INTEGER NOT NULL, insn_index INTEGER NOT NULL, ordinal INTEGER NOT NULL,
+    costs BLOB NOT NULL, UNIQUE(thread_id, insn_index));
+
 CREATE TABLE function_stretches(
     function_id INTEGER, thread_id INTEGER, stretch INTEGER, chunk_mask INTEGER NOT NULL,
     entries INTEGER NOT NULL, first_index INTEGER, span INTEGER,

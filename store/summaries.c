@@ -1,6 +1,110 @@
 #include "store/summaries.h"
 
+#include "store/cache.h"
 #include "store/digests.h"
+
+static int by_function(const void *left, const void *right)
+{
+    const struct function_costs *a = left, *b = right;
+    return ORDER_OF(a->function, b->function);
+}
+
+void cost_list_sort(struct cost_list *list)
+{
+    vec_sort(list, by_function);
+}
+
+bool store_milestone(struct store *store, uint32_t thread, uint64_t index, bool before,
+                     struct milestone *milestone, struct error *error)
+{
+#define SELECT_MILESTONE "SELECT insn_index, ordinal FROM running_costs WHERE thread_id = ? AND "
+    *milestone = (struct milestone){0};
+    if (store->format_version < 2)
+        return true;
+    sqlite3_stmt *row =
+        database_query(&store->database, error,
+                       before ? SELECT_MILESTONE "insn_index <= ? ORDER BY 1 DESC LIMIT 1"
+                              : SELECT_MILESTONE "insn_index >= ? ORDER BY 1 LIMIT 1",
+                       "du", thread, index);
+    int found = database_step(&store->database, row, error);
+    if (found == 1)
+        *milestone = (struct milestone){column_u64(row, 0), column_u64(row, 1)};
+    sqlite3_reset(row);
+    return found >= 0;
+}
+
+void write_running_costs(struct writer *writer, uint32_t thread, struct milestone milestone,
+                         struct cost_list *list)
+{
+    struct buffer plain = {0}, packed = {0};
+    buffer_varint(&plain, thread);
+    buffer_varint(&plain, milestone.index);
+    buffer_varint(&plain, milestone.ordinal);
+    cost_list_sort(list);
+    uint32_t previous = 0;
+    vec_each (item, list) {
+        const struct costs *costs = &item->costs;
+        buffer_varint(&plain, item->function - previous);
+        buffer_varint(&plain, costs->entries);
+        buffer_varint(&plain, costs->self_instructions);
+        buffer_varint(&plain, costs->total_instructions - costs->self_instructions);
+        buffer_varint(&plain, costs->self_ns);
+        buffer_varint(&plain, costs->total_ns - costs->self_ns);
+        previous = item->function;
+    }
+    pack(&writer->compressor, &plain, &packed);
+    writer_run(writer, "REPLACE INTO running_costs VALUES(?, ?, ?, ?)", "duub", thread,
+               milestone.index, milestone.ordinal, &packed);
+    vec_free(&plain);
+    vec_free(&packed);
+}
+
+void erase_running_costs(struct writer *writer, uint32_t thread, uint64_t index)
+{
+    writer_run(writer, "DELETE FROM running_costs WHERE thread_id = ? AND insn_index >= ?", "du",
+               thread, index);
+}
+
+static bool decode_costs(struct bytes in, uint32_t thread, struct milestone milestone,
+                         struct cost_list *list)
+{
+    if (bytes_varint(&in) != thread || bytes_varint(&in) != milestone.index ||
+        bytes_varint(&in) != milestone.ordinal)
+        return false;
+    for (uint32_t function = 0; bytes_left(&in) && !in.overrun;) {
+        struct costs costs;
+        uint64_t step = bytes_varint(&in);
+        if (step - 1 >= UINT32_MAX - function)
+            return false;
+        function += (uint32_t)step;
+        costs.entries = bytes_varint(&in);
+        costs.self_instructions = bytes_varint(&in);
+        costs.total_instructions = costs.self_instructions + bytes_varint(&in);
+        costs.self_ns = bytes_varint(&in);
+        costs.total_ns = costs.self_ns + bytes_varint(&in);
+        vec_push(list, (struct function_costs){function, costs});
+    }
+    return !in.overrun;
+}
+
+bool store_running_costs(struct store *store, uint32_t thread, struct milestone milestone,
+                         struct cost_list *list, struct error *error)
+{
+    struct store_cache *cache = store->cache;
+    sqlite3_stmt *row =
+        database_query(&store->database, error,
+                       "SELECT costs FROM running_costs WHERE thread_id = ? AND insn_index = ?",
+                       "du", thread, milestone.index);
+    int found = database_step(&store->database, row, error);
+    if (found < 0)
+        return false;
+    struct bytes blob = found ? column_bytes(row, 0) : bytes_of(NULL, 0);
+    bool intact = found && unpack(&cache->compressor, &blob, &cache->unpacked) &&
+                  decode_costs(bytes_of(cache->unpacked.data, cache->unpacked.count), thread,
+                               milestone, list);
+    sqlite3_reset(row);
+    return intact || report_corrupt(store, "the row of running_costs at", milestone.index, error);
+}
 
 bool store_each_cost(struct store *store, cost_visitor *visit, void *context, struct error *error)
 {

@@ -4,6 +4,51 @@
 
 #include "store/reader.h"
 
+struct writer;
+
+struct function_costs {
+    uint32_t function;
+    struct costs costs;
+};
+
+/* Release it with vec_free(). */
+struct cost_list {
+    struct function_costs *data;
+    size_t count, capacity;
+};
+
+/* The start of a chunk, up to which the store has a thread's running costs. */
+struct milestone {
+    uint64_t index, ordinal; /* the ordinal is 0 if there is no such place */
+};
+
+/* The first at or after `index`, or with `before` the last at or before it. */
+bool store_milestone(struct store *store, uint32_t thread, uint64_t index, bool before,
+                     struct milestone *milestone, struct error *error);
+
+/* Appends the costs, by function. */
+bool store_running_costs(struct store *store, uint32_t thread, struct milestone milestone,
+                         struct cost_list *list, struct error *error);
+
+/* Sorts the list. */
+void write_running_costs(struct writer *writer, uint32_t thread, struct milestone milestone,
+                         struct cost_list *list);
+
+/* For when the stacks since `index` turn out to have had more frames. */
+void erase_running_costs(struct writer *writer, uint32_t thread, uint64_t index);
+
+void cost_list_sort(struct cost_list *list);
+
+/* Modulo 2^64, so that a `factor` of -1 subtracts. */
+static inline void costs_add(struct costs *sum, const struct costs *more, int factor)
+{
+    sum->entries += more->entries * (uint64_t)factor;
+    sum->self_instructions += more->self_instructions * (uint64_t)factor;
+    sum->total_instructions += more->total_instructions * (uint64_t)factor;
+    sum->self_ns += more->self_ns * (uint64_t)factor;
+    sum->total_ns += more->total_ns * (uint64_t)factor;
+}
+
 typedef void cost_visitor(void *context, const struct thread_row *thread, uint32_t function,
                           const struct costs *costs);
 

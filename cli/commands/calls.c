@@ -33,7 +33,7 @@ static bool list_in_order(struct invocation *invocation, const struct function_s
                           uint64_t count, struct error *error)
 {
     struct call_reader *reader =
-        calls_open(invocation->store, &invocation->range, functions, error);
+        calls_open(invocation->store, &invocation->range, functions, ANY_LENGTH, error);
     const struct call *call;
     bool ok = reader;
     for (; ok && count && !output_failed(invocation->output) &&

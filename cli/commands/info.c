@@ -25,20 +25,9 @@ static void add_meta_number(struct summary *summary, const char *key)
     add(summary, key, cell_number(store_meta_number(summary->store, key)));
 }
 
-static bool add_count(struct summary *summary, const char *key, const char *sql,
-                      struct error *error)
+static void add_item(void *context, const char *text)
 {
-    struct database *database = &summary->store->database;
-    sqlite3_stmt *row = database_query(database, error, sql, "");
-    if (database_step(database, row, error) != 1)
-        return false;
-    add(summary, key, cell_number(column_u64(row, 0)));
-    sqlite3_reset(row);
-    return true;
-}
-
-static void add_item(struct summary *summary, const char *text)
-{
+    struct summary *summary = context;
     vec_push(&summary->items, cell_text(arena_text(&summary->memory, text)));
 }
 
@@ -88,9 +77,12 @@ static bool add_contents(struct summary *summary, struct error *error)
     add(summary, "instructions", cell_number(instructions));
     add(summary, "threads", cell_number(store->threads.count));
     struct notes notes = {0};
-    bool ok = add_count(summary, "functions", "SELECT count(*) FROM function_names", error) &&
-              add_count(summary, "modules", "SELECT count(*) FROM modules", error) &&
+    uint64_t functions = 0, modules = 0;
+    bool ok = store_count_functions(store, &functions, error) &&
+              store_count_modules(store, &modules, error) &&
               store_notes(store, NULL, &notes, error);
+    add(summary, "functions", cell_number(functions));
+    add(summary, "modules", cell_number(modules));
     add(summary, "notes", cell_number(notes.count));
     ok = ok && add_gaps(summary, error);
     add_meta_number(summary, "unmatched_returns");
@@ -146,15 +138,9 @@ static void add_meta_lines(struct summary *summary, const char *key)
 static bool add_problems(struct summary *summary, struct error *error)
 {
     add_meta_lines(summary, "warnings");
-    struct database *database = &summary->store->database;
-    sqlite3_stmt *rows = database_query(
-        database, error, "SELECT path FROM modules WHERE status IN ('missing', 'wrong_build_id')",
-        "");
-    int step;
-    while ((step = database_step(database, rows, error)) > 0)
-        add_item(summary, column_text(rows, 0));
+    bool ok = store_each_missing_module(summary->store, add_item, summary, error);
     add_list(summary, "missing_modules");
-    return !step;
+    return ok;
 }
 
 static bool run(struct invocation *invocation, struct error *error)

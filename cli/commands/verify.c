@@ -1,6 +1,7 @@
-#include "query/verify.h"
+#include "store/verify.h"
 
 #include "cli/command.h"
+#include "query/verify_summaries.h"
 
 struct findings {
     struct output *output;
@@ -22,8 +23,9 @@ static bool run(struct invocation *invocation, struct error *error)
 {
     struct findings findings = {invocation->output, NULL};
     struct verification result = {print_problem, &findings,
-                                  .deep = option_given(invocation, "deep")};
-    if (result.deep && !invocation->store->finished)
+                                  .check_costs =
+                                      option_given(invocation, "deep") ? verify_costs : NULL};
+    if (result.check_costs && !invocation->store->finished)
         return fail(error, "--deep needs a finished store");
     verify_store(invocation->store, &result);
     if (result.problems) {

@@ -100,12 +100,26 @@ uint64_t stacks_open_chunk(struct stacks *stacks, uint64_t ordinal)
     return innermost_row(stacks->current);
 }
 
+static void close_stack(struct stacks *stacks, struct stack *stack, bool settles)
+{
+    stacks_give_rows(stacks, stack);
+    for (size_t i = 0; settles && i < stack->frames.count; i++)
+        settle(stack, stack_presence(stacks, stack, stack->frames.data[i].frame.function));
+}
+
 void stacks_close_chunk(struct stacks *stacks)
 {
+    struct thread_state *thread = &stacks->thread;
+    bool is_milestone = thread->index - thread->milestone >= MILESTONE_INSTRUCTIONS;
     if (stacks->current)
-        stacks_give_rows(stacks, stacks->current);
+        close_stack(stacks, stacks->current, is_milestone);
     vec_each (stack, &stacks->suspended)
-        stacks_give_rows(stacks, *stack);
+        close_stack(stacks, *stack, is_milestone);
+    if (!is_milestone)
+        return;
+    thread->milestone = thread->index;
+    summary_write_running_costs(stacks->summary, thread->id,
+                                (struct milestone){thread->index, thread->ordinal + 1});
 }
 
 void stacks_advance(struct stacks *stacks, uint64_t index, uint64_t ns)
@@ -487,6 +501,8 @@ void stacks_open(struct stacks *stacks)
 static void end_root(struct stacks *stacks, const struct frame *parent, uint64_t return_address)
 {
     struct stack *stack = stacks->current;
+    if (stacks->thread.milestone && stack->state.first_index <= stacks->thread.milestone)
+        erase_running_costs(stacks->summary->writer, stacks->thread.id, stack->state.first_index);
     struct frame *root = &stack->frames.data->frame;
     root->return_address = return_address;
     root->shape.kind = return_address == UNKNOWN ? FRAME_INTERRUPT : FRAME_CALL;

@@ -10,6 +10,8 @@ enum {
     MAX_STACKS_BEFORE_GAPS = 64,
     FRAMES_RESTORED_AT_ABORT = 16,
     MAX_KNOWN_RETURNS = 32,
+    /* A range replays about this many instructions at its two ends together. */
+    MILESTONE_INSTRUCTIONS = 1 << 26,
 };
 
 struct open_frame {
@@ -115,8 +117,9 @@ struct thread_state {
     uint64_t index, ns;
     uint64_t ordinal, slots; /* of the open chunk */
     uint64_t gaps;
-    uint64_t events; /* that the stack operations hold, and no section counts */
-    uint64_t turn;   /* counts changes of stack */
+    uint64_t milestone; /* the index of the last, or 0 */
+    uint64_t events;    /* that the stack operations hold, and no section counts */
+    uint64_t turn;      /* counts changes of stack */
     struct departure departure;
     bool returned;          /* since then, to code that is not traced */
     bool lost, certain;     /* a gap follows; and execution can only have left for a while */
@@ -146,7 +149,7 @@ void stacks_release(struct stacks *stacks);
 
 /* Returns the row of the innermost frame, or 0. */
 uint64_t stacks_open_chunk(struct stacks *stacks, uint64_t ordinal);
-/* Gives rows to the frames that outlive the chunk. */
+/* Gives rows to the frames that outlive the chunk, and now and then writes the running costs. */
 void stacks_close_chunk(struct stacks *stacks);
 
 /* Charges what has passed to the innermost frame, except for the time in a gap. */

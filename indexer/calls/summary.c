@@ -144,6 +144,19 @@ static int compare_usages(const void *a, const void *b)
                                       : ORDER_OF(x->thread, y->thread);
 }
 
+void summary_write_running_costs(struct summary *summary, uint32_t thread,
+                                 struct milestone milestone)
+{
+    struct cost_list list = {0};
+    map_each (entry, &summary->usages) {
+        const struct usage *usage = entry->value;
+        if (usage->thread == thread)
+            vec_push(&list, (struct function_costs){usage->function, usage->costs});
+    }
+    write_running_costs(summary->writer, thread, milestone, &list);
+    vec_free(&list);
+}
+
 void summary_write(struct summary *summary)
 {
     vec(struct usage *) changed = {0};

@@ -4,6 +4,7 @@
 
 #include "indexer/calls/steps.h"
 #include "store/frame_page.h"
+#include "store/summaries.h"
 #include "store/writer.h"
 
 /* What one function has cost one thread. */
@@ -67,6 +68,9 @@ void summary_end_call(struct summary *summary, struct usage *usage, const struct
 void summary_rank_call(struct summary *summary, const struct call *call);
 
 void summary_note_stub_target(struct summary *summary, uint32_t stub, uint32_t target);
+
+void summary_write_running_costs(struct summary *summary, uint32_t thread,
+                                 struct milestone milestone);
 
 /* Writes the rows that have changed. */
 void summary_write(struct summary *summary);

@@ -137,7 +137,7 @@ static bool list_tasks(struct store *store, struct job *job, struct error *error
 {
     bool ok = true;
     vec_each (span, job->request->range) {
-        struct chunk_list chunks = {0};
+        struct id_list chunks = {0};
         ok = ok &&
              span_chunks(store, span, CHUNKS_ENTERING, job->request->functions, &chunks, error);
         for (size_t i = 0; ok && i < chunks.count; i++) {
@@ -215,7 +215,7 @@ bool latency_measure(struct store *store, const struct latency_request *request,
     struct job job = {.request = request};
     struct call_list rows = {0};
     bool ok = list_tasks(store, &job, error) &&
-              calls_with_rows(store, request->range, request->functions, &rows, error);
+              calls_with_rows(store, request->range, request->functions, ANY_LENGTH, &rows, error);
     vec_each (call, &rows)
         count_call(&(struct counter){request, .groups = job.groups}, call);
     struct tasks tasks = {&job, job.tasks.count, CHUNKS_WORTH_A_WORKER, .run = replay_task};

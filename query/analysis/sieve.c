@@ -1,24 +1,30 @@
 #include "query/analysis/sieve.h"
 
+#include "store/errors.h"
+
+static bool keep_gap(void *context, const struct error_row *gap)
+{
+    struct frame_keys *keys = context;
+    vec_push(keys, (struct frame_key){0, gap->event.index, gap->thread});
+    return true;
+}
+
 static bool load_landmarks(struct sieve *sieve, struct error *error)
 {
     struct frame_keys keys = {0};
     struct frame_filter filter = {.least_instructions = sieve->least.instructions,
                                   .least_ns = sieve->least.ns};
-    struct database *database = &sieve->store->database;
-    sqlite3_stmt *rows =
-        store_list_frames(sieve->store, filter, &keys, error)
-            ? database_query(database, error, "SELECT thread_id, insn_index FROM errors", "")
-            : NULL;
-    int step;
-    while ((step = database_step(database, rows, error)) > 0)
-        vec_push(&keys, (struct frame_key){0, column_u64(rows, 1), column_id(rows, 0)});
+    bool ok = store_list_frames(sieve->store, filter, &keys, error);
+    vec_each (thread, &sieve->store->threads) {
+        struct span span = span_of(thread, 0, UNKNOWN);
+        ok = ok && span_each_gap(sieve->store, &span, keep_gap, &keys, error);
+    }
     frame_keys_sort(&keys);
     vec_each (key, &keys)
         vec_push(&sieve->landmarks, (struct landmark){key->thread, key->index});
     vec_free(&keys);
     sieve->loaded = true;
-    return !step;
+    return ok;
 }
 
 /* One at the chunk's very end may belong to it too. */

@@ -16,36 +16,6 @@ struct plan {
     vec(struct piece) pieces;
 };
 
-struct cut_search {
-    struct replay *replay;
-    uint64_t index;
-};
-
-static void see_execution(void *context, const struct placed_block *at, uint64_t index,
-                          unsigned count)
-{
-    (void)at;
-    struct cut_search *search = context;
-    if (count > 1) {
-        search->index = index + 1;
-        replay_pause(search->replay);
-    }
-}
-
-/* The first place for a cut in the chunk that holds `index`; UNKNOWN if it has none. */
-static bool find_cut(struct store *store, struct cut_search *search,
-                     const struct thread_row *thread, uint64_t index, struct error *error)
-{
-    struct chunk_row chunk;
-    search->index = UNKNOWN;
-    if (!search->replay)
-        search->replay = replay_create(store);
-    return chunk_by_index(store, thread, index, &chunk, error) &&
-           replay_load(search->replay, &chunk, error) &&
-           replay_run(search->replay, UNKNOWN,
-                      &(struct replay_observer){search, .execute = see_execution}, error);
-}
-
 static void end_piece(struct plan *plan)
 {
     size_t first = plan->pieces.count ? vec_last(&plan->pieces)->end_span : 0;
@@ -60,16 +30,19 @@ static bool cut_range(struct store *store, const struct range *range, struct pla
     vec_each (span, range)
         all += span->end - span->first;
     uint64_t size = MAX_OF(all / MOST_PIECES, LEAST_PIECE_INSTRUCTIONS);
-    struct cut_search search = {0};
+    struct scan scan = {.store = store};
     bool ok = true;
     vec_each (span, range) {
         struct span rest = *span;
         for (uint64_t near = span->first + size; ok && near + size / 2 < span->end; near += size) {
-            ok = find_cut(store, &search, span->thread, near, error);
-            if (search.index <= rest.first || search.index >= rest.end)
+            struct chunk_row chunk;
+            uint64_t cut = UNKNOWN;
+            ok = chunk_by_index(store, span->thread, near, &chunk, error) &&
+                 scan_find_cut(&scan, &chunk, &cut, error);
+            if (cut <= rest.first || cut >= rest.end)
                 continue;
             vec_push(&plan->spans, rest);
-            vec_last(&plan->spans)->end = rest.first = search.index;
+            vec_last(&plan->spans)->end = rest.first = cut;
             end_piece(plan);
             filled = 0;
         }
@@ -80,7 +53,7 @@ static bool cut_range(struct store *store, const struct range *range, struct pla
         }
     }
     end_piece(plan);
-    replay_destroy(search.replay);
+    scan_release(&scan);
     return ok;
 }
 

@@ -109,7 +109,7 @@ static bool add_lasting_calls(struct top *top, struct error *error)
             return false;
     }
     struct call_list rows = {0};
-    bool ok = calls_with_rows(store, top->report->range, &top->set, &rows, error);
+    bool ok = calls_with_rows(store, top->report->range, &top->set, ANY_LENGTH, &rows, error);
     for (size_t i = 0; ok && i < rows.count; i++)
         top_add_call(top, &rows.data[i]);
     vec_free(&rows);

@@ -36,21 +36,26 @@ static void write_origin(struct report *report)
     free(copy);
 }
 
+struct module_writer {
+    struct report *report;
+    uint64_t count;
+};
+
+static void write_module_path(void *context, const char *path)
+{
+    struct module_writer *writer = context;
+    if (writer->count++ < MAX_MISSING_MODULES)
+        json_name(writer->report, NULL, path);
+}
+
 static bool write_missing_modules(struct report *report, struct error *error)
 {
-    struct database *database = &report->store->database;
-    sqlite3_stmt *rows = database_query(
-        database, error, "SELECT path FROM modules WHERE status IN ('missing', 'wrong_build_id')",
-        "");
-    uint64_t count = 0;
-    int step;
+    struct module_writer writer = {.report = report};
     json_open(report, "missing", '[');
-    while ((step = database_step(database, rows, error)) > 0)
-        if (count++ < MAX_MISSING_MODULES)
-            json_name(report, NULL, column_text(rows, 0));
+    bool ok = store_each_missing_module(report->store, write_module_path, &writer, error);
     json_close(report, ']');
-    json_number(report, "missing_count", count);
-    return !step;
+    json_number(report, "missing_count", writer.count);
+    return ok;
 }
 
 struct gap_writer {

@@ -1,4 +1,4 @@
-#include "query/calls.h"
+#include "query/longest.h"
 #include "query/sql/table.h"
 
 enum {
@@ -25,16 +25,16 @@ static const struct sql_column columns[] = {
     [THREAD] = {"thread TEXT", KEY_THREAD},
     [INDEX] = {"insn_index INTEGER", KEY_INDEX},
     [END_INDEX] = {"end_index INTEGER", KEY_NONE},
-    [INSTRUCTIONS] = {"instructions INTEGER", KEY_NONE},
+    [INSTRUCTIONS] = {"instructions INTEGER", KEY_INSTRUCTIONS},
     [NS] = {"ns INTEGER", KEY_NS},
-    [DURATION_NS] = {"duration_ns INTEGER", KEY_NONE},
+    [DURATION_NS] = {"duration_ns INTEGER", KEY_DURATION},
     [FUNCTION] = {"function TEXT", KEY_FUNCTION},
     [FUNCTION_ID] = {"function_id INTEGER", KEY_FUNCTION_ID},
     [MODULE] = {"module TEXT", KEY_NONE},
     [CALLER] = {"caller TEXT", KEY_NONE},
     [CALLER_ID] = {"caller_id INTEGER", KEY_NONE},
     [KIND] = {"kind TEXT", KEY_NONE},
-    [COMPLETE] = {"complete INTEGER", KEY_NONE},
+    [COMPLETE] = {"complete INTEGER", KEY_COMPLETE},
     [WHY_INCOMPLETE] = {"why_incomplete TEXT HIDDEN", KEY_NONE},
     [MOVED] = {"call_moved INTEGER HIDDEN", KEY_NONE},
 };
@@ -42,23 +42,39 @@ static const struct sql_column columns[] = {
 struct call_rows {
     struct store *store;
     struct call_reader *reader;
+    struct longest_reader *longest; /* instead */
     const struct call *call;
 };
+
+static void close_rows(void *state)
+{
+    struct call_rows *rows = state;
+    calls_close(rows->reader);
+    longest_close(rows->longest);
+    *rows = (struct call_rows){0};
+}
 
 static bool open_rows(void *state, const struct request *request, struct error *error)
 {
     struct call_rows *rows = state;
-    calls_close(rows->reader);
+    close_rows(rows);
     rows->store = request->store;
-    rows->reader = calls_open(request->store, &request->range,
-                              request->by_function ? &request->functions : NULL, error);
-    return rows->reader;
+    if (request->longest_first)
+        rows->longest = longest_open(request->store, &request->range, request->floor,
+                                     request->longest_first == KEY_DURATION, error);
+    else
+        rows->reader =
+            calls_open(request->store, &request->range,
+                       request->by_function ? &request->functions : NULL, request->floor, error);
+    return rows->reader || rows->longest;
 }
 
 static int next_row(void *state, struct error *error)
 {
     struct call_rows *rows = state;
-    return calls_next(rows->reader, &rows->call, error) ? rows->call != NULL : -1;
+    bool ok = rows->longest ? longest_next(rows->longest, &rows->call, error)
+                            : calls_next(rows->reader, &rows->call, error);
+    return ok ? rows->call != NULL : -1;
 }
 
 static bool give_column(void *state, int column, sqlite3_context *result, struct error *error)
@@ -106,11 +122,6 @@ static uint64_t identify_row(const void *state)
 {
     const struct call *call = ((const struct call_rows *)state)->call;
     return row_identity(call->thread, call->index, call->end_index ^ map_hash(call->function));
-}
-
-static void close_rows(void *state)
-{
-    calls_close(((struct call_rows *)state)->reader);
 }
 
 const struct sql_table calls_table = {

@@ -27,19 +27,19 @@ static const struct sql_column columns[] = {
     [INDEX] = {"insn_index INTEGER", KEY_INDEX},
     [IP] = {"ip INTEGER", KEY_IP},
     [SIZE] = {"size INTEGER", KEY_NONE},
-    [CLASS] = {"class TEXT", KEY_NONE},
+    [CLASS] = {"class TEXT", KEY_CLASS},
     [TSC] = {"tsc INTEGER", KEY_TSC},
     [NS] = {"ns INTEGER", KEY_NS},
     [FUNCTION] = {"function TEXT", KEY_FUNCTION},
     [FUNCTION_ID] = {"function_id INTEGER", KEY_FUNCTION_ID},
     [MODULE] = {"module TEXT", KEY_NONE},
     [DISASSEMBLY] = {"disassembly TEXT", KEY_NONE},
-    [SOURCE_FILE] = {"file TEXT", KEY_NONE},
-    [LINE] = {"line INTEGER", KEY_NONE},
+    [SOURCE_FILE] = {"file TEXT", KEY_FILE},
+    [LINE] = {"line INTEGER", KEY_LINE},
     [INLINED_FUNCTION] = {"inlined_function TEXT", KEY_NONE},
 };
 
-/* A search for a function or an address uses the finder; anything else steps a cursor. */
+/* A search for some part of the code uses the finder; anything else steps a cursor. */
 struct instruction_rows {
     const struct request *request;
     bool finds;
@@ -64,6 +64,19 @@ static void end_search(struct instruction_rows *rows)
     rows->spans_done = rows->steps = 0;
 }
 
+/* Looking through the code is worth it for a long range, unless nearly all of the code passes. */
+static bool is_worth_filtering(const struct request *request)
+{
+    enum { LONG_RANGE = 1 << 16 };
+    const struct code_filter *code = &request->code;
+    uint64_t instructions = 0;
+    vec_each (span, &request->range)
+        instructions += span->end - span->first;
+    return instructions >= LONG_RANGE &&
+           (code->file || code->line ||
+            (code->class && strcmp(code->class, class_name(CLASS_OTHER)) != 0));
+}
+
 static bool open_rows(void *state, const struct request *request, struct error *error)
 {
     struct instruction_rows *rows = state;
@@ -72,6 +85,11 @@ static bool open_rows(void *state, const struct request *request, struct error *
     rows->cursor.scan.store = request->store;
     if (request->by_address) {
         if (!target_address(request->store, request->address, &rows->target, error))
+            return false;
+    } else if (is_worth_filtering(request)) {
+        if (!target_filtered(request->store, &request->code,
+                             request->by_function ? &request->functions : NULL, &rows->target,
+                             error))
             return false;
     } else if (request->by_function) {
         rows->target.kind = TARGET_FUNCTIONS;

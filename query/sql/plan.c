@@ -4,9 +4,9 @@
 #include "query/text.h"
 
 /* A plan is two characters for each value that SQLite passes on: the key, and the comparison. */
-static const char key_letters[] = "-tTicnFfa";
+static const char key_letters[] = "-tTicnFfaNDCSL";
 enum comparison { EQUAL = '=', AT_LEAST = '>', AT_MOST = '<' };
-enum { PLAN_REVERSE = 1 };
+enum { PLAN_REVERSE = 1, PLAN_LONGEST_SHIFT = 1 };
 
 static enum key key_of(const struct sql_table *table, int column)
 {
@@ -19,10 +19,12 @@ static char comparison_of(const struct sql_table *table, sqlite3_index_info *inf
     const struct sqlite3_index_constraint *constraint = &info->aConstraint[number];
     enum key key = key_of(table, constraint->iColumn);
     unsigned char op = constraint->op;
-    if (!constraint->usable || key == KEY_NONE)
+    if (!constraint->usable || key == KEY_NONE || key == KEY_COMPLETE)
         return 0;
     if (op == SQLITE_INDEX_CONSTRAINT_EQ)
         return sqlite3_stricmp(sqlite3_vtab_collation(info, number), "BINARY") == 0 ? EQUAL : 0;
+    if (key == KEY_INSTRUCTIONS || key == KEY_DURATION)
+        return op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE ? AT_LEAST : 0;
     if (table->needs_position || (key != KEY_INDEX && key != KEY_TSC && key != KEY_NS))
         return 0;
     if (op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE)
@@ -34,6 +36,8 @@ static double share_left(enum key key, char comparison)
 {
     if (comparison != EQUAL)
         return 0.01;
+    if (key >= KEY_INSTRUCTIONS)
+        return 0.1;
     return key == KEY_THREAD || key == KEY_THREAD_ID ? 0.25 : key > KEY_NS ? 1e-3 : 1e-8;
 }
 
@@ -45,6 +49,25 @@ static void use_order(const struct sql_table *table, sqlite3_index_info *info)
         info->orderByConsumed = true;
         info->idxNum = info->aOrderBy[0].desc ? PLAN_REVERSE : 0;
     }
+}
+
+/* It pays only if SQLite stops early, which it may not if it drops most rows itself. */
+static void use_length_order(const struct sql_table *table, sqlite3_index_info *info)
+{
+    enum key key = info->nOrderBy == 1 ? key_of(table, info->aOrderBy[0].iColumn) : KEY_NONE;
+    if ((key != KEY_INSTRUCTIONS && key != KEY_DURATION) || !info->aOrderBy[0].desc)
+        return;
+    for (int i = 0; i < info->nConstraint; i++) {
+        const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
+        enum key other = key_of(table, constraint->iColumn);
+        if (constraint->op != SQLITE_INDEX_CONSTRAINT_LIMIT &&
+            constraint->op != SQLITE_INDEX_CONSTRAINT_OFFSET && other != KEY_COMPLETE &&
+            (!info->aConstraintUsage[i].argvIndex || other == KEY_FUNCTION ||
+             other == KEY_FUNCTION_ID))
+            return;
+    }
+    info->orderByConsumed = true;
+    info->idxNum = (int)key << PLAN_LONGEST_SHIFT;
 }
 
 int plan_choose(const struct sql_table *table, sqlite3_index_info *info)
@@ -64,7 +87,7 @@ int plan_choose(const struct sql_table *table, sqlite3_index_info *info)
         plan[2 * used] = key_letters[key];
         plan[2 * used + 1] = comparison;
         info->aConstraintUsage[i].argvIndex = ++used;
-        info->aConstraintUsage[i].omit = key >= KEY_FUNCTION;
+        info->aConstraintUsage[i].omit = key >= KEY_FUNCTION && key <= KEY_IP;
         fixed |= (unsigned)(comparison == EQUAL) << key;
         rows *= share_left(key, comparison);
     }
@@ -77,6 +100,7 @@ int plan_choose(const struct sql_table *table, sqlite3_index_info *info)
     }
     if (fixed & 1U << KEY_THREAD_ID)
         use_order(table, info);
+    use_length_order(table, info);
     info->idxStr = plan;
     info->needToFreeIdxStr = true;
     info->estimatedRows = (int64_t)rows + 1;
@@ -91,7 +115,7 @@ struct bounds {
 };
 
 struct constraints {
-    struct bounds of[KEY_IP + 1];
+    struct bounds of[KEY_COUNT];
     bool impossible;
 };
 
@@ -207,6 +231,7 @@ bool plan_request(const struct sql_table *table, int flags, const char *plan,
     for (size_t key = 0; key < COUNT_OF(constraints.of); key++)
         constraints.of[key].high = INT64_MAX;
     request->reverse = flags & PLAN_REVERSE;
+    request->longest_first = (enum key)(flags >> PLAN_LONGEST_SHIFT);
     for (; *plan; plan += 2, values++) {
         enum key key = (enum key)(strchr(key_letters, plan[0]) - key_letters);
         if (key == KEY_THREAD) {
@@ -214,7 +239,11 @@ bool plan_request(const struct sql_table *table, int flags, const char *plan,
         } else if (key == KEY_IP) {
             request->by_address = true;
             constraints.impossible |= !read_address(*values, &request->address);
-        } else if (key < KEY_FUNCTION) {
+        } else if (key == KEY_CLASS || key == KEY_FILE) {
+            if (sqlite3_value_type(*values) == SQLITE_TEXT)
+                *(key == KEY_CLASS ? &request->code.class : &request->code.file) =
+                    (const char *)sqlite3_value_text(*values);
+        } else if (key < KEY_FUNCTION || key > KEY_IP) {
             narrow(&constraints, key, plan[1], *values);
         } else if (!add_function(request, key, *values, error)) {
             return false;
@@ -222,6 +251,9 @@ bool plan_request(const struct sql_table *table, int flags, const char *plan,
     }
     if (constraints.impossible || (request->by_function && !request->functions.count))
         return true;
+    request->floor =
+        (struct call_floor){constraints.of[KEY_INSTRUCTIONS].low, constraints.of[KEY_DURATION].low};
+    request->code.line = constraints.of[KEY_LINE].low;
     struct bounds ids = constraints.of[KEY_THREAD_ID];
     struct bounds ticks = ticks_of(request->store, &constraints);
     const struct thread_row *thread;

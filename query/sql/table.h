@@ -3,8 +3,8 @@
 #ifndef QUERY_SQL_TABLE_H
 #define QUERY_SQL_TABLE_H
 
-#include "query/lookup.h"
-#include "query/range.h"
+#include "query/calls.h"
+#include "query/find.h"
 
 /* What a constraint on a column says about where to look. */
 enum key {
@@ -17,6 +17,14 @@ enum key {
     KEY_FUNCTION,
     KEY_FUNCTION_ID,
     KEY_IP,
+    /* From here on a table may take a constraint as a hint only. */
+    KEY_INSTRUCTIONS,
+    KEY_DURATION,
+    KEY_CLASS,
+    KEY_FILE,
+    KEY_LINE,
+    KEY_COMPLETE, /* narrows nothing, but most calls pass */
+    KEY_COUNT
 };
 
 struct sql_column {
@@ -32,6 +40,9 @@ struct request {
     bool by_function, by_address, reverse;
     struct function_set functions;
     uint64_t address;
+    enum key longest_first; /* KEY_INSTRUCTIONS, KEY_DURATION or KEY_NONE; it must be honoured */
+    struct call_floor floor;
+    struct code_filter code; /* its texts last until the table is open */
 };
 
 struct sql_table {

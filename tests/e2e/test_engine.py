@@ -7,6 +7,8 @@ import sqlite3
 import subprocess
 import unittest
 
+from puppet import Puppet, USER
+from sample import gap_sample, sample
 from support import TESTS, TRACEDB, rows, scratch, tracedb, workload_store
 
 SHORT = 1 << 24  # a range of up to this many instructions is never cut
@@ -60,8 +62,8 @@ class Pieces(unittest.TestCase):
         self.assertIn("from 1 to 64", tracedb("tree", store, "-j", 0, status=2).stderr)
 
 
-def changed(name, statement):
-    store = shutil.copy(KEPT / name, scratch())
+def changed(source, statement):
+    store = shutil.copy(source, scratch())
     with contextlib.closing(sqlite3.connect(store)) as database, database:
         database.execute(statement)
     return store
@@ -73,7 +75,8 @@ class Summaries(unittest.TestCase):
             self.assertTrue(rows("verify", workload_store(name), "--deep")[0]["ok"])
 
     def test_damaged_costs_are_not_printed(self):
-        store = changed("format2.tracedb", "UPDATE function_costs SET entries = entries + 1")
+        store = changed(KEPT / "format2.tracedb",
+                        "UPDATE function_costs SET entries = entries + 1")
         self.assertIn("function_costs", tracedb("functions", store, status=1).stderr)
 
     def test_only_a_deep_check_finds_costs_that_are_wrong_but_undamaged(self):
@@ -87,6 +90,94 @@ class Summaries(unittest.TestCase):
         tracedb("verify", store)
         self.assertIn("not what a replay finds",
                       tracedb("verify", store, "--deep", status=1).stdout)
+
+
+class RunningCosts(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.store = workload_store("python")
+        cls.plain = changed(cls.store, "DELETE FROM running_costs")
+
+    def test_they_give_what_a_replay_gives(self):
+        (thread,) = rows("threads", self.store)
+        marks = [row["i"] for row in rows("sql", self.store,
+                                          "SELECT insn_index i FROM running_costs")]
+        self.assertGreater(len(marks), 2)
+        chance, quarter = random.Random(7), thread["instructions"] // 4
+        span = thread["last_ns"] - thread["first_ns"]
+        for first, last in (
+                (chance.randrange(quarter), 3 * quarter + chance.randrange(quarter)),
+                (marks[0] - 1, marks[2]), (marks[0], marks[-1] - 1),
+                (f"{thread['first_ns'] + span // 9}ns", f"{thread['last_ns'] - span // 9}ns")):
+            self.assertEqual(*(rows("functions", store, "--from", first, "--to", last)
+                               for store in (self.store, self.plain)))
+        tracedb("verify", self.store, "--deep")
+
+    def test_damage_to_them_is_an_error(self):
+        for change in "ordinal = ordinal + 1", "costs = substr(costs, 1, 999) || zeroblob(99999)":
+            store = changed(self.store, f"UPDATE running_costs SET {change}")
+            refused = tracedb("functions", store, "--from", 1, status=1)
+            self.assertIn("running_costs", refused.stderr)
+
+    def test_a_caller_that_shows_late_is_charged_from_the_start(self):
+        script = Puppet([100], USER)
+        script.jump(None)
+        script.enable(script.inside("g"))
+        script.overflow(script.inside("g"))
+        back = script.call("spin")
+        script.cpu.walk(*70_000 * [True], False, back)
+        script.ret(script.inside("f"))
+        script.jump(script.inside("f"))
+        store = script.index()
+        totals = {row["function"]: row["total_instructions"]
+                  for row in rows("functions", store, "--from", 100, "--to", 70_000 * 2001)}
+        self.assertEqual(totals, dict.fromkeys(("f", "g", "spin"), 70_000 * 2001 - 99))
+
+
+class Constraints(unittest.TestCase):
+    """A unary plus hides a column from the planner, so that SQLite filters and sorts all rows."""
+
+    def check(self, store, query):
+        found = rows("sql", store, query.replace("+", ""))
+        self.assertEqual(found, rows("sql", store, query), query)
+        return found
+
+    def test_the_longest_calls(self):
+        for store in workload_store("small"), sample().store, gap_sample().store:
+            for column in "duration_ns", "instructions":
+                for where, count in ("1", 10), ("complete", 40), ("insn_index > 5000", 5000):
+                    found = self.check(store, f"SELECT {column} FROM calls WHERE {where} "
+                                              f"ORDER BY +{column} DESC LIMIT {count}")
+                    self.assertTrue(found)
+                for least in 1, 400, 20000:
+                    self.assertTrue(self.check(
+                        store, f"SELECT * FROM calls WHERE +{column} >= {least} LIMIT 300"))
+
+    def test_the_longest_first_gives_each_call_once(self):
+        query = ("SELECT count(*), sum(insn_index), sum(function_id) FROM "
+                 "(SELECT * FROM calls ORDER BY +duration_ns DESC LIMIT 1e9)")
+        self.check(sample().store, query)
+
+    def test_instructions_by_class_file_and_line(self):
+        store = sample().store
+        (at,) = rows("sql", store, "SELECT file, line FROM instructions WHERE function = 'work' "
+                                   "LIMIT 1")
+        file, line = f"+file = '{at['file']}'", f"+line = {at['line']}"
+        for where in ("+class = 'far_call'", f"{file} AND {line}", line,
+                      f"{file} AND +class IN ('call', 'return') AND +function = 'work'"):
+            (found,) = self.check(store, "SELECT count(*) n, sum(insn_index), sum(ip) "
+                                         f"FROM instructions WHERE {where}")
+            self.assertGreater(found["n"], 0, where)
+
+    def test_chunks_that_cannot_match_stay_shut(self):
+        store = changed(KEPT / "format2.tracedb", "UPDATE chunk_data SET payload = x'00' "
+                                                  "WHERE id < (SELECT max(id) - 2 FROM chunks)")
+        source = (KEPT / "program.c").read_text().splitlines()
+        for query, expected in (
+                ("SELECT DISTINCT function FROM calls WHERE instructions > 5e6", "start"),
+                ("SELECT DISTINCT function FROM instructions WHERE line = "
+                 f"{source.index('    sum = 1;') + 1}", "gap_ends")):
+            self.assertEqual(rows("sql", store, query), [{"function": expected}])
 
 
 class Sharing(unittest.TestCase):

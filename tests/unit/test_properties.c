@@ -6,7 +6,7 @@
 #include "query/calls.h"
 #include "query/costs.h"
 #include "query/scan.h"
-#include "query/verify.h"
+#include "store/verify.h"
 #include "tests/unit/random_trace.h"
 #include "tests/unit/support.h"
 
@@ -192,7 +192,8 @@ static struct call_list calls_in(struct store *store, struct span *span)
 {
     struct error error;
     struct call_list calls = {0};
-    struct call_reader *reader = calls_open(store, &(struct range){span, 1, 1}, NULL, &error);
+    struct call_reader *reader =
+        calls_open(store, &(struct range){span, 1, 1}, NULL, ANY_LENGTH, &error);
     assert_ok(reader, error);
     for (const struct call *call;;) {
         assert_ok(calls_next(reader, &call, &error), error);

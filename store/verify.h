@@ -1,6 +1,6 @@
 /* Checks everything in a store that an answer can depend on. */
-#ifndef QUERY_VERIFY_H
-#define QUERY_VERIFY_H
+#ifndef STORE_VERIFY_H
+#define STORE_VERIFY_H
 
 #include "store/reader.h"
 
@@ -8,7 +8,8 @@ struct verification {
     /* Called for each piece of damage; `part` is a table's name, "schema", "clock" or "file". */
     void (*report)(void *context, const char *part, const char *problem);
     void *context;
-    bool deep; /* also recompute the costs of functions */
+    /* May be NULL: a last check of function_costs, for a store that has passed the others. */
+    bool (*check_costs)(struct store *store, struct error *error);
     uint64_t problems;
     uint64_t chunks, pages, frames, functions; /* that were checked */
 };

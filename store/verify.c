@@ -1,11 +1,11 @@
-#include "query/verify.h"
+#include "store/verify.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "query/range.h"
-#include "query/verify_summaries.h"
 #include "store/digests.h"
+#include "store/replay.h"
+#include "store/span.h"
 
 struct verifier {
     struct store *store;
@@ -166,7 +166,7 @@ void verify_store(struct store *store, struct verification *result)
     for (size_t i = 0; digest_name(store, i); i++)
         if (!digest_check(store, digest_name(store, i), &verifier.error))
             report(&verifier, digest_name(store, i));
-    if (result->deep && !result->problems && !verify_costs(store, &verifier.error))
+    if (result->check_costs && !result->problems && !result->check_costs(store, &verifier.error))
         report(&verifier, "function_costs");
     replay_destroy(verifier.replay);
 }

@@ -1,0 +1,127 @@
+#include "store/lists.h"
+
+/* In these three, `text` is the statement's parameter, or NULL if it has none. */
+static sqlite3_stmt *search(struct store *store, const char *sql, const char *text,
+                            struct error *error)
+{
+    return database_query(&store->database, error, sql, text ? "t" : "", text);
+}
+
+static bool list_ids(struct store *store, const char *sql, const char *text, struct id_list *ids,
+                     struct error *error)
+{
+    sqlite3_stmt *rows = search(store, sql, text, error);
+    int step;
+    while ((step = database_step(&store->database, rows, error)) > 0)
+        vec_push(ids, column_u64(rows, 0));
+    return !step;
+}
+
+static bool each_text(struct store *store, const char *sql, const char *text, text_visitor *visit,
+                      void *context, struct error *error)
+{
+    sqlite3_stmt *rows = search(store, sql, text, error);
+    int step;
+    while ((step = database_step(&store->database, rows, error)) > 0)
+        visit(context, column_text(rows, 0));
+    return !step;
+}
+
+static bool count_rows(struct store *store, const char *sql, uint64_t *count, struct error *error)
+{
+    sqlite3_stmt *row = search(store, sql, NULL, error);
+    int step = database_step(&store->database, row, error);
+    *count = step > 0 ? column_u64(row, 0) : 0;
+    sqlite3_reset(row);
+    return step >= 0;
+}
+
+bool store_count_functions(struct store *store, uint64_t *count, struct error *error)
+{
+    return count_rows(store, "SELECT count(*) FROM function_names", count, error);
+}
+
+bool store_count_modules(struct store *store, uint64_t *count, struct error *error)
+{
+    return count_rows(store, "SELECT count(*) FROM modules", count, error);
+}
+
+bool store_count_gaps(struct store *store, uint64_t *count, struct error *error)
+{
+    return count_rows(store, "SELECT count(*) FROM errors", count, error);
+}
+
+bool store_functions_named(struct store *store, const char *name, bool is_alias,
+                           struct id_list *functions, struct error *error)
+{
+    return list_ids(store,
+                    is_alias ? "SELECT function_id FROM function_aliases WHERE name = ?"
+                             : "SELECT id FROM function_names WHERE name = ?",
+                    name, functions, error);
+}
+
+bool store_each_name(struct store *store, const char *part, text_visitor *visit, void *context,
+                     struct error *error)
+{
+    return each_text(store, "SELECT DISTINCT name FROM function_names WHERE instr(name, ?)", part,
+                     visit, context, error);
+}
+
+bool store_each_missing_module(struct store *store, text_visitor *visit, void *context,
+                               struct error *error)
+{
+    return each_text(store,
+                     "SELECT path FROM modules WHERE status IN ('missing', 'wrong_build_id')", NULL,
+                     visit, context, error);
+}
+
+bool store_each_source_file(struct store *store, text_visitor *visit, void *context,
+                            struct error *error)
+{
+    return each_text(store, "SELECT DISTINCT file FROM page_sources", NULL, visit, context, error);
+}
+
+bool store_list_pages(struct store *store, const char *file, struct id_list *pages,
+                      struct error *error)
+{
+    return list_ids(store,
+                    file ? "SELECT page_id FROM page_sources WHERE file = ?"
+                         : "SELECT id FROM block_pages",
+                    file, pages, error);
+}
+
+bool store_list_chunks(struct store *store, const struct thread_row *thread, uint64_t first,
+                       uint64_t end, uint64_t least_events, struct id_list *ordinals,
+                       struct error *error)
+{
+    sqlite3_stmt *rows = database_query(&store->database, error,
+                                        "SELECT ordinal, events FROM chunks WHERE thread_id = ? "
+                                        "AND ordinal >= ? AND ordinal < ? ORDER BY ordinal",
+                                        "duu", thread->id, first, end);
+    uint64_t seen = 0;
+    int step;
+    for (; (step = database_step(&store->database, rows, error)) > 0; seen++)
+        if (column_u64(rows, 1) >= least_events)
+            vec_push(ordinals, column_u64(rows, 0));
+    if (!step && first + seen != end)
+        return store_damaged(store, error, "chunks of thread %s are missing", thread->label);
+    return !step;
+}
+
+bool store_list_stretches(struct store *store, uint32_t function, uint32_t thread, uint64_t first,
+                          uint64_t last, struct stretch_list *stretches, struct error *error)
+{
+    sqlite3_stmt *rows = database_query(
+        &store->database, error,
+        "SELECT stretch, chunk_mask, entries, first_index, span, max_instructions, "
+        "ifnull(max_ns, 0) FROM function_stretches "
+        "WHERE function_id = ? AND thread_id = ? AND stretch BETWEEN ? AND ? ORDER BY stretch",
+        "dduu", function, thread, first, last);
+    int step;
+    while ((step = database_step(&store->database, rows, error)) > 0)
+        vec_push(stretches, (struct stretch_row){column_u64(rows, 0), column_u64(rows, 1),
+                                                 column_u64(rows, 2), column_u64(rows, 3),
+                                                 column_u64(rows, 3) + column_u64(rows, 4),
+                                                 column_u64(rows, 5), column_u64(rows, 6)});
+    return !step;
+}

@@ -1,0 +1,53 @@
+/* Searches of the tables that name things, and of the index of chunks. */
+#ifndef STORE_LISTS_H
+#define STORE_LISTS_H
+
+#include "store/reader.h"
+
+/* Functions append to it. Release it with vec_free(). */
+struct id_list {
+    uint64_t *data;
+    size_t count, capacity;
+};
+
+/* The text lasts for the call. */
+typedef void text_visitor(void *context, const char *text);
+
+bool store_count_functions(struct store *store, uint64_t *count, struct error *error);
+bool store_count_modules(struct store *store, uint64_t *count, struct error *error);
+bool store_count_gaps(struct store *store, uint64_t *count, struct error *error);
+
+/* The functions that have exactly this name, or this alias. */
+bool store_functions_named(struct store *store, const char *name, bool is_alias,
+                           struct id_list *functions, struct error *error);
+
+/* Each distinct name of a function that contains `part`. */
+bool store_each_name(struct store *store, const char *part, text_visitor *visit, void *context,
+                     struct error *error);
+
+/* The paths of modules whose code was not found. */
+bool store_each_missing_module(struct store *store, text_visitor *visit, void *context,
+                               struct error *error);
+
+bool store_each_source_file(struct store *store, text_visitor *visit, void *context,
+                            struct error *error);
+
+/* The pages that have code of this source file, or all for NULL. */
+bool store_list_pages(struct store *store, const char *file, struct id_list *pages,
+                      struct error *error);
+
+/* The ordinals in [first, end) of the thread's chunks that have at least so many events. */
+bool store_list_chunks(struct store *store, const struct thread_row *thread, uint64_t first,
+                       uint64_t end, uint64_t least_events, struct id_list *ordinals,
+                       struct error *error);
+
+struct stretch_list {
+    struct stretch_row *data;
+    size_t count, capacity;
+};
+
+/* Appends, in order, the stretches from `first` to `last` in which the function ran. */
+bool store_list_stretches(struct store *store, uint32_t function, uint32_t thread, uint64_t first,
+                          uint64_t last, struct stretch_list *stretches, struct error *error);
+
+#endif
