@@ -148,6 +148,28 @@ def scans() -> Rows:
     yield ["`report`", f"**{report:.1f} s, {megabytes(page.stat().st_size)}**", "5 s, 5 MB"]
 
 
+def wide_questions(data: Path) -> dict[str, Callable[[], float]]:
+    path, eighth = store(data), true_instructions(data) // 8
+    longest = "SELECT function, duration_ns FROM calls ORDER BY duration_ns DESC LIMIT 10"
+    return {"`functions` of the middle three quarters":
+            ask(path, "functions", "--from", eighth, "--to", 7 * eighth),
+            "The ten longest calls, in SQL": ask(path, "sql", longest),
+            "The calls above 10 ms, in SQL":
+            ask(path, "sql", "SELECT * FROM calls WHERE duration_ns > 1e7"),
+            "`export --format folded`": ask(path, "export", "--format", "folded", "-o", "-"),
+            "`export --format lcov`": ask(path, "export", "--format", "lcov", "-o", "-")}
+
+
+def wide() -> Rows:
+    data = recording("sqlite")
+    small, large = wide_questions(data), wide_questions(recording("sqlite", 10))
+    perf = run("perf", "script", "-f", "-i", data, "--itrace=e").seconds
+    for name, query in small.items():
+        ours, scaled = medians(query, large[name], rounds=3)
+        yield [name, milliseconds(ours), f"{perf:.1f} s", f"**{perf / ours:,.0f}**",
+               milliseconds(scaled)]
+
+
 def growth() -> Rows:
     runs = {scale: sorted(index(recording("sqlite", scale), 2) for _ in range(3))[1]
             for scale in (1, 10)}
@@ -195,6 +217,8 @@ PARTS = {
     worst_cases: ("The slowest of 50 positions and 100 functions", "Workload | `stack` | "
                   "`insns --count 100` | `calls --slowest 10` | `functions` | Target"),
     scans: ("Scans of `sqlite`", "Question | Result | Target"),
+    wide: ("Questions about much of `sqlite`, on two cores",
+           "Question | Time | `perf script --itrace=e` | Times as fast | At `SCALE=10`"),
     growth: ("Growth, with `-j 2`", "Recording | Instructions | Time | Peak memory"),
     export: ("Another way into SQLite, on `small`", "Tool | Time | Size"),
 }

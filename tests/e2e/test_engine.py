@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 import unittest
 
-from puppet import Puppet, USER
+from puppet import Puppet, USER, packets
 from sample import gap_sample, sample
 from support import TESTS, TRACEDB, rows, scratch, tracedb, workload_store
 
@@ -125,7 +125,8 @@ class RunningCosts(unittest.TestCase):
         script.enable(script.inside("g"))
         script.overflow(script.inside("g"))
         back = script.call("spin")
-        script.cpu.walk(*70_000 * [True], False, back)
+        script.cpu.trace += 70_000 * packets.tnt(True)  # of 2,001 instructions each
+        script.cpu.walk(False, back)
         script.ret(script.inside("f"))
         script.jump(script.inside("f"))
         store = script.index()
