@@ -32,9 +32,9 @@ bool span_ordinals(struct store *store, const struct span *span, struct ordinals
             return false;
         ordinals->first = chunk.ordinal;
     }
-    if (span->end == thread_end(thread))
+    if (span->end >= thread_end(thread))
         return (!thread->instructions ||
-                chunk_by_index(store, thread, span->end - 1, &chunk, error)) &&
+                chunk_by_index(store, thread, thread_end(thread) - 1, &chunk, error)) &&
                store_count_chunks(store, thread->id, &ordinals->end, error);
     if (!chunk_by_index(store, thread, span->end, &chunk, error))
         return false;

@@ -101,7 +101,7 @@ static bool find_edge(struct scan *scan, const struct span *span, bool is_last, 
                              milestone, error))
             return false;
         if (!milestone->ordinal || milestone->index <= span->first ||
-            milestone->index >= span->end ||
+            milestone->index >= MIN_OF(span->end, thread_end(thread)) ||
             (is_last ? milestone->index >= index : milestone->index <= index))
             break;
         if (!chunk_by_ordinal(scan->store, thread, milestone->ordinal - !is_last, &chunk, error) ||

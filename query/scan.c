@@ -241,7 +241,7 @@ struct call_stack scan_stack(const struct scan *scan)
 uint64_t scan_index(const struct scan *scan)
 {
     if (scan->phase == SCAN_AFTER)
-        return scan->span.end;
+        return MIN_OF(scan->span.end, thread_end(scan->span.thread));
     uint64_t index = replay_index(scan->replay);
     return MAX_OF(index, scan->span.first);
 }

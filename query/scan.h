@@ -22,7 +22,8 @@ struct scan {
  * - The first execution can start before the span: skip span_skip() of its instructions. The last
  *   is cut at the span's end.
  * - `event` gets those for which span_has_event() holds; some come before `resume` or after
- *   `suspend`. */
+ *   `suspend`.
+ * - A span that ends past its thread also gets what is entered after the last instruction. */
 bool scan_run(struct scan *scan, const struct span *span, const struct replay_observer *observer,
               struct error *error);
 

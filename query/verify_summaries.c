@@ -46,6 +46,7 @@ static bool verify_thread(struct store *store, const struct thread_row *thread,
     if (!range_gap_summary(store, &(struct range){&span, 1, 1}, &gaps, error))
         return false;
     bool in_time = thread_has_ns(store, thread) && !(gaps.count && store_costs_include_gaps(store));
+    span.end++; /* the index counts a call that the trace ends in before it runs */
     struct cost_list done = {0};
     struct milestone milestone;
     uint32_t different = 0;

@@ -1,5 +1,6 @@
 #include "indexer/calls/stacks.h"
 
+#include "indexer/calls/stack_costs.h"
 #include "store/encoder.h"
 
 static void stack_destroy(struct stack *stack)
@@ -21,46 +22,6 @@ void stacks_release(struct stacks *stacks)
     vec_free(&stacks->suspended);
     vec_free(&stacks->ops);
     vec_free(&stacks->opening);
-}
-
-struct presence *stack_presence(struct stacks *stacks, struct stack *stack, uint32_t function)
-{
-    struct presence *presence = map_get(&stack->presences, function);
-    if (!presence) {
-        presence = alloc_zeroed(1, sizeof *presence);
-        presence->usage = summary_usage(stacks->summary, stacks->thread.id, function);
-        map_put(&stack->presences, function, presence);
-    }
-    return presence;
-}
-
-static struct stack_clock clock_sum(struct stack_clock a, struct stack_clock b)
-{
-    return (struct stack_clock){a.instructions + b.instructions, a.ns + b.ns};
-}
-
-static struct stack_clock clock_less(struct stack_clock a, struct stack_clock b)
-{
-    return (struct stack_clock){a.instructions - b.instructions, a.ns - b.ns};
-}
-
-static void add_total(struct presence *presence, struct stack_clock more)
-{
-    presence->total = clock_sum(presence->total, more);
-    presence->usage->costs.total_instructions += more.instructions;
-    presence->usage->costs.total_ns += more.ns;
-    presence->usage->changed = true;
-}
-
-static void take_back_total(struct presence *presence)
-{
-    add_total(presence, clock_less((struct stack_clock){0}, presence->total));
-}
-
-static void settle(const struct stack *stack, struct presence *presence)
-{
-    add_total(presence, clock_less(stack->state.clock, presence->since));
-    presence->since = stack->state.clock;
 }
 
 void stacks_give_rows(struct stacks *stacks, struct stack *stack)
@@ -104,7 +65,7 @@ static void close_stack(struct stacks *stacks, struct stack *stack, bool settles
 {
     stacks_give_rows(stacks, stack);
     for (size_t i = 0; settles && i < stack->frames.count; i++)
-        settle(stack, stack_presence(stacks, stack, stack->frames.data[i].frame.function));
+        presence_settle(stack, stack_presence(stacks, stack, stack->frames.data[i].frame.function));
 }
 
 void stacks_close_chunk(struct stacks *stacks)
@@ -120,25 +81,6 @@ void stacks_close_chunk(struct stacks *stacks)
     thread->milestone = thread->index;
     summary_write_running_costs(stacks->summary, thread->id,
                                 (struct milestone){thread->index, thread->ordinal + 1});
-}
-
-void stacks_advance(struct stacks *stacks, uint64_t index, uint64_t ns)
-{
-    struct thread_state *thread = &stacks->thread;
-    struct stack *stack = stacks->current;
-    ns = MAX_OF(ns, thread->ns);
-    struct stack_clock passed = {index - thread->index,
-                                 thread->ns && !thread->lost ? ns - thread->ns : 0};
-    thread->index = index;
-    thread->ns = ns;
-    if (!stack || !stack->frames.count || !(passed.instructions | passed.ns))
-        return;
-    stack->state.clock = clock_sum(stack->state.clock, passed);
-    struct usage *usage =
-        stack_presence(stacks, stack, vec_last(&stack->frames)->frame.function)->usage;
-    usage->costs.self_instructions += passed.instructions;
-    usage->costs.self_ns += passed.ns;
-    usage->changed = true;
 }
 
 static struct open_frame *add_frame(struct stacks *stacks, struct stack *stack, struct frame frame,
@@ -163,41 +105,6 @@ static struct open_frame *add_frame(struct stacks *stacks, struct stack *stack, 
     return vec_last(&stack->frames);
 }
 
-static void take_costs(struct stacks *stacks, const struct function_cost *cost,
-                       uint64_t first_index)
-{
-    uint32_t function = summary_function_id(stacks->summary, cost->function);
-    struct presence *presence = stack_presence(stacks, stacks->current, function);
-    struct usage *usage = presence->usage;
-    summary_touch(stacks->summary, usage, stacks->thread.ordinal);
-    if (cost->entries)
-        usage_add_entries(usage, cost->entries, first_index + cost->first_entry,
-                          first_index + cost->last_entry);
-    usage->stretch.max_instructions = MAX_OF(usage->stretch.max_instructions, cost->longest);
-    usage->stretch.max_ns = MAX_OF(usage->stretch.max_ns, cost->longest_ns);
-    usage->costs.self_instructions += cost->self;
-    usage->costs.self_ns += cost->self_ns;
-    if (!presence->frames) /* otherwise they were recursive calls, and the open frame has them */
-        add_total(presence, (struct stack_clock){cost->total, cost->total_ns});
-}
-
-static void take_slow_call(struct stacks *stacks, const struct slow_call *slow,
-                           uint64_t first_index, uint32_t outer_function)
-{
-    summary_rank_call(stacks->summary,
-                      &(struct call){.index = first_index + slow->index,
-                                     .end_index = first_index + slow->index + slow->instructions,
-                                     .instructions = slow->instructions,
-                                     .ns = slow->ns,
-                                     .duration_ns = slow->duration_ns,
-                                     .thread = stacks->thread.id,
-                                     .function = slow->function->id,
-                                     .caller = slow->caller ? slow->caller->id : outer_function,
-                                     .kind = slow->kind,
-                                     .entered = true,
-                                     .complete = true});
-}
-
 static void take_frame(struct stacks *stacks, const struct handed_frame *handed,
                        uint64_t first_index, uint64_t worker_ns)
 {
@@ -218,17 +125,7 @@ void stacks_take_over(struct stacks *stacks, const struct call_log *log, const s
                       uint64_t first_index)
 {
     const struct handover *handover = &step->handover;
-    uint32_t outer = vec_last(&stacks->current->frames)->frame.function;
-    struct costs *costs = &stack_presence(stacks, stacks->current, outer)->usage->costs;
-    costs->self_instructions -= handover->covered;
-    costs->self_ns -= MIN_OF(handover->covered_ns, costs->self_ns);
-    for (uint32_t i = handover->costs.first; i < handover->costs.end; i++)
-        take_costs(stacks, &log->costs.data[i], first_index);
-    for (uint32_t i = handover->calls.first; i < handover->calls.end; i++)
-        take_slow_call(stacks, &log->calls.data[i], first_index, outer);
-    for (uint32_t i = handover->stubs.first; i < handover->stubs.end; i++)
-        summary_note_stub_target(stacks->summary, log->stubs.data[i].stub->id,
-                                 log->stubs.data[i].target->id);
+    stacks_take_costs(stacks, log, handover, first_index);
     for (uint32_t i = handover->frames.first; i < handover->frames.end; i++)
         take_frame(stacks, &log->frames.data[i], first_index, step->ns);
 }
@@ -325,7 +222,7 @@ static void end_frame(struct stacks *stacks, struct stack *stack, struct frame_r
     if (open->frame.entered)
         summary_end_call(stacks->summary, presence->usage, &row->call, open->stretch);
     if (!--presence->frames)
-        settle(stack, presence);
+        presence_settle(stack, presence);
     stack->frames.count--;
     stack->state.doubtful = MIN_OF(stack->state.doubtful, stack->frames.count);
     stack->state.gapped = MIN_OF(stack->state.gapped, stack->frames.count);
@@ -524,7 +421,7 @@ void stacks_put_under(struct stacks *stacks, const struct frame *frames, size_t 
     end_root(stacks, &frames[count - 1], return_address);
     for (size_t i = 0; i < count; i++) {
         /* It has been there all along, which covers whatever calls of it have been counted. */
-        take_back_total(stack_presence(stacks, stack, frames[i].function));
+        presence_take_back(stack_presence(stacks, stack, frames[i].function));
         add_frame(stacks, stack, frames[i], (struct stack_clock){0});
     }
     stack->state.revealed += count;
@@ -555,7 +452,7 @@ void stacks_rejoin(struct stacks *stacks, struct stack *stack, size_t depth,
         struct presence *in_part = entry->value;
         struct presence *presence = stack_presence(stacks, stack, (uint32_t)entry->key);
         if (presence->frames)
-            take_back_total(in_part);
+            presence_take_back(in_part);
         else
             presence->total = clock_sum(presence->total, in_part->total);
     }
@@ -582,7 +479,7 @@ static void write_open_frames(struct stacks *stacks, struct stack *stack, bool f
         return;
     }
     vec_each (open, &stack->frames) {
-        settle(stack, stack_presence(stacks, stack, open->frame.function));
+        presence_settle(stack, stack_presence(stacks, stack, open->frame.function));
         struct frame_row row = stack_describe(stacks, stack, open);
         if (open->frame.row)
             write_frame(stacks->summary->writer, &row);

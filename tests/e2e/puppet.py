@@ -2,7 +2,7 @@
 import functools
 import sys
 
-from support import TESTS, index, rows, scratch
+from support import TESTS, index, rows, scratch, tracedb
 
 sys.path.insert(0, str(TESTS / "ptrec"))
 import pt_packets as packets  # noqa: E402
@@ -127,6 +127,7 @@ class Puppet:
         self.jump(None)
         self.recording = self.machine.write(scratch() / "perf.data")
         self.store = index(self.recording, "--no-lines")
+        tracedb("verify", self.store, "--deep")
         return self.store
 
     def stack(self, position):
