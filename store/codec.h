@@ -39,6 +39,7 @@ enum stack_op {
     OP_SWITCH,    /* slot; for the first unused slot, also the row of its innermost frame */
     OP_DOUBT,     /* no frame now on the stack makes a complete call */
     OP_UNMATCHED, /* address: an event, which only the stitcher could tell */
+    OP_IN_GAP,    /* 0 or 1: whether time now passes in a gap */
 };
 
 enum {

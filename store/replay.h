@@ -69,6 +69,9 @@ uint64_t replay_index(const struct replay *replay);
 /* The current time; UNKNOWN if there is none. */
 uint64_t replay_tsc(const struct replay *replay);
 
+/* From a gap until execution next arrives somewhere. */
+bool replay_in_gap(const struct replay *replay);
+
 /* The time that has passed in gaps, over the consecutive chunks that were loaded last. */
 uint64_t replay_lost_ns(const struct replay *replay);
 

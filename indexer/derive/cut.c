@@ -14,7 +14,6 @@ struct cutter {
     struct thread_row thread; /* as far as it is written */
     uint64_t ordinal;
     enum phase phase;
-    bool ends_at_gap; /* which the slice lacks, so its time would pass for the last function's */
 
     bool copies, recodes; /* the current chunk; neither until it has something for the slice */
     uint64_t opening_frame;
@@ -123,19 +122,15 @@ static void see_time(void *context, uint64_t index, uint64_t tsc)
 {
     (void)index;
     struct cutter *cutter = context;
-    if (recodes_stack(cutter) && !cutter->ends_at_gap)
+    if (recodes_stack(cutter))
         recoder_time(&cutter->recoder, tsc);
 }
 
 static void see_event(void *context, const struct event *event)
 {
     struct cutter *cutter = context;
-    if (cutter->copies)
+    if (cutter->copies || !span_has_event(cutter->span, event))
         return;
-    if (!span_has_event(cutter->span, event)) {
-        cutter->ends_at_gap |= event->index == cutter->span->end && event_loses_path(event->kind);
-        return;
-    }
     start_recoding(cutter, event->tsc);
     if (cutter->phase == AFTER && cutter->has_stack) { /* later time is no function's */
         recoder_switch(&cutter->recoder, cutter->slot_count, 0);

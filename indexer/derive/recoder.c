@@ -21,12 +21,31 @@ void recoder_begin(struct recoder *recoder, const struct replay *replay, uint64_
 {
     *recoder = (struct recoder){.replay = replay,
                                 .chunk = {.first_index = index, .first_tsc = tsc, .last_tsc = tsc},
-                                .outer_frames = depth};
+                                .outer_frames = depth,
+                                .in_gap = replay_in_gap(replay)};
     begin_section(recoder);
+}
+
+static void end_ops(struct recoder *recoder)
+{
+    buffer_varint(&recoder->ops, OP_END);
+    encoder_mark(&recoder->encoder, here(recoder), MARK_LEAVE);
+}
+
+/* The copy lacks the gap that follows a slice, and arrivals at which nothing ran. */
+static void follow_gap(struct recoder *recoder)
+{
+    if (recoder->from || recoder->in_gap == replay_in_gap(recoder->replay))
+        return;
+    recoder->in_gap = !recoder->in_gap;
+    buffer_varint(&recoder->ops, OP_IN_GAP);
+    buffer_varint(&recoder->ops, recoder->in_gap);
+    end_ops(recoder);
 }
 
 void recoder_end(struct recoder *recoder)
 {
+    follow_gap(recoder);
     streams_append(&recoder->streams, encoder_end(&recoder->encoder, here(recoder)));
 }
 
@@ -66,6 +85,7 @@ static void arrive(struct recoder *recoder, const struct placed_block *at, bool 
     encoder_reserve(&recoder->encoder, 2);
     recoder->from = NULL;
     if (!from) {
+        recoder->in_gap = false;
         encoder_mark(&recoder->encoder, here(recoder), MARK_RESUME);
         write_target(recoder, at, lasts);
         return;
@@ -113,6 +133,7 @@ void recoder_time(struct recoder *recoder, uint64_t tsc)
 {
     if (tsc == recoder->chunk.last_tsc)
         return;
+    follow_gap(recoder);
     recoder->chunk.last_tsc = tsc;
     if (recoder->from)
         pen_time(&recoder->encoder.time, here(recoder), tsc);
@@ -128,12 +149,7 @@ void recoder_event(struct recoder *recoder, const struct event *event)
     placed.index = here(recoder);
     encoder_event(&recoder->encoder, &placed);
     recoder->chunk.events++;
-}
-
-static void end_ops(struct recoder *recoder)
-{
-    buffer_varint(&recoder->ops, OP_END);
-    encoder_mark(&recoder->encoder, here(recoder), MARK_LEAVE);
+    recoder->in_gap |= event_loses_path(event->kind);
 }
 
 void recoder_enter(struct recoder *recoder, const struct frame *frame)

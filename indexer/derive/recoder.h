@@ -19,6 +19,7 @@ struct recoder {
     /* The last execution, if readers follow its transfer, which is not yet written. */
     const struct placed_block *from;
     bool taken;
+    bool in_gap;
     size_t outer_frames; /* readers do not know where these return to */
 };
 

@@ -113,7 +113,6 @@ static bool apply_mark(struct replay *replay)
     case MARK_RESUME:
         return go_to_target(replay);
     case MARK_START:
-        replay->lost = false;
         return stack_apply_ops(replay) && go_to_target(replay);
     case MARK_LEAVE:
         replay->node = NULL;
@@ -133,6 +132,7 @@ bool marks_apply(struct replay *replay)
     report_reach(replay);
     while (!replay->finished && replay->mark_index == replay->index) {
         bool arrives = replay->mark == MARK_RESUME || replay->mark == MARK_START;
+        replay->lost &= !arrives;
         if (!apply_mark(replay) || (!replay->finished && !marks_next(replay)))
             return false;
         if (arrives)

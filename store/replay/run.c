@@ -265,6 +265,11 @@ uint64_t replay_tsc(const struct replay *replay)
     return replay->tsc;
 }
 
+bool replay_in_gap(const struct replay *replay)
+{
+    return replay->lost;
+}
+
 uint64_t replay_lost_ns(const struct replay *replay)
 {
     return replay->lost_ns;

@@ -185,6 +185,9 @@ static bool apply_op(struct replay *replay, uint64_t op)
     case OP_DOUBT:
         replay->stack.doubtful = replay->stack.frames.count;
         return true;
+    case OP_IN_GAP:
+        replay->lost = bytes_varint(&replay->ops);
+        return true;
     case OP_UNMATCHED: {
         struct event event = {
             replay->index, replay->tsc, bytes_varint(ops), UNKNOWN, EVENT_UNMATCHED_RETURN, 0};

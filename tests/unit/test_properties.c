@@ -242,7 +242,9 @@ static struct cost_list costs_in(struct store *store, struct span *span)
 {
     struct error error;
     struct cost_list costs;
-    assert_ok(range_costs(store, &(struct range){span, 1, 1}, &costs, &error), error);
+    /* A slice holds its instructions' time, and not a window's waits around them. */
+    struct span instructions = span_of(span->thread, span->first, span->end);
+    assert_ok(range_costs(store, &(struct range){&instructions, 1, 1}, &costs, &error), error);
     size_t kept = 0;
     vec_each (function, &costs)
         if (function->costs.total_instructions)
