@@ -1,6 +1,5 @@
 """What threads were doing at a moment or in a window of time. Each script says what happened."""
 import functools
-import struct
 import unittest
 
 from puppet import Code, Machine, Puppet, USER
@@ -8,7 +7,7 @@ from support import index, rows, scratch, tracedb
 
 import perf_records as records  # on the path that puppet sets
 
-TICKS_IN_MS, EXIT_RECORD = 2_400_000, 4
+TICKS_IN_MS = 2_400_000
 PROGRAM = """
     function sleeper\n call nap\n syscall
     function nap\n syscall\n ret
@@ -35,9 +34,7 @@ def sleepers():
 
     for pid, function in (100, "sleeper"), (200, "stuck"), (300, "brief"):
         start(pid, function)
-    now = cpu.now()
-    body = struct.pack("<4iQ", 300, 1, 300, 1, records.nanoseconds(now.tsc))
-    cpu.note(records.stamped(EXIT_RECORD, body, now))
+    cpu.note(records.thread_exit(cpu.now()))
     start(500, "worker")
     for millisecond in range(1, 13):
         cpu.switch_to(0)

@@ -212,6 +212,10 @@ class Stacks(QueryTest):
                           ("main", "call", source_line("the call of work"))])
         self.assertEqual(frames[-1]["kind"], "root")
 
+    def test_at_the_end_every_thread_has_exited(self):
+        self.assertEqual([row["state"] for row in rows("threads", self.store, "--at", "end")],
+                         ["ended"] * len(self.sample.addresses))
+
     def test_a_time_gives_every_thread(self):
         start = max(row["first_ns"] for row in rows("threads", self.store))
         self.assertEqual({int(row["thread"]) for row in rows("stack", self.store, seconds(start))},

@@ -11,6 +11,7 @@ class Sideband:
         self.run, self.per_thread, self.system_wide = run, per_thread, system_wide
         self.threads = {run.pid: 0}  # numbered in order of appearance
         self.started: set[tuple[int, int]] = set()
+        self.exits = {event.tid: event for event in run.events if event.word == "out"}
 
     def stamp(self, event: CpuEvent) -> Stamp:
         return Stamp(self.run.pid, event.tid, event.tsc, -1 if self.per_thread else event.cpu)
@@ -30,13 +31,16 @@ class Sideband:
         if event.tid not in self.threads:
             self.threads[event.tid] = len(self.threads)
             yield records.fork(at.later(-10), self.run.pid)
+        exits = self.exits.get(event.tid) == event and not self.per_thread
+        if exits:
+            yield records.thread_exit(at)
         if self.system_wide:
             idle = at._replace(pid=0, tid=0)
             old, new = (at, idle) if out else (idle, at)
             yield records.switch_cpu_wide(old, True, new.pid, new.tid)
             yield records.switch_cpu_wide(new.later(5), False, old.pid, old.tid)
             return
-        if not self.per_thread:
+        if not self.per_thread and not exits:  # the kernel has stopped following the thread
             yield records.switch(at, out)
         if (at.cpu, at.tid) not in self.started:
             self.started.add((at.cpu, at.tid))
