@@ -211,7 +211,7 @@ static void compare_call_lists(struct store *part, struct span *whole, struct st
 {
     struct call_list found = calls_in(part, whole), expected = calls_in(source, span);
     assert_same("calls from", span->first, found.count, expected.count);
-    for (size_t i = 0; i < found.count; i++) {
+    for (size_t i = 0; i < MIN_OF(found.count, expected.count); i++) {
         const struct call *call = &found.data[i], *original = &expected.data[i];
         assert_same("call at", original->index, call->index, original->index);
         assert_same("call at", original->index, call->function, original->function);
