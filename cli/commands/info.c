@@ -94,11 +94,9 @@ static bool add_contents(struct summary *summary, struct error *error)
 static void add_times(struct summary *summary, uint64_t resolution_ns)
 {
     struct store *store = summary->store;
-    uint64_t first = UNKNOWN, last = 0;
-    vec_each (thread, &store->threads) {
+    uint64_t first = UNKNOWN, last = store_last_tsc(store);
+    vec_each (thread, &store->threads)
         first = MIN_OF(first, thread->first_tsc);
-        last = thread->last_tsc == UNKNOWN ? last : MAX_OF(last, thread->last_tsc);
-    }
     uint64_t first_ns = store_ns(store, first);
     uint64_t last_ns = first_ns == UNKNOWN ? UNKNOWN : store_ns(store, last);
     add(summary, "first_ns", cell_time(first_ns));

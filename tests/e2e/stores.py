@@ -1,7 +1,17 @@
-"""Comparing whole stores."""
+"""Comparing and changing whole stores."""
 import contextlib
 import hashlib
+import shutil
 import sqlite3
+
+from support import scratch
+
+
+def changed_copy(store, statement):
+    copy = shutil.copy(store, scratch())
+    with contextlib.closing(sqlite3.connect(copy)) as database, database:
+        database.execute(statement)
+    return copy
 
 
 def contents(store):

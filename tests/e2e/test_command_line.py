@@ -7,24 +7,16 @@ import os
 import pty
 import re
 import shlex
-import shutil
-import sqlite3
 import subprocess
 import unittest
 
 from sample import gap_sample, sample
+from stores import changed_copy
 from support import ROOT, TRACEDB, compile_program, index, record, rows, scratch, tracedb
 
 QUERIES = [("info",), ("threads",), ("insns", "-n", 50), ("stack", "end"), ("calls", "mark"),
            ("functions",), ("find", "mark"), ("errors",), ("events",),
            ("sql", "SELECT * FROM calls LIMIT 5")]
-
-
-def changed_copy(store, statement):
-    copy = shutil.copy(store, scratch())
-    with contextlib.closing(sqlite3.connect(copy)) as database, database:
-        database.execute(statement)
-    return copy
 
 
 class Usage(unittest.TestCase):

@@ -9,6 +9,7 @@ import unittest
 
 from puppet import Puppet, USER, packets
 from sample import gap_sample, sample
+from stores import changed_copy
 from support import TESTS, TRACEDB, rows, scratch, tracedb, workload_store
 
 SHORT = 1 << 24  # a range of up to this many instructions is never cut
@@ -62,21 +63,14 @@ class Pieces(unittest.TestCase):
         self.assertIn("from 1 to 64", tracedb("tree", store, "-j", 0, status=2).stderr)
 
 
-def changed(source, statement):
-    store = shutil.copy(source, scratch())
-    with contextlib.closing(sqlite3.connect(store)) as database, database:
-        database.execute(statement)
-    return store
-
-
 class Summaries(unittest.TestCase):
     def test_they_are_what_a_replay_finds(self):
         for name in "small", "threads", "etm":
             self.assertTrue(rows("verify", workload_store(name), "--deep")[0]["ok"])
 
     def test_damaged_costs_are_not_printed(self):
-        store = changed(KEPT / "format2.tracedb",
-                        "UPDATE function_costs SET entries = entries + 1")
+        store = changed_copy(KEPT / "format2.tracedb",
+                             "UPDATE function_costs SET entries = entries + 1")
         self.assertIn("function_costs", tracedb("functions", store, status=1).stderr)
 
     def test_only_a_deep_check_finds_costs_that_are_wrong_but_undamaged(self):
@@ -96,7 +90,7 @@ class RunningCosts(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.store = workload_store("python")
-        cls.plain = changed(cls.store, "DELETE FROM running_costs")
+        cls.plain = changed_copy(cls.store, "DELETE FROM running_costs")
 
     def test_they_give_what_a_replay_gives(self):
         (thread,) = rows("threads", self.store)
@@ -115,7 +109,7 @@ class RunningCosts(unittest.TestCase):
 
     def test_damage_to_them_is_an_error(self):
         for change in "ordinal = ordinal + 1", "costs = substr(costs, 1, 999) || zeroblob(99999)":
-            store = changed(self.store, f"UPDATE running_costs SET {change}")
+            store = changed_copy(self.store, f"UPDATE running_costs SET {change}")
             refused = tracedb("functions", store, "--from", 1, status=1)
             self.assertIn("running_costs", refused.stderr)
 
@@ -171,8 +165,9 @@ class Constraints(unittest.TestCase):
             self.assertGreater(found["n"], 0, where)
 
     def test_chunks_that_cannot_match_stay_shut(self):
-        store = changed(KEPT / "format2.tracedb", "UPDATE chunk_data SET payload = x'00' "
-                                                  "WHERE id < (SELECT max(id) - 2 FROM chunks)")
+        store = changed_copy(KEPT / "format2.tracedb",
+                             "UPDATE chunk_data SET payload = x'00' "
+                             "WHERE id < (SELECT max(id) - 2 FROM chunks)")
         source = (KEPT / "program.c").read_text().splitlines()
         for query, expected in (
                 ("SELECT DISTINCT function FROM calls WHERE instructions > 5e6", "start"),

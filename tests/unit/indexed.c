@@ -84,6 +84,17 @@ static void list_event(void *context, const struct event *event)
                                 : text_copy(event_name(event->kind)));
 }
 
+void replay_first_thread(struct store *store, struct replay *replay,
+                         const struct replay_observer *observer)
+{
+    struct error error;
+    struct chunk_row chunk;
+    for (uint64_t n = 0; store_chunk(store, 1, n, &chunk, &error) == 1; n++)
+        assert_ok(replay_load(replay, &chunk, &error) &&
+                      replay_run(replay, UNKNOWN, observer, &error),
+                  error);
+}
+
 char *store_listing(const char *path, bool times)
 {
     struct error error;
@@ -91,11 +102,7 @@ char *store_listing(const char *path, bool times)
     assert_ok(lister.store, error);
     lister.replay = replay_create(lister.store);
     struct replay_observer observer = {&lister, list_execution, list_event};
-    struct chunk_row chunk;
-    for (uint64_t n = 0; store_chunk(lister.store, 1, n, &chunk, &error) == 1; n++)
-        assert_ok(replay_load(lister.replay, &chunk, &error) &&
-                      replay_run(lister.replay, UNKNOWN, &observer, &error),
-                  error);
+    replay_first_thread(lister.store, lister.replay, &observer);
     replay_destroy(lister.replay);
     store_close(lister.store);
     return lister.text.count ? (char *)lister.text.data : text_copy("");

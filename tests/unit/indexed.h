@@ -4,6 +4,7 @@
 
 #include "indexer/options.h"
 #include "store/base/bytes.h"
+#include "store/replay.h"
 
 /* With the code at `address`; `options` has what describes the trace. Returns the store's path,
  * which lasts until the next call. */
@@ -19,5 +20,8 @@ uint64_t store_fingerprint(const char *path);
 
 /* Frees `actual`. */
 void assert_same_text(char *actual, const char *expected, const char *what, unsigned seed);
+
+void replay_first_thread(struct store *store, struct replay *replay,
+                         const struct replay_observer *observer);
 
 #endif

@@ -49,11 +49,7 @@ static void check_truth(const char *path, const struct etm_run *run, unsigned se
     assert_ok(checker.store, error);
     checker.replay = replay_create(checker.store);
     struct replay_observer observer = {&checker, check_execution, check_event};
-    struct chunk_row chunk;
-    for (uint64_t n = 0; store_chunk(checker.store, 1, n, &chunk, &error) == 1; n++)
-        assert_ok(replay_load(checker.replay, &chunk, &error) &&
-                      replay_run(checker.replay, UNKNOWN, &observer, &error),
-                  error);
+    replay_first_thread(checker.store, checker.replay, &observer);
     assert_int_equal(checker.store->threads.data->instructions, run->executed.count);
     assert_int_equal(checker.overflows, run->overflows);
     /* Those after the last branch may be cancelled with what they follow. */
