@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <getopt.h>
 
-#include "query/text.h"
+#include "query/engine/text.h"
 
 static const struct option_spec range_options[] = {
     {"thread", OPTION_TEXT, "THREAD", "only this thread: a tid, or a name such as cpu3", 0},

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "query/text.h"
+#include "query/engine/text.h"
 
 static void write_real(struct buffer *out, double real)
 {

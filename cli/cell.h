@@ -2,7 +2,7 @@
 #ifndef CLI_CELL_H
 #define CLI_CELL_H
 
-#include "query/text.h"
+#include "query/engine/text.h"
 #include "store/rows.h"
 
 enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV };

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "query/text.h"
+#include "query/engine/text.h"
 
 static const char *volatile unfinished;
 

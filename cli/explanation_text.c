@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "query/instruction.h"
+#include "query/engine/instruction.h"
 
 enum { CALLERS_AT_EACH_END = 3, LONGEST_WHOLE_NAME = 40 };
 
@@ -154,8 +154,8 @@ void append_location(struct buffer *out, const struct source_location *location,
 }
 
 /* As little as tells a branch's targets apart: another function, or else the line or the offset. */
-static bool append_target(struct buffer *out, struct store *store, const struct place *branch,
-                          const struct place *target, struct error *error)
+static bool append_target(struct buffer *out, struct store *store, const struct code_place *branch,
+                          const struct code_place *target, struct error *error)
 {
     const struct source_location *location;
     const struct function_row *function = store_function(store, target->block->function, error);

@@ -3,7 +3,7 @@
 #define CLI_EXPLANATION_TEXT_H
 
 #include "query/analysis/explain.h"
-#include "query/text.h"
+#include "query/engine/text.h"
 
 /* "12.1 µs" or "53,248". */
 struct short_text amount_text(double amount, enum measure measure);

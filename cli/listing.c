@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "query/events.h"
-#include "query/text.h"
+#include "query/engine/events.h"
+#include "query/engine/text.h"
 
 /* The table has fewer columns than the data forms, and puts an event where the instruction is. */
 static const struct column table_columns[] = {

@@ -3,7 +3,7 @@
 #define CLI_LISTING_H
 
 #include "cli/command.h"
-#include "query/disassemble.h"
+#include "query/engine/disassemble.h"
 
 struct listing {
     struct invocation *invocation;

@@ -4,8 +4,8 @@
 
 #include "cli/arguments.h"
 #include "cli/query_progress.h"
-#include "query/engine/workers.h"
 #include "store/notes.h"
+#include "store/workers.h"
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/command_list.h"
@@ -104,7 +104,7 @@ static int run_command(const struct command *command, int count, char **argument
     if (ok)
         return EXIT_SUCCESS;
     output_notice(NULL, "%s", error.message);
-    if (!error.usage)
+    if (error.code != ERROR_USAGE)
         return EXIT_FAILURE;
     fprintf(stderr, "Try `tracedb %s --help`.\n", command->name);
     return EXIT_USAGE;

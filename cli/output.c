@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "query/text.h"
+#include "query/engine/text.h"
 
 enum {
     /* A table is aligned a batch at a time; its columns can only widen. */

@@ -4,7 +4,7 @@
 #define CLI_OUTPUT_H
 
 #include "cli/cell.h"
-#include "query/gaps.h"
+#include "query/engine/gaps.h"
 
 enum column_use {
     IN_ALL,

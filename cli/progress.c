@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "query/text.h"
+#include "query/engine/text.h"
 
 #define REDRAW_SECONDS 0.1
 #define LOG_SECONDS 10.0

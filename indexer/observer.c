@@ -1,15 +1,14 @@
-#include <stdarg.h>
-#include <stdio.h>
+#include "indexer/observer.h"
 
-#include "indexer/indexer.h"
+#include <stdarg.h>
+
+#include "store/base/alloc.h"
 
 void observer_notify(const struct index_observer *observer, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
     if (observer->notice)
         observer->notice(observer->context, text);

@@ -12,11 +12,12 @@ sqlite3 *database_connect(const char *path, int flags, struct error *error)
     char *name = text_format("%s%s", *path == '/' ? "" : "./", path);
     sqlite3 *connection = NULL;
     int status = sqlite3_open_v2(name, &connection, flags | SQLITE_OPEN_NOMUTEX, NULL);
-    free(name);
+    alloc_free(name);
     if (status == SQLITE_OK)
         return connection;
     int cause = sqlite3_system_errno(connection);
-    error_set(error, false, "%s: %s", path, cause ? strerror(cause) : sqlite3_errstr(status));
+    error_set(error, ERROR_FAILED, "%s: %s", path,
+              cause ? strerror(cause) : sqlite3_errstr(status));
     sqlite3_close(connection);
     return NULL;
 }
@@ -26,7 +27,7 @@ void database_release(struct database *database)
     map_each (entry, &database->statements)
         sqlite3_finalize(entry->value);
     map_free(&database->statements);
-    free(database->path);
+    alloc_free(database->path);
     sqlite3_free(database->schema);
     database->path = database->schema = NULL;
 }

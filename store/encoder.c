@@ -11,7 +11,7 @@ void encoder_release(struct encoder *encoder)
 static void count_written(struct encoder *encoder)
 {
     struct buffer *of = encoder->streams.of;
-    of[STREAM_FLOW].count = (size_t)(encoder->pen.flow - of[STREAM_FLOW].data);
+    of[STREAM_FLOW].count = (size_t)(encoder->writer.flow - of[STREAM_FLOW].data);
     of[STREAM_TIME_PLACES].count = (size_t)(encoder->time.places - of[STREAM_TIME_PLACES].data);
     of[STREAM_TIME_STEPS].count = (size_t)(encoder->time.steps - of[STREAM_TIME_STEPS].data);
 }
@@ -24,7 +24,7 @@ static uint8_t *room_for(struct buffer *stream, size_t transfers)
 
 static void place_pens(struct encoder *encoder, size_t transfers)
 {
-    encoder->pen.flow = room_for(&encoder->streams.of[STREAM_FLOW], transfers);
+    encoder->writer.flow = room_for(&encoder->streams.of[STREAM_FLOW], transfers);
     encoder->time.places = room_for(&encoder->streams.of[STREAM_TIME_PLACES], transfers);
     encoder->time.steps = room_for(&encoder->streams.of[STREAM_TIME_STEPS], transfers);
 }
@@ -40,8 +40,8 @@ void encoder_begin(struct encoder *encoder, uint64_t tsc, uint64_t cpu)
     for (size_t i = 0; i < STREAM_COUNT; i++)
         encoder->streams.of[i].count = 0;
     map_free(&encoder->regions);
-    encoder->pen = (struct pen){0};
-    encoder->time = (struct time_pen){.tsc = tsc};
+    encoder->writer = (struct flow_writer){0};
+    encoder->time = (struct time_writer){.tsc = tsc};
     encoder->marked = 0;
     encoder->targets = 0;
     place_pens(encoder, 1);
@@ -53,7 +53,7 @@ void encoder_begin(struct encoder *encoder, uint64_t tsc, uint64_t cpu)
 const struct streams *encoder_end(struct encoder *encoder, uint64_t index)
 {
     encoder_reserve(encoder, 1);
-    pen_align(&encoder->pen);
+    flow_align(&encoder->writer);
     *encoder->time.places++ = 0;
     encoder_mark(encoder, index, MARK_END);
     count_written(encoder);
@@ -99,6 +99,6 @@ uint32_t encoder_new_target(struct encoder *encoder, const struct region *region
         buffer_varint(places, region->end - region->start);
     }
     buffer_varint(places, ip - region->start);
-    pen_target(&encoder->pen, 0);
+    flow_write_target(&encoder->writer, 0);
     return ++encoder->targets;
 }

@@ -1,23 +1,23 @@
 /* Writes the streams of one section. Indexes count from the section's start.
  *
- * The functions that take a pen run for every branch and do not check for room: call
- * encoder_reserve() first. A hot loop keeps a copy of the pen in registers. */
+ * The functions that take a writer run for every branch and do not check for room: call
+ * encoder_reserve() first. A hot loop keeps a copy of the writer in registers. */
 #ifndef STORE_ENCODER_H
 #define STORE_ENCODER_H
 
 #include "store/base/map.h"
 #include "store/codec.h"
 
-/* Call pen_spill() before more outcomes than this are written. */
+/* Call flow_flush() before more outcomes than this are written. */
 enum { MAX_UNSPILLED_OUTCOMES = 48 };
 
-struct pen {
+struct flow_writer {
     uint8_t *flow;
     uint64_t outcomes; /* not yet in the stream, the oldest in bit 0 */
     unsigned outcome_count;
 };
 
-struct time_pen {
+struct time_writer {
     uint8_t *places, *steps;
     uint64_t index;
     uint64_t tsc; /* UNKNOWN before the section's first time */
@@ -25,8 +25,8 @@ struct time_pen {
 
 /* A zeroed encoder is ready for encoder_begin(). */
 struct encoder {
-    struct pen pen;
-    struct time_pen time;
+    struct flow_writer writer;
+    struct time_writer time;
     struct streams streams;
     uint64_t marked;    /* the index of the last mark */
     uint32_t targets;   /* how many have a number */
@@ -56,43 +56,43 @@ void encoder_mark_time(struct encoder *encoder, uint64_t index, uint64_t tsc);
 uint32_t encoder_new_target(struct encoder *encoder, const struct region *region, uint64_t ip,
                             enum isa isa);
 
-static inline void pen_outcome(struct pen *pen, bool taken)
+static inline void flow_write_outcome(struct flow_writer *writer, bool taken)
 {
-    pen->outcomes |= (uint64_t)taken << pen->outcome_count++;
+    writer->outcomes |= (uint64_t)taken << writer->outcome_count++;
 }
 
-static inline void pen_spill(struct pen *pen)
+static inline void flow_flush(struct flow_writer *writer)
 {
-    memcpy(pen->flow, &pen->outcomes, sizeof pen->outcomes);
-    pen->flow += pen->outcome_count / 8;
-    pen->outcomes >>= pen->outcome_count & ~7U;
-    pen->outcome_count %= 8;
+    memcpy(writer->flow, &writer->outcomes, sizeof writer->outcomes);
+    writer->flow += writer->outcome_count / 8;
+    writer->outcomes >>= writer->outcome_count & ~7U;
+    writer->outcome_count %= 8;
 }
 
 /* Pads to a whole byte, at every target and return. A path then has the same bytes each time it
  * runs, which is what zstd can match. */
-static inline void pen_align(struct pen *pen)
+static inline void flow_align(struct flow_writer *writer)
 {
-    memcpy(pen->flow, &pen->outcomes, sizeof pen->outcomes);
-    pen->flow += (pen->outcome_count + 7) / 8;
-    pen->outcomes = 0;
-    pen->outcome_count = 0;
+    memcpy(writer->flow, &writer->outcomes, sizeof writer->outcomes);
+    writer->flow += (writer->outcome_count + 7) / 8;
+    writer->outcomes = 0;
+    writer->outcome_count = 0;
 }
 
-static inline void pen_target(struct pen *pen, uint32_t number)
+static inline void flow_write_target(struct flow_writer *writer, uint32_t number)
 {
-    pen_align(pen);
-    pen->flow = varint_write(pen->flow, number);
+    flow_align(writer);
+    writer->flow = varint_write(writer->flow, number);
 }
 
 /* A change of time that precedes the transfer and the marks at `index`, which must be past the
  * last such change and the section's start. The section must have a time already. */
-static inline void pen_time(struct time_pen *pen, uint64_t index, uint64_t tsc)
+static inline void time_write_step(struct time_writer *writer, uint64_t index, uint64_t tsc)
 {
-    pen->places = varint_write(pen->places, index - pen->index);
-    pen->steps = varint_write(pen->steps, tsc - pen->tsc);
-    pen->index = index;
-    pen->tsc = tsc;
+    writer->places = varint_write(writer->places, index - writer->index);
+    writer->steps = varint_write(writer->steps, tsc - writer->tsc);
+    writer->index = index;
+    writer->tsc = tsc;
 }
 
 /* Lists of stack operations go to a buffer of their own, one list for each MARK_START and

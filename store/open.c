@@ -164,12 +164,12 @@ static bool check_file(const char *path, struct error *error)
     struct stat status;
     if (!stat(path, &status))
         return S_ISREG(status.st_mode) || fail(error, "%s is not a regular file", path);
-    error_set(error, false, "%s: %s", path, strerror(errno));
+    error_set(error, ERROR_FAILED, "%s: %s", path, strerror(errno));
     char *partial = text_format("%s.partial", path);
     if (!access(partial, F_OK))
-        error_set(error, false, "%s is not finished yet; query %s for what is indexed so far", path,
-                  partial);
-    free(partial);
+        error_set(error, ERROR_FAILED,
+                  "%s is not finished yet; query %s for what is indexed so far", path, partial);
+    alloc_free(partial);
     return false;
 }
 
@@ -187,7 +187,7 @@ static void explain_if_cut_short(const char *path, struct error *error)
     uint64_t page = be32toh(header[PAGE_SIZE_WORD]) >> 16;
     uint64_t whole = (page == 1 ? 1 << 16 : page) * be32toh(header[PAGE_COUNT_WORD]);
     if (be32toh(header[APPLICATION_WORD]) == STORE_APPLICATION_ID && size < whole)
-        error_set(error, false,
+        error_set(error, ERROR_FAILED,
                   "%s is cut short: it has %" PRIu64 " of its %" PRIu64
                   " bytes. Is a copy still running, or was it interrupted?",
                   path, size, whole);
@@ -222,7 +222,7 @@ struct store *store_open_for_notes(const char *path, struct error *error)
     struct store *store = open_file(path, true, error);
     if (!store || store->finished)
         return store;
-    error_set(error, false, "%s is partial; notes can be added once it is finished", path);
+    error_set(error, ERROR_FAILED, "%s is partial; notes can be added once it is finished", path);
     store_close(store);
     return NULL;
 }
@@ -250,8 +250,8 @@ void store_close(struct store *store)
     vec_free(&cache->unpacked);
     vec_free(&cache->notes);
     for (size_t i = 0; i < CACHED_FRAME_PAGES; i++)
-        free(cache->frame_pages[i]);
+        alloc_free(cache->frame_pages[i]);
     vec_free(&store->threads);
-    free(cache);
-    free(store);
+    alloc_free(cache);
+    alloc_free(store);
 }

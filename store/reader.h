@@ -46,8 +46,8 @@ struct store *store_borrow(sqlite3 *connection, const char *schema, struct error
 void store_close(struct store *store);
 
 /* Fails with "<path> is damaged: ...". */
-#define store_damaged(store, error, ...)   \
-    (error_set(error, false, __VA_ARGS__), \
+#define store_damaged(store, error, ...)           \
+    (error_set(error, ERROR_DAMAGED, __VA_ARGS__), \
      fail_within(error, "%s is damaged", (store)->database.path))
 
 /* A value of the meta table; NULL or UNKNOWN if it is absent. */

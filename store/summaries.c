@@ -14,32 +14,32 @@ void cost_list_sort(struct cost_list *list)
     vec_sort(list, by_function);
 }
 
-bool store_milestone(struct store *store, uint32_t thread, uint64_t index, bool before,
-                     struct milestone *milestone, struct error *error)
+bool store_summary_point(struct store *store, uint32_t thread, uint64_t index, bool before,
+                         struct summary_point *point, struct error *error)
 {
-#define SELECT_MILESTONE "SELECT insn_index, ordinal FROM running_costs WHERE thread_id = ? AND "
-    *milestone = (struct milestone){0};
+#define SELECT_POINT "SELECT insn_index, ordinal FROM running_costs WHERE thread_id = ? AND "
+    *point = (struct summary_point){0};
     if (store->format_version < 2)
         return true;
     sqlite3_stmt *row =
         database_query(&store->database, error,
-                       before ? SELECT_MILESTONE "insn_index <= ? ORDER BY 1 DESC LIMIT 1"
-                              : SELECT_MILESTONE "insn_index >= ? ORDER BY 1 LIMIT 1",
+                       before ? SELECT_POINT "insn_index <= ? ORDER BY 1 DESC LIMIT 1"
+                              : SELECT_POINT "insn_index >= ? ORDER BY 1 LIMIT 1",
                        "du", thread, index);
     int found = database_step(&store->database, row, error);
     if (found == 1)
-        *milestone = (struct milestone){column_u64(row, 0), column_u64(row, 1)};
+        *point = (struct summary_point){column_u64(row, 0), column_u64(row, 1)};
     sqlite3_reset(row);
     return found >= 0;
 }
 
-void write_running_costs(struct writer *writer, uint32_t thread, struct milestone milestone,
+void write_running_costs(struct writer *writer, uint32_t thread, struct summary_point point,
                          struct cost_list *list)
 {
     struct buffer plain = {0}, packed = {0};
     buffer_varint(&plain, thread);
-    buffer_varint(&plain, milestone.index);
-    buffer_varint(&plain, milestone.ordinal);
+    buffer_varint(&plain, point.index);
+    buffer_varint(&plain, point.ordinal);
     cost_list_sort(list);
     uint32_t previous = 0;
     vec_each (item, list) {
@@ -53,8 +53,8 @@ void write_running_costs(struct writer *writer, uint32_t thread, struct mileston
         previous = item->function;
     }
     pack(&writer->compressor, &plain, &packed);
-    writer_run(writer, "REPLACE INTO running_costs VALUES(?, ?, ?, ?)", "duub", thread,
-               milestone.index, milestone.ordinal, &packed);
+    writer_run(writer, "REPLACE INTO running_costs VALUES(?, ?, ?, ?)", "duub", thread, point.index,
+               point.ordinal, &packed);
     vec_free(&plain);
     vec_free(&packed);
 }
@@ -65,11 +65,11 @@ void erase_running_costs(struct writer *writer, uint32_t thread, uint64_t index)
                thread, index);
 }
 
-static bool decode_costs(struct bytes in, uint32_t thread, struct milestone milestone,
+static bool decode_costs(struct bytes in, uint32_t thread, struct summary_point point,
                          struct cost_list *list)
 {
-    if (bytes_varint(&in) != thread || bytes_varint(&in) != milestone.index ||
-        bytes_varint(&in) != milestone.ordinal)
+    if (bytes_varint(&in) != thread || bytes_varint(&in) != point.index ||
+        bytes_varint(&in) != point.ordinal)
         return false;
     for (uint32_t function = 0; bytes_left(&in) && !in.overrun;) {
         struct costs costs;
@@ -87,23 +87,23 @@ static bool decode_costs(struct bytes in, uint32_t thread, struct milestone mile
     return !in.overrun;
 }
 
-bool store_running_costs(struct store *store, uint32_t thread, struct milestone milestone,
+bool store_running_costs(struct store *store, uint32_t thread, struct summary_point point,
                          struct cost_list *list, struct error *error)
 {
     struct store_cache *cache = store->cache;
     sqlite3_stmt *row =
         database_query(&store->database, error,
                        "SELECT costs FROM running_costs WHERE thread_id = ? AND insn_index = ?",
-                       "du", thread, milestone.index);
+                       "du", thread, point.index);
     int found = database_step(&store->database, row, error);
     if (found < 0)
         return false;
     struct bytes blob = found ? column_bytes(row, 0) : bytes_of(NULL, 0);
-    bool intact = found && unpack(&cache->compressor, &blob, &cache->unpacked) &&
-                  decode_costs(bytes_of(cache->unpacked.data, cache->unpacked.count), thread,
-                               milestone, list);
+    bool intact =
+        found && unpack(&cache->compressor, &blob, &cache->unpacked) &&
+        decode_costs(bytes_of(cache->unpacked.data, cache->unpacked.count), thread, point, list);
     sqlite3_reset(row);
-    return intact || report_corrupt(store, "the row of running_costs at", milestone.index, error);
+    return intact || report_corrupt(store, "the row of running_costs at", point.index, error);
 }
 
 bool store_each_cost(struct store *store, cost_visitor *visit, void *context, struct error *error)

@@ -18,20 +18,20 @@ struct cost_list {
 };
 
 /* The start of a chunk, up to which the store has a thread's running costs. */
-struct milestone {
+struct summary_point {
     uint64_t index, ordinal; /* the ordinal is 0 if there is no such place */
 };
 
 /* The first at or after `index`, or with `before` the last at or before it. */
-bool store_milestone(struct store *store, uint32_t thread, uint64_t index, bool before,
-                     struct milestone *milestone, struct error *error);
+bool store_summary_point(struct store *store, uint32_t thread, uint64_t index, bool before,
+                         struct summary_point *point, struct error *error);
 
 /* Appends the costs, by function. */
-bool store_running_costs(struct store *store, uint32_t thread, struct milestone milestone,
+bool store_running_costs(struct store *store, uint32_t thread, struct summary_point point,
                          struct cost_list *list, struct error *error);
 
 /* Sorts the list. */
-void write_running_costs(struct writer *writer, uint32_t thread, struct milestone milestone,
+void write_running_costs(struct writer *writer, uint32_t thread, struct summary_point point,
                          struct cost_list *list);
 
 /* For when the stacks since `index` turn out to have had more frames. */

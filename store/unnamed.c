@@ -23,6 +23,6 @@ struct unnamed_modules unnamed_modules_read(struct database *database)
 void unnamed_modules_free(struct unnamed_modules *modules)
 {
     vec_each (module, modules)
-        free(module->path);
+        alloc_free(module->path);
     vec_free(modules);
 }

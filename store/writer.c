@@ -19,7 +19,7 @@ void write_schema(struct writer *writer)
     char *sql = text_format("PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
                             STORE_APPLICATION_ID, STORE_FORMAT_VERSION, schema);
     writer->failed = writer->failed || !database_exec(&writer->database, sql, &writer->error);
-    free(sql);
+    alloc_free(sql);
     if (!writer->clock.mult)
         return;
     write_meta_number(writer, "time_shift", writer->clock.shift);

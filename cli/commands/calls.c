@@ -1,6 +1,6 @@
-#include "query/calls.h"
+#include "query/engine/calls.h"
 #include "cli/command.h"
-#include "query/text.h"
+#include "query/engine/text.h"
 
 static const struct column columns[] = {
     POSITION_COLUMNS,     {"end_index", IN_ALL},        {"instructions", IN_ALL},

@@ -1,4 +1,4 @@
-#include "query/events.h"
+#include "query/engine/events.h"
 #include "cli/listing.h"
 
 static bool print_event(struct invocation *invocation, const struct thread_event *item,

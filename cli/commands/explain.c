@@ -6,7 +6,7 @@
 #include "cli/explanation_text.h"
 #include "cli/listing.h"
 #include "query/analysis/frames.h"
-#include "query/cursor.h"
+#include "query/engine/cursor.h"
 
 static const char *const cause_names[] = {"only_here", "more_often", "longer",       "slower",
                                           "kernel",    "interrupt",  "switched_out", "other_stacks",

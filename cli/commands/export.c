@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "cli/destination.h"
+#include "query/engine/text.h"
 #include "query/export/folded.h"
 #include "query/export/lcov.h"
 #include "query/export/timeline.h"
-#include "query/text.h"
 
 enum export_format { EXPORT_CHROME, EXPORT_PERFETTO, EXPORT_FOLDED, EXPORT_LCOV };
 

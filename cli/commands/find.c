@@ -1,4 +1,4 @@
-#include "query/find.h"
+#include "query/engine/find.h"
 #include "cli/listing.h"
 
 struct timed_gap {
@@ -27,7 +27,7 @@ static bool load_gaps(struct search *search, const struct range *range, struct e
         if (!span_gaps(search->store, span, &search->gap_rows, error))
             return false;
     vec_each (row, &search->gap_rows.rows) {
-        uint64_t moment = store_moment(search->store, row->event.tsc);
+        uint64_t moment = store_order_time(search->store, row->event.tsc);
         if (search->gaps.count && row[-1].thread == row->thread)
             moment = MAX_OF(moment, vec_last(&search->gaps)->moment);
         vec_push(&search->gaps, (struct timed_gap){row, moment});
@@ -39,7 +39,7 @@ static bool load_gaps(struct search *search, const struct range *range, struct e
 static bool is_before(const struct search *search, const struct timed_gap *gap,
                       const struct hit *hit)
 {
-    uint64_t moment = store_moment(search->store, hit->execution.tsc);
+    uint64_t moment = store_order_time(search->store, hit->execution.tsc);
     if (gap->row->thread == hit->thread->id)
         return gap->row->event.index <= hit->index;
     return gap->moment != moment ? gap->moment < moment : gap->row->thread < hit->thread->id;

@@ -1,8 +1,8 @@
 #include <stddef.h>
 
 #include "cli/command.h"
-#include "query/costs.h"
-#include "query/lookup.h"
+#include "query/analysis/costs.h"
+#include "query/engine/lookup.h"
 
 /* In the order of --sort's choices. */
 static const size_t sort_keys[] = {

@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "indexer/derive/derive.h"
-#include "query/text.h"
+#include "query/engine/text.h"
 
 enum { MAX_JOBS = 1024 };
 

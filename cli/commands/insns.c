@@ -1,5 +1,5 @@
 #include "cli/listing.h"
-#include "query/cursor.h"
+#include "query/engine/cursor.h"
 #include "store/notes.h"
 
 struct lister {

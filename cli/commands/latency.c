@@ -1,7 +1,7 @@
 #include "query/analysis/latency.h"
 #include "cli/command.h"
 #include "query/analysis/resolution.h"
-#include "query/text.h"
+#include "query/engine/text.h"
 
 enum { DEFAULT_SLOWEST = 5, BAR_COLUMNS = 40, EIGHTHS = 8 };
 

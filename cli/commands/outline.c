@@ -1,10 +1,10 @@
-#include "query/outline/outline.h"
+#include "query/analysis/outline/outline.h"
 
 #include <inttypes.h>
 
 #include "cli/command.h"
-#include "query/lookup.h"
-#include "query/text.h"
+#include "query/engine/lookup.h"
+#include "query/engine/text.h"
 
 enum { MAX_INDENTED_DEPTH = 40, DEFAULT_HOT_COUNT = 20 };
 

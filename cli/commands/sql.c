@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
-#include "query/sql/tables.h"
+#include "query/adapters/sql/tables.h"
 #include "store/notes.h"
 
 static bool is_address(const char *column)
@@ -87,7 +87,7 @@ static bool run_statements(struct invocation *invocation, const char *sql, struc
              (!statement || print_result(invocation->output, statement));
         ran |= statement != NULL;
         if (!ok)
-            error_set(error, false, "%s", sqlite3_errmsg(connection));
+            error_set(error, ERROR_FAILED, "%s", sqlite3_errmsg(connection));
         sqlite3_finalize(statement);
     }
     return ok && (ran || fail_usage(error, "QUERY holds no statement"));

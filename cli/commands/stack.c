@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
 #include "cli/listing.h"
-#include "query/stack.h"
-#include "query/text.h"
-#include "query/thread_state.h"
+#include "query/engine/stack.h"
+#include "query/engine/text.h"
+#include "query/engine/thread_state.h"
 
 static const struct column columns[] = {
     POSITION_COLUMNS,        {"depth", IN_ALL},    {"kind", IN_ALL},    {"return_address", IN_ALL},

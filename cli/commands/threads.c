@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "query/lookup.h"
-#include "query/thread_state.h"
+#include "query/engine/lookup.h"
+#include "query/engine/thread_state.h"
 
 static const struct column columns[] = {
     {"thread", IN_ALL},

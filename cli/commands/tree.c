@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "query/analysis/frames.h"
 #include "query/analysis/merged.h"
-#include "query/text.h"
+#include "query/engine/text.h"
 
 /* Deeper lines give their depth as a number, or the output of a recursion would be quadratic. */
 enum { MAX_INDENTED_DEPTH = 40 };

@@ -1,7 +1,7 @@
 #include "store/verify.h"
 
 #include "cli/command.h"
-#include "query/verify_summaries.h"
+#include "query/analysis/verify_summaries.h"
 
 struct findings {
     struct output *output;
@@ -29,8 +29,9 @@ static bool run(struct invocation *invocation, struct error *error)
         return fail(error, "--deep needs a finished store");
     verify_store(invocation->store, &result);
     if (result.problems) {
-        error_set(error, false, "%s is damaged: %s (%s problem%s in all)", invocation->operands[0],
-                  findings.first, count_text(result.problems).text, plural(result.problems));
+        error_set(error, ERROR_FAILED, "%s is damaged: %s (%s problem%s in all)",
+                  invocation->operands[0], findings.first, count_text(result.problems).text,
+                  plural(result.problems));
         free(findings.first);
         return false;
     }

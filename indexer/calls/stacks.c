@@ -71,16 +71,16 @@ static void close_stack(struct stacks *stacks, struct stack *stack, bool settles
 void stacks_close_chunk(struct stacks *stacks)
 {
     struct thread_state *thread = &stacks->thread;
-    bool is_milestone = thread->index - thread->milestone >= MILESTONE_INSTRUCTIONS;
+    bool is_summary_point = thread->index - thread->point >= SUMMARY_POINT_INSTRUCTIONS;
     if (stacks->current)
-        close_stack(stacks, stacks->current, is_milestone);
+        close_stack(stacks, stacks->current, is_summary_point);
     vec_each (stack, &stacks->suspended)
-        close_stack(stacks, *stack, is_milestone);
-    if (!is_milestone)
+        close_stack(stacks, *stack, is_summary_point);
+    if (!is_summary_point)
         return;
-    thread->milestone = thread->index;
+    thread->point = thread->index;
     summary_write_running_costs(stacks->summary, thread->id,
-                                (struct milestone){thread->index, thread->ordinal + 1});
+                                (struct summary_point){thread->index, thread->ordinal + 1});
 }
 
 static struct open_frame *add_frame(struct stacks *stacks, struct stack *stack, struct frame frame,
@@ -398,7 +398,7 @@ void stacks_open(struct stacks *stacks)
 static void end_root(struct stacks *stacks, const struct frame *parent, uint64_t return_address)
 {
     struct stack *stack = stacks->current;
-    if (stacks->thread.milestone && stack->state.first_index <= stacks->thread.milestone)
+    if (stacks->thread.point && stack->state.first_index <= stacks->thread.point)
         erase_running_costs(stacks->summary->writer, stacks->thread.id, stack->state.first_index);
     struct frame *root = &stack->frames.data->frame;
     root->return_address = return_address;

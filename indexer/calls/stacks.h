@@ -11,7 +11,7 @@ enum {
     FRAMES_RESTORED_AT_ABORT = 16,
     MAX_KNOWN_RETURNS = 32,
     /* A range replays about this many instructions at its two ends together. */
-    MILESTONE_INSTRUCTIONS = 1 << 26,
+    SUMMARY_POINT_INSTRUCTIONS = 1 << 26,
 };
 
 struct open_frame {
@@ -117,9 +117,9 @@ struct thread_state {
     uint64_t index, ns;
     uint64_t ordinal, slots; /* of the open chunk */
     uint64_t gaps;
-    uint64_t milestone; /* the index of the last, or 0 */
-    uint64_t events;    /* that the stack operations hold, and no section counts */
-    uint64_t turn;      /* counts changes of stack */
+    uint64_t point;  /* the index of the last, or 0 */
+    uint64_t events; /* that the stack operations hold, and no section counts */
+    uint64_t turn;   /* counts changes of stack */
     struct departure departure;
     bool returned;          /* since then, to code that is not traced */
     bool lost, certain;     /* a gap follows; and execution can only have left for a while */

@@ -145,7 +145,7 @@ static int compare_usages(const void *a, const void *b)
 }
 
 void summary_write_running_costs(struct summary *summary, uint32_t thread,
-                                 struct milestone milestone)
+                                 struct summary_point point)
 {
     struct cost_list list = {0};
     map_each (entry, &summary->usages) {
@@ -153,7 +153,7 @@ void summary_write_running_costs(struct summary *summary, uint32_t thread,
         if (usage->thread == thread)
             vec_push(&list, (struct function_costs){usage->function, usage->costs});
     }
-    write_running_costs(summary->writer, thread, milestone, &list);
+    write_running_costs(summary->writer, thread, point, &list);
     vec_free(&list);
 }
 

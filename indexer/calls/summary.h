@@ -70,7 +70,7 @@ void summary_rank_call(struct summary *summary, const struct call *call);
 void summary_note_stub_target(struct summary *summary, uint32_t stub, uint32_t target);
 
 void summary_write_running_costs(struct summary *summary, uint32_t thread,
-                                 struct milestone milestone);
+                                 struct summary_point point);
 
 /* Writes the rows that have changed. */
 void summary_write(struct summary *summary);

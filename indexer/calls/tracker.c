@@ -8,7 +8,7 @@ void tracker_begin(struct tracker *tracker, struct call_log *log)
 {
     tracker->log = log;
     tracker->top = tracker->frames;
-    tracker->frames[0].tally = &tracker->base;
+    tracker->frames[0].counter = &tracker->base;
     tracker->handed = (struct handover){0};
     tracker->piece++;
 }
@@ -16,7 +16,7 @@ void tracker_begin(struct tracker *tracker, struct call_log *log)
 void tracker_release(struct tracker *tracker)
 {
     vec_free(&tracker->touched);
-    map_free(&tracker->tallies);
+    map_free(&tracker->counters);
     arena_free(&tracker->arena);
 }
 
@@ -33,40 +33,40 @@ char *stub_target_name(const struct function *function)
     return NULL;
 }
 
-struct tally *tracker_tally(struct tracker *tracker, struct function *function)
+struct function_counter *tracker_counter(struct tracker *tracker, struct function *function)
 {
-    struct tally *tally = map_get(&tracker->tallies, (uintptr_t)function);
-    if (tally)
-        return tally;
+    struct function_counter *counter = map_get(&tracker->counters, (uintptr_t)function);
+    if (counter)
+        return counter;
     char *target = stub_target_name(function);
-    tally = arena_alloc(&tracker->arena, sizeof *tally);
-    tally->function = function;
-    tally->role = (uint8_t)function->role;
-    tally->forwards = role_forwards(function->role);
-    tally->returns_plainly = function->role != ROLE_STACK_SWITCH && function->role != ROLE_SETJMP &&
-                             function->role != ROLE_TASK_SWITCH;
-    tally->is_plt_stub = target;
+    counter = arena_alloc(&tracker->arena, sizeof *counter);
+    counter->function = function;
+    counter->role = (uint8_t)function->role;
+    counter->forwards = role_forwards(function->role);
+    counter->returns_plainly = function->role != ROLE_STACK_SWITCH &&
+                               function->role != ROLE_SETJMP && function->role != ROLE_TASK_SWITCH;
+    counter->is_plt_stub = target;
     free(target);
-    map_put(&tracker->tallies, (uintptr_t)function, tally);
-    return tally;
+    map_put(&tracker->counters, (uintptr_t)function, counter);
+    return counter;
 }
 
-void tracker_touch(struct tracker *tracker, struct tally *tally, uint32_t index)
+void tracker_touch(struct tracker *tracker, struct function_counter *counter, uint32_t index)
 {
-    vec_push(&tracker->touched, tally);
-    tally->first_entry = index;
+    vec_push(&tracker->touched, counter);
+    counter->first_entry = index;
     /* Calls of another piece may be committed later than this one's, and so lose ties to them. */
-    if (tally->piece != tracker->piece) {
-        tally->piece = tracker->piece;
-        tally->stub_target = NULL;
-        memset(tally->slowest, 0, sizeof tally->slowest);
+    if (counter->piece != tracker->piece) {
+        counter->piece = tracker->piece;
+        counter->stub_target = NULL;
+        memset(counter->slowest, 0, sizeof counter->slowest);
     }
     uint64_t committed =
-        atomic_load_explicit(&tally->function->slowness_to_beat, memory_order_relaxed);
-    tally->slowness_to_beat = MAX_OF(committed, tally->slowest[SLOWEST_CALLS_KEPT - 1]);
+        atomic_load_explicit(&counter->function->slowness_to_beat, memory_order_relaxed);
+    counter->slowness_to_beat = MAX_OF(committed, counter->slowest[SLOWEST_CALLS_KEPT - 1]);
 }
 
-void tracker_pass_thunk(struct tracker *tracker, struct tally *thunk)
+void tracker_pass_thunk(struct tracker *tracker, struct function_counter *thunk)
 {
     thunk->passed = true;
     vec_push(&tracker->touched, thunk);
@@ -75,9 +75,9 @@ void tracker_pass_thunk(struct tracker *tracker, struct tally *thunk)
 void tracker_note_slow_call(struct tracker *tracker, const struct local_frame *frame,
                             uint32_t index, uint64_t ns)
 {
-    struct tally *tally = frame->tally;
-    struct slow_call call = {.function = tally->function,
-                             .caller = frame[-1].tally->function,
+    struct function_counter *counter = frame->counter;
+    struct slow_call call = {.function = counter->function,
+                             .caller = frame[-1].counter->function,
                              .ns = frame->ns,
                              .duration_ns = ns - frame->ns,
                              .index = frame->index,
@@ -86,24 +86,26 @@ void tracker_note_slow_call(struct tracker *tracker, const struct local_frame *f
     vec_push(&tracker->log->calls, call);
     uint64_t rank = slowness_to_beat(call.duration_ns, call.instructions);
     size_t at = SLOWEST_CALLS_KEPT - 1;
-    for (; at && tally->slowest[at - 1] < rank; at--)
-        tally->slowest[at] = tally->slowest[at - 1];
-    tally->slowest[at] = rank;
-    tally->slowness_to_beat =
-        MAX_OF(tally->slowness_to_beat, tally->slowest[SLOWEST_CALLS_KEPT - 1]);
+    for (; at && counter->slowest[at - 1] < rank; at--)
+        counter->slowest[at] = counter->slowest[at - 1];
+    counter->slowest[at] = rank;
+    counter->slowness_to_beat =
+        MAX_OF(counter->slowness_to_beat, counter->slowest[SLOWEST_CALLS_KEPT - 1]);
 }
 
-void tracker_note_stub_target(struct tracker *tracker, struct tally *stub, struct tally *target)
+void tracker_note_stub_target(struct tracker *tracker, struct function_counter *stub,
+                              struct function_counter *target)
 {
     stub->stub_target = target;
     vec_push(&tracker->log->stubs, (struct stub_target){stub->function, target->function});
 }
 
-void tracker_adopt(struct tracker *tracker, struct tally *tally, uint32_t index, uint64_t ns)
+void tracker_adopt(struct tracker *tracker, struct function_counter *counter, uint32_t index,
+                   uint64_t ns)
 {
     struct local_frame *frame = ++tracker->top;
     *frame = (struct local_frame){.shape = {FRAME_TAIL, MAX_TAIL_CHAIN, false}};
-    tracker_enter(tracker, frame, tally, index, ns);
+    tracker_enter(tracker, frame, counter, index, ns);
 }
 
 static void hand_over_frames(struct tracker *tracker, uint32_t index, uint64_t ns)
@@ -112,7 +114,7 @@ static void hand_over_frames(struct tracker *tracker, uint32_t index, uint64_t n
         uint64_t return_address = frame->shape.tails ? UNKNOWN : node_end(frame->call);
         tracker_charge(frame, index - frame->index, ns - frame->ns);
         vec_push(&tracker->log->frames,
-                 (struct handed_frame){frame->tally->function, return_address, frame->ns,
+                 (struct handed_frame){frame->counter->function, return_address, frame->ns,
                                        frame->index, frame->shape});
     }
     tracker->top = tracker->frames;
@@ -121,14 +123,14 @@ static void hand_over_frames(struct tracker *tracker, uint32_t index, uint64_t n
 static void hand_over_costs(struct tracker *tracker)
 {
     vec_each (touched, &tracker->touched) {
-        struct tally *tally = *touched;
+        struct function_counter *counter = *touched;
         vec_push(&tracker->log->costs,
-                 (struct function_cost){tally->function, tally->entries, tally->first_entry,
-                                        tally->last_entry, tally->self, tally->total,
-                                        tally->longest, tally->self_ns, tally->total_ns,
-                                        tally->longest_ns});
-        memset(tally, 0, offsetof(struct tally, slowness_to_beat));
-        tally->passed = false;
+                 (struct function_cost){counter->function, counter->entries, counter->first_entry,
+                                        counter->last_entry, counter->self, counter->total,
+                                        counter->longest, counter->self_ns, counter->total_ns,
+                                        counter->longest_ns});
+        memset(counter, 0, offsetof(struct function_counter, slowness_to_beat));
+        counter->passed = false;
     }
     tracker->touched.count = 0;
 }
@@ -152,7 +154,7 @@ void tracker_hand_over(struct tracker *tracker, uint32_t index, uint64_t ns)
                                 .stubs = part_after(handed->stubs, log->stubs.count),
                                 .covered = 0 - tracker->base.self,
                                 .covered_ns = 0 - tracker->base.self_ns};
-    tracker->base = (struct tally){0};
+    tracker->base = (struct function_counter){0};
     vec_push(&log->steps, (struct step){STEP_HANDOVER, index, ns, .handover = *handed});
 }
 

@@ -8,7 +8,7 @@
 #include "store/rows.h"
 
 /* One function's costs since the last handover. */
-struct tally {
+struct function_counter {
     uint32_t entries, last_entry, active;
     uint32_t self, total, longest;
     uint64_t self_ns, total_ns, longest_ns;
@@ -22,13 +22,13 @@ struct tally {
 
     uint32_t first_entry;
     struct function *function;
-    struct tally *stub_target; /* the last one reported */
+    struct function_counter *stub_target; /* the last one reported */
     /* The slowest calls in this piece, slowest first. */
     uint64_t piece, slowest[SLOWEST_CALLS_KEPT];
 };
 
 struct local_frame {
-    struct tally *tally;
+    struct function_counter *counter;
     struct node *call; /* that the frame, or the call under its tail frames, returns to */
     uint64_t ns;
     uint32_t index;
@@ -39,11 +39,11 @@ struct local_frame {
 struct tracker {
     struct call_log *log;
     struct local_frame *top;
-    struct tally base; /* stands for the stitcher's innermost frame */
-    vec(struct tally *) touched;
+    struct function_counter base; /* stands for the stitcher's innermost frame */
+    vec(struct function_counter *) touched;
     struct handover handed; /* the last one */
     uint64_t piece;
-    struct map tallies;
+    struct map counters;
     struct arena arena;
     struct local_frame frames[MAX_LOCAL_FRAMES + 1]; /* the first is the base's */
 };
@@ -51,19 +51,20 @@ struct tracker {
 void tracker_begin(struct tracker *tracker, struct call_log *log);
 void tracker_release(struct tracker *tracker);
 
-struct tally *tracker_tally(struct tracker *tracker, struct function *function);
+struct function_counter *tracker_counter(struct tracker *tracker, struct function *function);
 
 /* Logs a step, after a handover if there is anything to hand over. */
 struct step *tracker_step(struct tracker *tracker, enum step_kind kind, uint32_t index,
                           uint64_t ns);
 void tracker_hand_over(struct tracker *tracker, uint32_t index, uint64_t ns);
 
-void tracker_touch(struct tracker *tracker, struct tally *tally, uint32_t index);
+void tracker_touch(struct tracker *tracker, struct function_counter *counter, uint32_t index);
 /* It has no frame and no costs, but needs an ID. */
-void tracker_pass_thunk(struct tracker *tracker, struct tally *thunk);
+void tracker_pass_thunk(struct tracker *tracker, struct function_counter *thunk);
 void tracker_note_slow_call(struct tracker *tracker, const struct local_frame *frame,
                             uint32_t index, uint64_t ns);
-void tracker_note_stub_target(struct tracker *tracker, struct tally *stub, struct tally *target);
+void tracker_note_stub_target(struct tracker *tracker, struct function_counter *stub,
+                              struct function_counter *target);
 
 static inline bool tracker_has_room(const struct tracker *tracker, const struct local_frame *top)
 {
@@ -74,50 +75,50 @@ static inline bool tracker_has_room(const struct tracker *tracker, const struct 
 static inline bool tracker_can_jump(const struct tracker *tracker, const struct local_frame *top)
 {
     return top > tracker->frames && tracker_has_room(tracker, top) &&
-           top->tally->role != ROLE_STACK_SWITCH && top->tally->role != ROLE_RESUME;
+           top->counter->role != ROLE_STACK_SWITCH && top->counter->role != ROLE_RESUME;
 }
 
-HOT void tracker_enter(struct tracker *tracker, struct local_frame *frame, struct tally *tally,
-                       uint32_t index, uint64_t ns)
+HOT void tracker_enter(struct tracker *tracker, struct local_frame *frame,
+                       struct function_counter *counter, uint32_t index, uint64_t ns)
 {
-    frame->tally = tally;
+    frame->counter = counter;
     frame->index = index;
     frame->ns = ns;
-    if (unlikely(!tally->entries++))
-        tracker_touch(tracker, tally, index);
-    tally->last_entry = index;
-    tally->active++;
+    if (unlikely(!counter->entries++))
+        tracker_touch(tracker, counter, index);
+    counter->last_entry = index;
+    counter->active++;
 }
 
 /* A frame's cost is its own, less what its callees take off. */
 static inline void tracker_charge(const struct local_frame *frame, uint32_t instructions,
                                   uint64_t duration)
 {
-    frame->tally->self += instructions;
-    frame->tally->self_ns += duration;
-    frame[-1].tally->self -= instructions;
-    frame[-1].tally->self_ns -= duration;
+    frame->counter->self += instructions;
+    frame->counter->self_ns += duration;
+    frame[-1].counter->self -= instructions;
+    frame[-1].counter->self_ns -= duration;
 }
 
 HOT void tracker_leave(struct tracker *tracker, const struct local_frame *frame, uint32_t index,
                        uint64_t ns)
 {
-    struct tally *tally = frame->tally;
+    struct function_counter *counter = frame->counter;
     uint32_t instructions = index - frame->index;
     uint64_t duration = ns - frame->ns;
     tracker_charge(frame, instructions, duration);
-    uint64_t if_outermost = --tally->active ? 0 : UINT64_MAX;
-    tally->total += instructions & (uint32_t)if_outermost;
-    tally->total_ns += duration & if_outermost;
-    tally->longest = MAX_OF(tally->longest, instructions);
-    tally->longest_ns = MAX_OF(tally->longest_ns, duration);
-    if (unlikely(slowness(duration, instructions) > tally->slowness_to_beat))
+    uint64_t if_outermost = --counter->active ? 0 : UINT64_MAX;
+    counter->total += instructions & (uint32_t)if_outermost;
+    counter->total_ns += duration & if_outermost;
+    counter->longest = MAX_OF(counter->longest, instructions);
+    counter->longest_ns = MAX_OF(counter->longest_ns, duration);
+    if (unlikely(slowness(duration, instructions) > counter->slowness_to_beat))
         tracker_note_slow_call(tracker, frame, index, ns);
 }
 
 HOT struct local_frame *tracker_call(struct tracker *tracker, struct local_frame *top,
-                                     struct node *call, struct tally *callee, uint32_t index,
-                                     uint64_t ns)
+                                     struct node *call, struct function_counter *callee,
+                                     uint32_t index, uint64_t ns)
 {
     top++;
     top->call = call;
@@ -138,14 +139,14 @@ HOT struct local_frame *tracker_return(struct tracker *tracker, struct local_fra
 }
 
 HOT struct local_frame *tracker_jump(struct tracker *tracker, struct local_frame *top,
-                                     struct tally *target, uint32_t index, uint64_t ns)
+                                     struct function_counter *target, uint32_t index, uint64_t ns)
 {
     if (unlikely(target->role == ROLE_RETURN_THUNK)) {
         if (unlikely(!target->passed))
             tracker_pass_thunk(tracker, target);
         return top;
     }
-    struct tally *from = top->tally;
+    struct function_counter *from = top->counter;
     struct frame_shape shape = shape_after_jump(top->shape, from->role, target->role);
     bool returns_plainly = top->pops && target->returns_plainly;
     if (jump_replaces(top->shape)) {
@@ -163,7 +164,8 @@ HOT struct local_frame *tracker_jump(struct tracker *tracker, struct local_frame
 }
 
 /* Takes over the last frame of a full chain of tail calls from the stitcher. */
-void tracker_adopt(struct tracker *tracker, struct tally *tally, uint32_t index, uint64_t ns);
+void tracker_adopt(struct tracker *tracker, struct function_counter *counter, uint32_t index,
+                   uint64_t ns);
 
 /* The name that a PLT stub stands for, which the caller frees; NULL for any other function. */
 char *stub_target_name(const struct function *function);

@@ -13,7 +13,7 @@
 struct fast_walk {
     struct node *node;
     struct local_frame *top;
-    struct pen pen;
+    struct flow_writer writer;
     uint32_t index;
 };
 
@@ -25,7 +25,7 @@ static inline bool fast_can_begin(const struct walker *walker)
 /* After fast_end(), if the walker has not moved. */
 HOT struct fast_walk fast_resume(const struct walker *walker)
 {
-    return (struct fast_walk){walker->node, walker->tracker.top, walker->encoder.pen,
+    return (struct fast_walk){walker->node, walker->tracker.top, walker->encoder.writer,
                               walker->index};
 }
 
@@ -41,7 +41,7 @@ HOT void fast_end(struct walker *walker, const struct fast_walk *walk)
 {
     walker->node = walk->node;
     walker->tracker.top = walk->top;
-    walker->encoder.pen = walk->pen;
+    walker->encoder.writer = walk->writer;
     walker->index = walk->index;
 }
 
@@ -61,23 +61,23 @@ HOT void fast_call(struct walker *walker, struct fast_walk *walk, struct node *t
 {
     walk->index += walk->node->count;
     walk->top =
-        tracker_call(&walker->tracker, walk->top, walk->node, to->tally, walk->index, walker->ns);
+        tracker_call(&walker->tracker, walk->top, walk->node, to->counter, walk->index, walker->ns);
     walk->node = to;
 }
 
 HOT bool fast_can_jump(const struct walker *walker, const struct fast_walk *walk,
                        const struct node *to)
 {
-    return likely(to->tally == walk->node->tally) ||
+    return likely(to->counter == walk->node->counter) ||
            (to->takes_jumps && tracker_can_jump(&walker->tracker, walk->top)) ||
-           to->tally->role == ROLE_RETURN_THUNK;
+           to->counter->role == ROLE_RETURN_THUNK;
 }
 
 HOT void fast_jump(struct walker *walker, struct fast_walk *walk, struct node *to)
 {
     walk->index += walk->node->count;
-    if (to->tally != walk->node->tally)
-        walk->top = tracker_jump(&walker->tracker, walk->top, to->tally, walk->index, walker->ns);
+    if (to->counter != walk->node->counter)
+        walk->top = tracker_jump(&walker->tracker, walk->top, to->counter, walk->index, walker->ns);
     walk->node = to;
 }
 
@@ -87,13 +87,13 @@ HOT struct node *fast_return_site(const struct fast_walk *walk)
     if (unlikely(!walk->top->pops))
         return NULL;
     struct node *to = walk->top->call->next[0];
-    return likely(to && to->tally == walk->top->call->tally) ? to : NULL;
+    return likely(to && to->counter == walk->top->call->counter) ? to : NULL;
 }
 
 HOT void fast_return(struct walker *walker, struct fast_walk *walk, struct node *to)
 {
     walk->index += walk->node->count;
-    pen_align(&walk->pen);
+    flow_align(&walk->writer);
     walk->top = tracker_return(&walker->tracker, walk->top, walk->index, walker->ns);
     walk->node = to;
 }
@@ -102,19 +102,19 @@ HOT void fast_return(struct walker *walker, struct fast_walk *walk, struct node 
 
 HOT void fast_write_outcome(struct fast_walk *walk, bool taken)
 {
-    walk->pen.outcomes |= (uint64_t)(taken & walk->node->outcomes) << walk->pen.outcome_count;
-    walk->pen.outcome_count += walk->node->outcomes;
+    walk->writer.outcomes |= (uint64_t)(taken & walk->node->outcomes) << walk->writer.outcome_count;
+    walk->writer.outcome_count += walk->node->outcomes;
 }
 
 HOT void fast_write_target(struct walker *walker, struct fast_walk *walk, struct node *to)
 {
     if (likely(to->number > walker->numbers_before)) {
-        pen_target(&walk->pen, to->number - walker->numbers_before);
+        flow_write_target(&walk->writer, to->number - walker->numbers_before);
         return;
     }
-    walker->encoder.pen = walk->pen;
+    walker->encoder.writer = walk->writer;
     section_number_target(walker, to);
-    walk->pen = walker->encoder.pen;
+    walk->writer = walker->encoder.writer;
 }
 
 HOT bool fast_can_set_time(const struct walker *walker, uint64_t tsc)
@@ -126,7 +126,7 @@ HOT void fast_set_time(struct walker *walker, const struct fast_walk *walk, uint
 {
     if (unlikely(tsc == walker->tsc))
         return;
-    pen_time(&walker->encoder.time, walk->index + walk->node->count, tsc);
+    time_write_step(&walker->encoder.time, walk->index + walk->node->count, tsc);
     walker->tsc = tsc;
     walker->ns = clock_ns(&walker->recording->clock, tsc);
 }

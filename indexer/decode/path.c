@@ -10,7 +10,7 @@ enum outcome { NOT_TAKEN, TAKEN, UNDECIDED };
 static void write_target(struct walker *walker, struct node *target)
 {
     if (target->number > walker->numbers_before)
-        pen_target(&walker->encoder.pen, target->number - walker->numbers_before);
+        flow_write_target(&walker->encoder.writer, target->number - walker->numbers_before);
     else
         section_number_target(walker, target);
 }
@@ -33,7 +33,7 @@ static void cut(struct walker *walker, enum outcome outcome)
         walker->departure.indirect = block->flow >= FLOW_INDIRECT;
         walker->departure.maybe_not_taken = outcome == UNDECIDED && block->conditional;
     }
-    walker->departed_from = walker->code_changed ? NULL : node->tally;
+    walker->departed_from = walker->code_changed ? NULL : node->counter;
     walker->index += walker->done;
     if (walker->done) {
         section_stamp_time(walker, time_of_transfer(walker));
@@ -53,25 +53,25 @@ void walker_stop(struct walker *walker)
  * have added no frame, if it was the lazy binder's. */
 static bool fills_tail_chain(struct walker *walker, const struct node *to)
 {
-    const struct tally *from = walker->departed_from;
+    const struct function_counter *from = walker->departed_from;
     const struct departure *departure = &walker->departure;
-    bool jumps = from && from != to->tally && from->role <= ROLE_STUB && to->takes_jumps &&
+    bool jumps = from && from != to->counter && from->role <= ROLE_STUB && to->takes_jumps &&
                  departure->effect == EFFECT_NONE && !departure->interrupted &&
                  !departure->untraced && walker->tracker.top == walker->tracker.frames;
     if (!jumps)
         walker->tail_calls = 0;
     else if (from->role == ROLE_PLAIN)
         walker->tail_calls++;
-    return walker->tail_calls > MAX_TAIL_CHAIN + 1 && to->tally->role == ROLE_PLAIN;
+    return walker->tail_calls > MAX_TAIL_CHAIN + 1 && to->counter->role == ROLE_PLAIN;
 }
 
 static void start(struct walker *walker, struct node *to)
 {
     const struct departure *departure = &walker->departure;
-    const struct place *place = to->place;
+    const struct node_place *place = to->place;
     section_open(walker);
     section_write_time(walker);
-    if (walker->departed_from == to->tally && departure->next_ip == place->ip &&
+    if (walker->departed_from == to->counter && departure->next_ip == place->ip &&
         (departure->effect == EFFECT_NONE || departure->effect == EFFECT_TRAP)) {
         walker->departure = (struct departure){0};
         walker->departed_from = NULL;
@@ -86,7 +86,7 @@ static void start(struct walker *walker, struct node *to)
                              .at_entry = node_is_entry(to),
                              .adopted = adopted};
         if (adopted)
-            tracker_adopt(&walker->tracker, to->tally, walker->index, walker->ns);
+            tracker_adopt(&walker->tracker, to->counter, walker->index, walker->ns);
         encoder_mark(&walker->encoder, walker->index, MARK_START);
     }
     encoder_reserve(&walker->encoder, 1);
@@ -102,16 +102,16 @@ static void start(struct walker *walker, struct node *to)
 static bool is_regular_jump(const struct tracker *tracker, const struct node *to, bool direct)
 {
     const struct local_frame *top = tracker->top;
-    if (to->tally->role == ROLE_RETURN_THUNK)
+    if (to->counter->role == ROLE_RETURN_THUNK)
         return true;
     if (!tracker_can_jump(tracker, top))
         return false;
     if (to->takes_jumps)
         return true;
-    if (!direct || !top->pops || to->tally->role == ROLE_LAZY_BINDER)
+    if (!direct || !top->pops || to->counter->role == ROLE_LAZY_BINDER)
         return false;
     for (const struct local_frame *frame = top - top->shape.tails; frame < top; frame++)
-        if (frame->tally == to->tally)
+        if (frame->counter == to->counter)
             return false;
     return true;
 }
@@ -131,14 +131,14 @@ static bool is_regular(struct walker *walker, struct node *to, bool taken)
         return false;
     if (taken && block->flow == FLOW_RETURN) {
         const struct local_frame *top = tracker->top;
-        return block->effect == EFFECT_RETURN && top->pops && top->call->tally == to->tally &&
+        return block->effect == EFFECT_RETURN && top->pops && top->call->counter == to->counter &&
                node_link(top->call, false, to);
     }
     if (!(taken && is_coded_as_target(from)) && !node_link(from, taken, to))
         return false;
     if (taken && block->effect != EFFECT_NONE)
         return block->effect == EFFECT_CALL && tracker_has_room(tracker, tracker->top);
-    return to->tally == from->tally ||
+    return to->counter == from->counter ||
            is_regular_jump(tracker, to, !taken || block->flow == FLOW_DIRECT);
 }
 
@@ -154,19 +154,19 @@ static void move_regularly(struct walker *walker, struct node *to, bool taken)
                       ? walker->ns
                       : clock_ns(&walker->recording->clock, encoder->time.tsc);
     if (block->conditional) {
-        pen_outcome(&encoder->pen, taken);
-        pen_spill(&encoder->pen);
+        flow_write_outcome(&encoder->writer, taken);
+        flow_flush(&encoder->writer);
     }
     if (taken && block->flow == FLOW_RETURN) {
-        pen_align(&encoder->pen);
+        flow_align(&encoder->writer);
         tracker->top = tracker_return(tracker, tracker->top, index, ns);
     } else {
         if (taken && is_coded_as_target(from))
             write_target(walker, to);
         if (taken && block->effect == EFFECT_CALL)
-            tracker->top = tracker_call(tracker, tracker->top, from, to->tally, index, ns);
-        else if (to->tally != from->tally)
-            tracker->top = tracker_jump(tracker, tracker->top, to->tally, index, ns);
+            tracker->top = tracker_call(tracker, tracker->top, from, to->counter, index, ns);
+        else if (to->counter != from->counter)
+            tracker->top = tracker_jump(tracker, tracker->top, to->counter, index, ns);
     }
     walker->node = to;
     walker->done = 0;

@@ -1,16 +1,16 @@
 /* The walker's output: opens and closes sections, and writes what is not the path. */
 #include "indexer/decode/walker_state.h"
 
-void harvest_release(struct harvest *harvest)
+void decoded_piece_release(struct decoded_piece *decoded)
 {
-    vec_free(&harvest->sections);
-    vec_free(&harvest->bytes);
-    vec_free(&harvest->log.steps);
-    vec_free(&harvest->log.costs);
-    vec_free(&harvest->log.frames);
-    vec_free(&harvest->log.calls);
-    vec_free(&harvest->log.stubs);
-    arena_free(&harvest->messages);
+    vec_free(&decoded->sections);
+    vec_free(&decoded->bytes);
+    vec_free(&decoded->log.steps);
+    vec_free(&decoded->log.costs);
+    vec_free(&decoded->log.frames);
+    vec_free(&decoded->log.calls);
+    vec_free(&decoded->log.stubs);
+    arena_free(&decoded->messages);
 }
 
 void section_open(struct walker *walker)
@@ -21,7 +21,7 @@ void section_open(struct walker *walker)
     walker->section = (struct section){.thread = walker->thread,
                                        .first_tsc = walker->tsc,
                                        .incidental = true,
-                                       .steps.first = (uint32_t)walker->harvest->log.steps.count};
+                                       .steps.first = (uint32_t)walker->decoded->log.steps.count};
     int32_t cpu = walker->buffer->cpu;
     encoder_begin(&walker->encoder, walker->tsc, cpu < 0 ? UNKNOWN : (uint64_t)cpu);
 }
@@ -47,7 +47,7 @@ struct step *section_step(struct walker *walker, enum step_kind kind)
 static void keep_streams(struct walker *walker, const struct streams *streams)
 {
     struct section *section = &walker->section;
-    struct buffer *bytes = &walker->harvest->bytes;
+    struct buffer *bytes = &walker->decoded->bytes;
     section->offset = bytes->count;
     if (section->instructions >= PACKED_SECTION_INSTRUCTIONS) {
         pack_streams(&walker->compressor, streams, bytes);
@@ -90,11 +90,11 @@ void section_close(struct walker *walker)
     section->last_tsc = walker->encoder.time.tsc;
     section->last_ns = walker->ns;
     section->instructions = walker->index;
-    section->steps.end = (uint32_t)walker->harvest->log.steps.count;
+    section->steps.end = (uint32_t)walker->decoded->log.steps.count;
     const struct streams *streams = encoder_end(&walker->encoder, walker->index);
     section->time_step = typical_time_step(section, streams);
     keep_streams(walker, streams);
-    vec_push(&walker->harvest->sections, *section);
+    vec_push(&walker->decoded->sections, *section);
 
     walker->numbers_before += walker->encoder.targets;
     walker->section_open = false;
@@ -117,10 +117,10 @@ void section_write_time(struct walker *walker)
 
 void section_stamp_time(struct walker *walker, uint64_t tsc)
 {
-    struct time_pen *pen = &walker->encoder.time;
+    struct time_writer *writer = &walker->encoder.time;
     encoder_reserve(&walker->encoder, 1);
-    if (tsc != pen->tsc && walker->index > pen->index)
-        pen_time(pen, walker->index, tsc);
+    if (tsc != writer->tsc && walker->index > writer->index)
+        time_write_step(writer, walker->index, tsc);
 }
 
 void section_write_event(struct walker *walker, struct event event)
@@ -148,7 +148,7 @@ void section_write_held_events(struct walker *walker)
 /* Writes a target that this section has not had. */
 void section_number_target(struct walker *walker, struct node *target)
 {
-    const struct place *place = target->place;
+    const struct node_place *place = target->place;
     target->number =
         walker->numbers_before + encoder_new_target(&walker->encoder, &place->area->region,
                                                     place->ip, place->code->block.isa);

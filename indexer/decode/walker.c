@@ -41,19 +41,20 @@ static struct thread_ref with_pid(const struct walker *walker, struct thread_ref
     return known ? known->ref : thread;
 }
 
-void walker_begin(struct walker *walker, const struct trace_buffer *buffer, struct harvest *harvest)
+void walker_begin(struct walker *walker, const struct trace_buffer *buffer,
+                  struct decoded_piece *decoded)
 {
     if (walker->graph.node_count > MAX_KEPT_NODES || walker->numbers_before > INT32_MAX) {
         graph_reset(&walker->graph);
         walker->numbers_before = 0;
     }
-    *harvest = (struct harvest){0};
-    walker->harvest = harvest;
+    *decoded = (struct decoded_piece){0};
+    walker->decoded = decoded;
     walker->buffer = buffer;
     walker->thread = with_pid(walker, buffer->owner);
     walker->tsc = UNKNOWN;
     walker->ns = 0;
-    tracker_begin(&walker->tracker, &harvest->log);
+    tracker_begin(&walker->tracker, &decoded->log);
     update_view(walker);
 }
 
@@ -92,7 +93,7 @@ void walker_set_time(struct walker *walker, uint64_t tsc)
         return;
     bool first = walker->tsc == UNKNOWN;
     if (!first && tsc < walker->tsc) {
-        walker->harvest->time_corrections++;
+        walker->decoded->time_corrections++;
         return;
     }
     /* A section has a time from its start or not at all. */
@@ -179,8 +180,8 @@ void walker_gap(struct walker *walker, enum event_kind kind, uint64_t ip, uint64
 {
     struct node *continuation = kind == EVENT_LOST_RECORDS ? walker_continuation(walker) : NULL;
     walker_stop(walker);
-    struct harvest *harvest = walker->harvest;
-    struct gap *last = walker->last_gap ? &harvest->log.steps.data[walker->last_gap - 1].gap : NULL;
+    struct decoded_piece *decoded = walker->decoded;
+    struct gap *last = walker->last_gap ? &decoded->log.steps.data[walker->last_gap - 1].gap : NULL;
     if (last && last->event.kind == kind && kind != EVENT_UNKNOWN_PATH) {
         last->count++;
         walker->section.incidental &= walker->incidental;
@@ -195,8 +196,8 @@ void walker_gap(struct walker *walker, enum event_kind kind, uint64_t ip, uint64
     struct event event = {.kind = kind, .tsc = walker->tsc, .ip = ip, .value = value};
     section_write_event(walker, event);
     section_step(walker, STEP_GAP)->gap =
-        (struct gap){event, 1, arena_text(&harvest->messages, message)};
-    walker->last_gap = harvest->log.steps.count;
+        (struct gap){event, 1, arena_text(&decoded->messages, message)};
+    walker->last_gap = decoded->log.steps.count;
     if (continuation)
         walker_follow(walker, continuation, false);
 }

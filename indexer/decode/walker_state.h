@@ -4,7 +4,7 @@
 #define INDEXER_DECODE_WALKER_STATE_H
 
 #include "indexer/calls/tracker.h"
-#include "indexer/decode/harvest.h"
+#include "indexer/decode/decoded_piece.h"
 #include "indexer/decode/walker.h"
 #include "indexer/graph/graph.h"
 #include "store/compress.h"
@@ -19,8 +19,8 @@ struct walker {
 
     /* Not yet told to the stitcher, in case execution simply resumes. */
     struct departure departure;
-    const struct tally *departed_from; /* NULL if it cannot */
-    unsigned tail_calls;               /* in a row, that the stitcher had to make */
+    const struct function_counter *departed_from; /* NULL if it cannot */
+    unsigned tail_calls;                          /* in a row, that the stitcher had to make */
 
     /* Events after a branch wait until it is known whether the branch can be coded. */
     vec(struct event) held;
@@ -35,7 +35,7 @@ struct walker {
     const struct recording *recording;
     const struct trace_buffer *buffer;
     struct thread_ref thread;
-    struct harvest *harvest;
+    struct decoded_piece *decoded;
     struct tracker tracker;
     struct graph graph;
 };
@@ -45,7 +45,7 @@ void walker_destroy(struct walker *walker);
 
 /* Around the decoding of one piece. */
 void walker_begin(struct walker *walker, const struct trace_buffer *buffer,
-                  struct harvest *harvest);
+                  struct decoded_piece *decoded);
 void walker_end(struct walker *walker);
 
 /* As walker_arrive(), with the node looked up, and without ending a full section. */

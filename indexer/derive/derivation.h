@@ -2,7 +2,8 @@
 #ifndef INDEXER_DERIVE_DERIVATION_H
 #define INDEXER_DERIVE_DERIVATION_H
 
-#include "indexer/indexer.h"
+#include "indexer/observer.h"
+#include "indexer/options.h"
 #include "store/replay.h"
 #include "store/writer.h"
 

@@ -159,7 +159,7 @@ bool index_store(struct store *source, const struct range *range,
         !output_lock(&output, options->output, options->force, error))
         return false;
     if (!options->force && holds_other_work(&output)) {
-        error_set(error, false, "%s holds unfinished work; replace it with --force",
+        error_set(error, ERROR_FAILED, "%s holds unfinished work; replace it with --force",
                   output.partial);
         output_unlock(&output);
         return false;

@@ -2,7 +2,8 @@
 #ifndef INDEXER_DERIVE_DERIVE_H
 #define INDEXER_DERIVE_DERIVE_H
 
-#include "indexer/indexer.h"
+#include "indexer/observer.h"
+#include "indexer/options.h"
 #include "store/reader.h"
 
 struct range; /* of store/span.h */

@@ -58,7 +58,7 @@ static struct node *find_node(struct rebuild *rebuild, const struct placed_block
     }
     struct node *node = graph_find_uncached(graph, ip, at->block->isa);
     if (!node)
-        error_set(rebuild->derivation->error, false,
+        error_set(rebuild->derivation->error, ERROR_FAILED,
                   "the binary of module %" PRIu32 " has no instruction at %#" PRIx64, at->module,
                   ip);
     return node;
@@ -72,7 +72,7 @@ static bool open_stack(struct rebuild *rebuild, const struct node *node)
     size_t depth = 0;
     for (; depth < stack.depth; depth++) {
         struct function *function =
-            depth + 1 == stack.depth ? node->tally->function
+            depth + 1 == stack.depth ? node->counter->function
                                      : stored_caller(&rebuild->code, rebuild->thread,
                                                      &stack.frames[depth], node_block(node)->isa);
         if (!function)
@@ -191,17 +191,17 @@ static bool rebuild_chunk(struct rebuild *rebuild, const struct chunk_row *chunk
         .time = see_time, .reach = see_reach};
     if (!replay_load(rebuild->replay, chunk, error))
         return false;
-    struct harvest harvest;
-    walker_begin(rebuild->walker, &rebuild->buffer, &harvest);
+    struct decoded_piece decoded;
+    walker_begin(rebuild->walker, &rebuild->buffer, &decoded);
     walker_set_time(rebuild->walker, chunk->first_tsc);
     rebuild->region = NULL;
     rebuild->reached = NULL;
     bool ok = replay_run(rebuild->replay, UNKNOWN, &observer, error) && !rebuild->failed;
     section_open(rebuild->walker); /* for a time that comes after everything else */
     walker_end(rebuild->walker);
-    for (size_t i = 0; ok && i < harvest.sections.count; i++)
-        stitch_section(&rebuild->stitcher, &rebuild->buffer, &harvest, &harvest.sections.data[i]);
-    harvest_release(&harvest);
+    for (size_t i = 0; ok && i < decoded.sections.count; i++)
+        stitch_section(&rebuild->stitcher, &rebuild->buffer, &decoded, &decoded.sections.data[i]);
+    decoded_piece_release(&decoded);
     return ok && derivation_advance(rebuild->derivation, chunk->instructions);
 }
 

@@ -69,7 +69,7 @@ static void write_target(struct recoder *recoder, const struct placed_block *at,
 {
     uintptr_t number = lasts ? (uintptr_t)map_get(&recoder->targets, (uintptr_t)at) : 0;
     if (number) {
-        pen_target(&recoder->encoder.pen, (uint32_t)number);
+        flow_write_target(&recoder->encoder.writer, (uint32_t)number);
         return;
     }
     number = encoder_new_target(&recoder->encoder, at->region, at->ip, at->block->isa);
@@ -80,7 +80,7 @@ static void write_target(struct recoder *recoder, const struct placed_block *at,
 static void arrive(struct recoder *recoder, const struct placed_block *at, bool lasts)
 {
     const struct placed_block *from = recoder->from;
-    struct pen *pen = &recoder->encoder.pen;
+    struct flow_writer *writer = &recoder->encoder.writer;
     follow_cpu(recoder);
     encoder_reserve(&recoder->encoder, 2);
     recoder->from = NULL;
@@ -91,11 +91,11 @@ static void arrive(struct recoder *recoder, const struct placed_block *at, bool 
         return;
     }
     if (from->block->conditional) {
-        pen_outcome(pen, recoder->taken);
-        pen_spill(pen);
+        flow_write_outcome(writer, recoder->taken);
+        flow_flush(writer);
     }
     if (recoder->taken && from->block->flow == FLOW_RETURN)
-        pen_align(pen);
+        flow_align(writer);
     else if (recoder->taken && block_needs_target(from->block, from->ip, from->region))
         write_target(recoder, at, lasts);
 }
@@ -136,7 +136,7 @@ void recoder_time(struct recoder *recoder, uint64_t tsc)
     follow_gap(recoder);
     recoder->chunk.last_tsc = tsc;
     if (recoder->from)
-        pen_time(&recoder->encoder.time, here(recoder), tsc);
+        time_write_step(&recoder->encoder.time, here(recoder), tsc);
     else
         encoder_mark_time(&recoder->encoder, here(recoder), tsc);
 }

@@ -77,9 +77,10 @@ static struct node *new_node(struct graph *graph, struct area *area, uint64_t ip
     if (graph->node_count % SLAB_NODES == 0)
         vec_push(&graph->slabs, alloc_huge_pages(HUGE_PAGE_BYTES));
     struct node *node = &(*vec_last(&graph->slabs))[graph->node_count++ % SLAB_NODES];
-    struct place *place = arena_alloc(&graph->arena, sizeof *place);
-    *place = (struct place){ip, code, area};
-    *node = (struct node){.tally = tracker_tally(graph->tracker, code->function), .place = place};
+    struct node_place *place = arena_alloc(&graph->arena, sizeof *place);
+    *place = (struct node_place){ip, code, area};
+    *node =
+        (struct node){.counter = tracker_counter(graph->tracker, code->function), .place = place};
     for (uint64_t at = ip; node->count < code->block.count && region_holds(&area->region, at);)
         at += code->sizes[node->count++];
     node->quick_count = node->count;
@@ -92,7 +93,7 @@ static struct node *new_node(struct graph *graph, struct area *area, uint64_t ip
 /* Threads or stacks change there, so the fast ways must never lead to one. */
 static bool switches_tasks(const struct node *node)
 {
-    return (node->tally->role == ROLE_TASK_SWITCH && node_is_entry(node)) ||
+    return (node->counter->role == ROLE_TASK_SWITCH && node_is_entry(node)) ||
            node_enters_scheduler(node);
 }
 
@@ -128,7 +129,7 @@ bool node_link(struct node *from, bool taken, struct node *to)
         return true;
     from->next[taken] = to;
     bool takes_atom = from->exit == EXIT_JUMP && block->isa >= ISA_A64;
-    if ((from->exit == EXIT_CONDITIONAL || takes_atom) && to->tally == from->tally)
+    if ((from->exit == EXIT_CONDITIONAL || takes_atom) && to->counter == from->counter)
         from->quick[taken] = to;
     return true;
 }

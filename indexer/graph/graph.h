@@ -17,7 +17,7 @@ struct area {
     struct map nodes; /* by address and ISA */
 };
 
-struct place {
+struct node_place {
     uint64_t ip;
     const struct code_block *code;
     struct area *area;
@@ -44,8 +44,8 @@ struct node {
      * can include direct jumps, and takes `quick_count` instructions. */
     struct node *quick[2];
     struct node *next[2]; /* at the next address, and at the direct target */
-    struct tally *tally;
-    const struct place *place;
+    struct function_counter *counter;
+    const struct node_place *place;
     uint32_t number; /* as a target, counted over all sections */
     uint16_t quick_count;
     uint8_t count; /* fewer than the block's where the area ends inside it */

@@ -100,11 +100,13 @@ static void index_segments(struct binary *binary)
 {
     vec_each (segment, &binary->segments) {
         uint64_t address = segment->address, offset = segment->offset, size = segment->size;
-        vec_push(&binary->offsets, (struct span){address, address + size, offset - address});
-        vec_push(&binary->addresses, (struct span){offset, offset + size, address - offset});
+        vec_push(&binary->offsets,
+                 (struct interval_entry){address, address + size, offset - address});
+        vec_push(&binary->addresses,
+                 (struct interval_entry){offset, offset + size, address - offset});
     }
-    spans_seal(&binary->offsets);
-    spans_seal(&binary->addresses);
+    interval_map_seal(&binary->offsets);
+    interval_map_seal(&binary->addresses);
 }
 
 void binary_place_by_address(struct binary *binary)
@@ -289,10 +291,10 @@ struct bytes binary_bytes_at(const struct binary *binary, uint64_t address)
     return bytes_of(NULL, 0);
 }
 
-static uint64_t convert(const struct spans *distances, uint64_t position)
+static uint64_t convert(const struct interval_map *distances, uint64_t position)
 {
-    const struct span *span = spans_find(distances, position, NULL);
-    return span ? position + span->value : UNKNOWN;
+    const struct interval_entry *entry = interval_map_find(distances, position, NULL);
+    return entry ? position + entry->value : UNKNOWN;
 }
 
 uint64_t binary_offset(const struct binary *binary, uint64_t address)

@@ -4,8 +4,8 @@
 
 #include <gelf.h>
 
+#include "indexer/image/interval_map.h"
 #include "indexer/image/module.h"
-#include "indexer/image/spans.h"
 #include "store/base/bytes.h"
 
 struct section {
@@ -25,8 +25,9 @@ struct binary {
     vec(struct section) sections; /* by their index */
     vec(GElf_Phdr) program;
     vec(struct segment) segments;
-    struct spans offsets, addresses; /* of code, by address and by offset: what to add to get one */
-    struct spans unlinked;           /* offsets of branch targets that only the loader knew */
+    struct interval_map offsets,
+        addresses;                /* of code, by address and by offset: what to add to get one */
+    struct interval_map unlinked; /* offsets of branch targets that only the loader knew */
 };
 
 struct symbol_table {

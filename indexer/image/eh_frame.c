@@ -115,7 +115,7 @@ static void add_entry(struct unwind_table *table, const struct binary *binary,
         call_sites = read_pointer(area, &extra, format->call_sites_encoding);
     if (entry->overrun || start == UNKNOWN || !size || size > binary->size - start)
         return;
-    vec_push(&table->by_offset, (struct span){start, start + size, table->entries.count});
+    vec_push(&table->by_offset, (struct interval_entry){start, start + size, table->entries.count});
     vec_push(
         &table->entries,
         (struct unwind_entry){{start, start + size}, call_sites, changes_frame(bytes_u8(entry))});
@@ -144,14 +144,14 @@ void unwind_table_read(struct unwind_table *table, const struct binary *binary)
         }
     }
     map_free_all(&formats);
-    spans_seal(&table->by_offset);
+    interval_map_seal(&table->by_offset);
 }
 
 uint64_t unwind_landing_pad(const struct unwind_table *table, const struct binary *binary,
                             uint64_t offset)
 {
-    const struct span *span = spans_find(&table->by_offset, offset, NULL);
-    const struct unwind_entry *entry = span ? &table->entries.data[span->value] : NULL;
+    const struct interval_entry *found = interval_map_find(&table->by_offset, offset, NULL);
+    const struct unwind_entry *entry = found ? &table->entries.data[found->value] : NULL;
     if (!entry || !entry->call_sites)
         return UNKNOWN;
     struct area area = {binary_bytes_at(binary, entry->call_sites), entry->call_sites,

@@ -12,7 +12,7 @@ struct unwind_entry {
 
 struct unwind_table {
     vec(struct unwind_entry) entries; /* in the order in which the compiler wrote them */
-    struct spans by_offset;           /* the value is an index of `entries` */
+    struct interval_map by_offset;    /* the value is an index of `entries` */
 };
 
 void unwind_table_read(struct unwind_table *table, const struct binary *binary);

@@ -32,10 +32,10 @@ struct swept {
 
 struct functions {
     const struct module *module;
-    struct spans sections; /* of code */
+    struct interval_map sections; /* of code */
     struct plt plt;
     struct symbols symbols;
-    struct spans named; /* the value is the offset of the symbol */
+    struct interval_map named; /* the value is the offset of the symbol */
     struct unwind_table unwind;
     bool sweep_all;
     struct swept swept[ISA_COUNT];
@@ -52,30 +52,31 @@ struct functions {
 static void find_sections(struct functions *functions)
 {
     const struct module_contents *contents = functions->module->contents;
-    struct spans *sections = &functions->sections;
+    struct interval_map *sections = &functions->sections;
     const struct binary *binary = contents->binary;
     if (binary && binary->elf) {
         vec_each (section, &binary->sections) {
             struct bytes code = section_bytes(binary, section);
             uint64_t start = section->header.sh_offset;
             if (section_is_code(section) && bytes_left(&code))
-                vec_push(sections, (struct span){start, start + bytes_left(&code), 0});
+                vec_push(sections, (struct interval_entry){start, start + bytes_left(&code), 0});
         }
         if (!sections->count) {
             vec_each (segment, &binary->addresses)
                 vec_push(sections, *segment);
         }
     } else {
-        vec_push(sections, (struct span){contents->offset, contents->offset + contents->size, 0});
+        vec_push(sections,
+                 (struct interval_entry){contents->offset, contents->offset + contents->size, 0});
     }
-    spans_seal(sections);
+    interval_map_seal(sections);
 }
 
 /* A symbol without a size reaches to whatever comes next. Inside another function, one without a
  * type is only a label. */
 static void place_symbols(struct functions *functions)
 {
-    struct spans *named = &functions->named;
+    struct interval_map *named = &functions->named;
     const struct symbol *all = functions->symbols.all.data;
     size_t count = functions->symbols.all.count, open = SIZE_MAX;
     uint64_t covered = 0;
@@ -87,12 +88,13 @@ static void place_symbols(struct functions *functions)
             typed |= all[i].type != STT_NOTYPE;
         }
         struct interval range = {0, UINT64_MAX};
-        spans_find(&functions->sections, start, &range);
+        interval_map_find(&functions->sections, start, &range);
         if (size) {
             range.end = MIN_OF(range.end, start + size);
             covered = MAX_OF(covered, range.end);
         } else {
-            const struct span *unwound = spans_find(&functions->unwind.by_offset, start, &range);
+            const struct interval_entry *unwound =
+                interval_map_find(&functions->unwind.by_offset, start, &range);
             if (!typed && (start < covered || (unwound && unwound->start != start)))
                 continue;
             if (start < covered)
@@ -101,16 +103,16 @@ static void place_symbols(struct functions *functions)
         if (open != SIZE_MAX)
             named->data[open].end = MIN_OF(named->data[open].end, start);
         open = size ? SIZE_MAX : named->count;
-        vec_push(named, (struct span){start, range.end, start});
+        vec_push(named, (struct interval_entry){start, range.end, start});
     }
-    spans_seal(named);
+    interval_map_seal(named);
 }
 
-static uint64_t total_size(const struct spans *spans)
+static uint64_t total_size(const struct interval_map *intervals)
 {
     uint64_t size = 0;
-    vec_each (span, spans)
-        size += span->end - span->start;
+    vec_each (entry, intervals)
+        size += entry->end - entry->start;
     return size;
 }
 
@@ -218,7 +220,7 @@ static struct named_function *function_with_entry(struct functions *functions, u
         return named;
     named = arena_alloc(&functions->memory, sizeof *named);
     named->function = (struct function){.module = functions->module, .offset = entry};
-    const struct span *stub = spans_find(&functions->plt.by_offset, entry, NULL);
+    const struct interval_entry *stub = interval_map_find(&functions->plt.by_offset, entry, NULL);
     if (stub)
         describe_stub(functions, &functions->plt.stubs.data[stub->value], named);
     else
@@ -232,17 +234,19 @@ static struct named_function *function_with_entry(struct functions *functions, u
 static uint64_t unnamed_part_entry(const struct functions *functions, uint64_t start)
 {
     const struct module_contents *contents = functions->module->contents;
-    const struct span *span = spans_find(&functions->unwind.by_offset, start, NULL);
-    if (!span || !span->value || span->start != start)
+    const struct interval_entry *entry =
+        interval_map_find(&functions->unwind.by_offset, start, NULL);
+    if (!entry || !entry->value || entry->start != start)
         return start;
-    const struct unwind_entry *part = &functions->unwind.entries.data[span->value];
+    const struct unwind_entry *part = &functions->unwind.entries.data[entry->value];
     struct interval parent = part[-1].code;
     /* Inline functions move too. They are aligned and padded, while cold parts are packed. */
     bool packed = start % FUNCTION_ALIGNMENT ||
                   (part->code.end % FUNCTION_ALIGNMENT &&
-                   spans_find(&functions->unwind.by_offset, part->code.end, NULL));
+                   interval_map_find(&functions->unwind.by_offset, part->code.end, NULL));
     bool moved = start < parent.start && (packed || part->mid_frame);
-    if ((!moved && !part->mid_frame) || spans_find(&functions->plt.by_offset, parent.start, NULL))
+    if ((!moved && !part->mid_frame) ||
+        interval_map_find(&functions->plt.by_offset, parent.start, NULL))
         return start;
     unsigned machine = contents->binary->header.e_machine;
     enum isa isa = machine == EM_X86_64 ? ISA_X86_64 : machine == EM_386 ? ISA_X86_32 : ISA_A64;
@@ -327,14 +331,14 @@ static struct named_function *find_function(struct functions *functions, uint64_
                                             enum isa isa, struct interval *same)
 {
     *same = (struct interval){0, UINT64_MAX};
-    const struct span *span = spans_find(&functions->plt.by_offset, offset, same);
-    if (span)
-        return function_with_entry(functions, functions->plt.stubs.data[span->value].offset);
-    if ((span = spans_find(&functions->named, offset, same)))
-        return owner_of_part(functions, span->value);
-    if ((span = spans_find(&functions->unwind.by_offset, offset, same)))
-        return owner_of_part(functions, functions->unwind.entries.data[span->value].code.start);
-    spans_find(&functions->sections, offset, same);
+    const struct interval_entry *entry = interval_map_find(&functions->plt.by_offset, offset, same);
+    if (entry)
+        return function_with_entry(functions, functions->plt.stubs.data[entry->value].offset);
+    if ((entry = interval_map_find(&functions->named, offset, same)))
+        return owner_of_part(functions, entry->value);
+    if ((entry = interval_map_find(&functions->unwind.by_offset, offset, same)))
+        return owner_of_part(functions, functions->unwind.entries.data[entry->value].code.start);
+    interval_map_find(&functions->sections, offset, same);
     return function_with_entry(functions, entry_in_gap(functions, offset, isa, same));
 }
 
@@ -361,12 +365,12 @@ uint64_t module_try_size(const struct module *module, uint64_t offset)
 {
     struct functions *functions = lock_functions(module);
     struct module_contents *contents = functions->module->contents;
-    const struct span *span = spans_find(&functions->named, offset, NULL);
+    const struct interval_entry *entry = interval_map_find(&functions->named, offset, NULL);
     const struct symbol *symbol =
-        span ? aliases_best(symbols_at(&functions->symbols, span->value)) : NULL;
+        entry ? aliases_best(symbols_at(&functions->symbols, entry->value)) : NULL;
     uint64_t size = 0;
     if (symbol && !strncmp(symbol->name, "caml", 4))
-        size = ocaml_try_size(contents_bytes(contents, (struct interval){span->value, offset}),
+        size = ocaml_try_size(contents_bytes(contents, (struct interval){entry->value, offset}),
                               contents->binary->header.e_machine);
     pthread_mutex_unlock(&contents->lock);
     return size;

@@ -20,7 +20,7 @@ struct unit {
     Dwarf_Die die;
     const char *folder;
     vec(struct scope) scopes;
-    struct spans innermost; /* by address; the value is an index of `scopes`, or NO_SCOPE */
+    struct interval_map innermost; /* by address; the value is an index of `scopes`, or NO_SCOPE */
 };
 
 struct lines {
@@ -29,7 +29,7 @@ struct lines {
     struct dwarf_file file, shared;
     /* Units by address; the value is the offset of the unit's entry. .debug_aranges is optional
      * for each unit, so those that it does not list are read too, when an address is not in it. */
-    struct spans listed, unlisted;
+    struct interval_map listed, unlisted;
     bool unlisted_read;
     struct map units;     /* by the offset of their entry */
     struct map texts;     /* by text_key() */
@@ -84,19 +84,20 @@ static const struct source_location *intern_location(struct lines *lines, const 
 }
 
 /* A linker leaves the ranges of the functions that it dropped at address 0 or -1. */
-static void add_range(const struct lines *lines, struct spans *spans, struct span span)
+static void add_range(const struct lines *lines, struct interval_map *intervals,
+                      struct interval_entry entry)
 {
-    if (span.start < span.end && binary_offset(lines->code, span.start) != UNKNOWN &&
-        (span.start || lines->code->header.e_type != ET_DYN))
-        vec_push(spans, span);
+    if (entry.start < entry.end && binary_offset(lines->code, entry.start) != UNKNOWN &&
+        (entry.start || lines->code->header.e_type != ET_DYN))
+        vec_push(intervals, entry);
 }
 
-static void add_ranges(const struct lines *lines, struct spans *spans, Dwarf_Die *die,
+static void add_ranges(const struct lines *lines, struct interval_map *intervals, Dwarf_Die *die,
                        uint64_t value)
 {
     Dwarf_Addr base, start, end;
     for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
-        add_range(lines, spans, (struct span){start, end, value});
+        add_range(lines, intervals, (struct interval_entry){start, end, value});
 }
 
 static void read_listed_units(struct lines *lines)
@@ -110,16 +111,16 @@ static void read_listed_units(struct lines *lines)
         Dwarf_Word size;
         Dwarf_Off unit;
         if (!dwarf_getarangeinfo(dwarf_onearange(ranges, i), &start, &size, &unit))
-            add_range(lines, &lines->listed, (struct span){start, start + size, unit});
+            add_range(lines, &lines->listed, (struct interval_entry){start, start + size, unit});
     }
-    spans_seal(&lines->listed);
+    interval_map_seal(&lines->listed);
 }
 
 static void read_unlisted_units(struct lines *lines)
 {
     struct map listed = {0};
-    vec_each (span, &lines->listed)
-        map_put(&listed, span->value, span);
+    vec_each (entry, &lines->listed)
+        map_put(&listed, entry->value, entry);
     size_t header;
     for (Dwarf_Off at = 0, next;
          !dwarf_nextcu(lines->file.dwarf, at, &next, &header, NULL, NULL, NULL); at = next) {
@@ -128,7 +129,7 @@ static void read_unlisted_units(struct lines *lines)
             add_ranges(lines, &lines->unlisted, &die, at + header);
     }
     map_free(&listed);
-    spans_seal(&lines->unlisted);
+    interval_map_seal(&lines->unlisted);
     lines->unlisted_read = true;
 }
 
@@ -192,25 +193,25 @@ static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
 }
 
-/* Narrows `same` as spans_find() does. */
+/* Narrows `same` as interval_map_find() does. */
 static struct unit *find_unit(struct lines *lines, uint64_t address, struct interval *same)
 {
-    const struct span *span = spans_find(&lines->listed, address, same);
-    if (!span && !lines->unlisted_read)
+    const struct interval_entry *entry = interval_map_find(&lines->listed, address, same);
+    if (!entry && !lines->unlisted_read)
         read_unlisted_units(lines);
-    if (!span && !(span = spans_find(&lines->unlisted, address, same)))
+    if (!entry && !(entry = interval_map_find(&lines->unlisted, address, same)))
         return NULL;
-    struct unit *unit = map_get(&lines->units, span->value);
+    struct unit *unit = map_get(&lines->units, entry->value);
     Dwarf_Die die;
-    if (unit || !dwarf_offdie(lines->file.dwarf, span->value, &die))
+    if (unit || !dwarf_offdie(lines->file.dwarf, entry->value, &die))
         return unit;
     unit = alloc_zeroed(1, sizeof *unit);
     unit->die = die;
     unit->folder = text_attribute(&die, DW_AT_comp_dir);
     bool is_rust = number_attribute(&die, DW_AT_language) == DW_LANG_Rust;
     read_scopes(lines, unit, &die, (struct nesting){.scope = NO_SCOPE, .types_hold_code = is_rust});
-    spans_seal(&unit->innermost);
-    map_put(&lines->units, span->value, unit);
+    interval_map_seal(&unit->innermost);
+    map_put(&lines->units, entry->value, unit);
     return unit;
 }
 
@@ -254,7 +255,7 @@ static uint64_t row_address(Dwarf_Lines *rows, size_t index)
     return address;
 }
 
-/* Narrows `same` as spans_find() does, which dwarf_getsrc_die() could not. */
+/* Narrows `same` as interval_map_find() does, which dwarf_getsrc_die() could not. */
 static Dwarf_Line *find_row(struct unit *unit, uint64_t address, struct interval *same)
 {
     Dwarf_Lines *rows;
@@ -283,15 +284,16 @@ static const struct source_location *find_location(struct lines *lines, uint64_t
     struct interval same = {0, UINT64_MAX};
     struct unit *unit = find_unit(lines, address, &same);
     Dwarf_Line *row = unit ? find_row(unit, address, &same) : NULL;
-    const struct span *span = unit ? spans_find(&unit->innermost, address, &same) : NULL;
+    const struct interval_entry *entry =
+        unit ? interval_map_find(&unit->innermost, address, &same) : NULL;
     *end = same.end;
     const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
     int line;
     /* Line 0 marks code that belongs to no line. It is still in its inlined function. */
-    if (!file || dwarf_lineno(row, &line) || (!line && !span))
+    if (!file || dwarf_lineno(row, &line) || (!line && !entry))
         return NULL;
     return intern_location(lines, intern_path(lines, unit, file), (uint32_t)line,
-                           resolve_scope(lines, unit, span ? (ptrdiff_t)span->value : NO_SCOPE));
+                           resolve_scope(lines, unit, entry ? (ptrdiff_t)entry->value : NO_SCOPE));
 }
 
 static struct lines *lines_create(const struct module *module)

@@ -285,7 +285,7 @@ static struct bytes newest_bytes(const struct module *module, struct interval ra
 {
     for (; module; module = module->contents->base) {
         const struct module_contents *contents = module->contents;
-        if (contents->binary && spans_find(&contents->binary->unlinked, range.start, &range))
+        if (contents->binary && interval_map_find(&contents->binary->unlinked, range.start, &range))
             break;
         if (range.start - contents->offset < contents->size)
             return contents_bytes(contents, range);

@@ -75,7 +75,8 @@ static struct stub *add_stub(struct reader *reader, size_t position, uint64_t sl
         name_stub(reader->binary, &reader->slots.data[after - 1], &stub);
     struct plt *plt = reader->plt;
     vec_push(&plt->by_offset,
-             (struct span){stub.offset, header->sh_offset + header->sh_size, plt->stubs.count});
+             (struct interval_entry){stub.offset, header->sh_offset + header->sh_size,
+                                     plt->stubs.count});
     vec_push(&plt->stubs, stub);
     return vec_last(&plt->stubs);
 }
@@ -208,7 +209,7 @@ void plt_read(struct plt *plt, const struct binary *binary)
             read_x86(&reader);
     }
     vec_free(&reader.slots);
-    spans_seal(&plt->by_offset);
+    interval_map_seal(&plt->by_offset);
 }
 
 void plt_free(struct plt *plt)

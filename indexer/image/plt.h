@@ -13,7 +13,7 @@ struct stub {
 
 struct plt {
     vec(struct stub) stubs;
-    struct spans by_offset; /* the value is an index of `stubs` */
+    struct interval_map by_offset; /* the value is an index of `stubs` */
 };
 
 void plt_read(struct plt *plt, const struct binary *binary);

@@ -77,7 +77,7 @@ static void link_branch(struct binary *binary, const struct fixup *fixup)
     uint32_t word = (uint32_t)(fixup->target - fixup->address);
     if (!fixup->target_is_resident || binary_word_size(binary) != 8) {
         uint64_t offset = (uint64_t)(fixup->place - binary->bytes);
-        vec_push(&binary->unlinked, (struct span){offset, offset + sizeof word, 0});
+        vec_push(&binary->unlinked, (struct interval_entry){offset, offset + sizeof word, 0});
         return;
     }
     if (binary->header.e_machine == EM_AARCH64)
@@ -104,7 +104,7 @@ void relocatable_link(struct binary *binary)
                 link_branch(binary, &fixup);
         }
     }
-    spans_seal(&binary->unlinked);
+    interval_map_seal(&binary->unlinked);
 }
 
 /* The bytes that an absolute relocation fills; 0 for any other. */

@@ -117,15 +117,16 @@ static char *find_in_folder(const char *folder, struct error *error)
     int count = scandir(folder, &entries, is_related, compare_entries);
     char *path = NULL;
     if (count < 0)
-        error_set(error, false, "%s: %s", folder, strerror(errno));
+        error_set(error, ERROR_FAILED, "%s: %s", folder, strerror(errno));
     else if (!count)
-        error_set(error, false,
+        error_set(error, ERROR_FAILED,
                   "%s: not a recording; the folder has no snapshot.ini (Arm), "
                   "trace.json (LLDB), data (perf --kcore) or perf.data",
                   folder);
     else if (count > 1 && preference(entries[0]->d_name) == preference(entries[1]->d_name))
-        error_set(error, false, "%s: holds both %s and %s; name the file that describes the trace",
-                  folder, entries[0]->d_name, entries[1]->d_name);
+        error_set(error, ERROR_FAILED,
+                  "%s: holds both %s and %s; name the file that describes the trace", folder,
+                  entries[0]->d_name, entries[1]->d_name);
     else
         path = text_format("%s%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
                            entries[0]->d_name, entries[0]->d_type == DT_DIR ? "/data" : "");

@@ -152,7 +152,7 @@ static bool check_text(const struct source *source, const char *text, struct err
 char *source_text(const struct source *source, struct error *error)
 {
     if (source->size > MAX_DESCRIPTION_BYTES) {
-        error_set(error, false, "%s: a description may have %d MiB at most", source->path,
+        error_set(error, ERROR_FAILED, "%s: a description may have %d MiB at most", source->path,
                   MAX_DESCRIPTION_BYTES >> 20);
         return NULL;
     }

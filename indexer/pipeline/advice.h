@@ -2,7 +2,8 @@
 #ifndef INDEXER_PIPELINE_ADVICE_H
 #define INDEXER_PIPELINE_ADVICE_H
 
-#include "indexer/indexer.h"
+#include "indexer/observer.h"
+#include "indexer/options.h"
 #include "store/database.h"
 
 /* Before the work. Fails only if --debuginfod cannot be honoured. */

@@ -115,9 +115,9 @@ static enum partial_state examine(struct job *job, struct error *error)
     if (column_u64(row, 0) == UNKNOWN)
         state = PARTIAL_EMPTY;
     else if (!is_same_input(job, column_text(row, 1), column_u64(row, 2)))
-        error_set(error, false, "the input has changed");
+        error_set(error, ERROR_FAILED, "the input has changed");
     else if (column_u64(row, 0) != order->key)
-        error_set(error, false, "the options, the binaries or tracedb itself have changed");
+        error_set(error, ERROR_FAILED, "the options, the binaries or tracedb itself have changed");
     else
         state = PARTIAL_OF_THIS_JOB;
     job->finished = state == PARTIAL_OF_THIS_JOB && column_u64(row, 3) == 1;

@@ -14,7 +14,7 @@ pid_t child_start(struct error *error)
     fflush(NULL);
     pid_t parent = getpid(), child = fork();
     if (child < 0)
-        error_set(error, false, "cannot start the decoder: %s", strerror(errno));
+        error_set(error, ERROR_FAILED, "cannot start the decoder: %s", strerror(errno));
     if (!child) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (getppid() != parent)

@@ -2,7 +2,8 @@
 #ifndef INDEXER_PIPELINE_JOB_H
 #define INDEXER_PIPELINE_JOB_H
 
-#include "indexer/indexer.h"
+#include "indexer/observer.h"
+#include "indexer/options.h"
 #include "indexer/pipeline/identity.h"
 #include "indexer/pipeline/merge.h"
 #include "indexer/pipeline/output.h"

@@ -2,7 +2,7 @@
 
 static void close_piece(struct open_piece *open)
 {
-    harvest_release(&open->harvest);
+    decoded_piece_release(&open->decoded);
     free(open);
 }
 
@@ -44,25 +44,25 @@ static struct open_piece *heap_take(struct merge *merge)
 
 static void queue_next_section(struct merge *merge, struct open_piece *open)
 {
-    if (open->section >= open->harvest.sections.count) {
+    if (open->section >= open->decoded.sections.count) {
         close_piece(open);
         return;
     }
-    uint64_t tsc = open->harvest.sections.data[open->section].first_tsc;
+    uint64_t tsc = open->decoded.sections.data[open->section].first_tsc;
     if (tsc != UNKNOWN)
         open->tsc = MAX_OF(open->tsc, MIN_OF(tsc, merge->plan->pieces.data[open->piece].next_tsc));
     heap_add(merge, open);
 }
 
 static void count_piece(struct totals *totals, const struct piece *piece,
-                        const struct harvest *harvest)
+                        const struct decoded_piece *decoded)
 {
     uint64_t bytes = piece->end - piece->start;
-    uint64_t decoded = bytes - MIN_OF(bytes, harvest->skipped_bytes);
+    uint64_t understood = bytes - MIN_OF(bytes, decoded->skipped_bytes);
     totals->bytes += bytes;
-    totals->decoded_bytes += decoded;
-    totals->fast_path_bytes += harvest->on_fast_path ? decoded : 0;
-    totals->time_corrections += harvest->time_corrections;
+    totals->decoded_bytes += understood;
+    totals->fast_path_bytes += decoded->on_fast_path ? understood : 0;
+    totals->time_corrections += decoded->time_corrections;
 }
 
 bool merge_next_piece(struct merge *merge, struct workers *workers, struct error *error)
@@ -71,19 +71,19 @@ bool merge_next_piece(struct merge *merge, struct workers *workers, struct error
     struct open_piece *open = alloc_zeroed(1, sizeof *open);
     open->piece = merge->collected++;
     open->tsc = pieces[open->piece].piece.tsc;
-    if (!workers_collect(workers, &open->harvest, error)) {
+    if (!workers_collect(workers, &open->decoded, error)) {
         close_piece(open);
         return false;
     }
-    count_piece(&merge->stitcher->totals, &pieces[open->piece].piece, &open->harvest);
+    count_piece(&merge->stitcher->totals, &pieces[open->piece].piece, &open->decoded);
     queue_next_section(merge, open);
 
     bool last = merge->collected == merge->plan->pieces.count;
     while (merge->heap.count &&
            (last || merge->heap.data[0]->tsc <= pieces[merge->collected].piece.tsc)) {
         open = heap_take(merge);
-        stitch_section(merge->stitcher, pieces[open->piece].piece.buffer, &open->harvest,
-                       &open->harvest.sections.data[open->section++]);
+        stitch_section(merge->stitcher, pieces[open->piece].piece.buffer, &open->decoded,
+                       &open->decoded.sections.data[open->section++]);
         queue_next_section(merge, open);
     }
     return true;
@@ -97,7 +97,7 @@ void merge_save(const struct merge *merge, struct buffer *out)
         buffer_varint(out, (*open)->piece);
         buffer_varint(out, (*open)->section);
         buffer_varint(out, (*open)->tsc);
-        buffer_varint(out, (*open)->harvest.given_up);
+        buffer_varint(out, (*open)->decoded.given_up);
     }
 }
 
@@ -109,7 +109,7 @@ void merge_restore(struct merge *merge, struct bytes *in)
         open->piece = bytes_varint(in);
         open->section = bytes_varint(in);
         open->tsc = bytes_varint(in);
-        open->harvest.given_up = bytes_varint(in);
+        open->decoded.given_up = bytes_varint(in);
         heap_add(merge, open);
     }
 }
@@ -117,9 +117,9 @@ void merge_restore(struct merge *merge, struct bytes *in)
 /* The piece has crashed the decoder since the checkpoint, and what is left of it is a gap. */
 static void skip_stitched_time(struct open_piece *open)
 {
-    const struct section *sections = open->harvest.sections.data;
+    const struct section *sections = open->decoded.sections.data;
     open->section = 0;
-    while (open->section + 1 < open->harvest.sections.count &&
+    while (open->section + 1 < open->decoded.sections.count &&
            sections[open->section + 1].first_tsc <= open->tsc)
         open->section++;
 }
@@ -128,12 +128,12 @@ bool merge_reopen(struct merge *merge, struct workers *workers, struct error *er
 {
     vec_each (item, &merge->heap) {
         struct open_piece *open = *item;
-        bool was_given_up = open->harvest.given_up;
-        if (!workers_decode(workers, open->piece, was_given_up, &open->harvest, error))
+        bool was_given_up = open->decoded.given_up;
+        if (!workers_decode(workers, open->piece, was_given_up, &open->decoded, error))
             return false;
-        if (open->harvest.given_up && !was_given_up)
+        if (open->decoded.given_up && !was_given_up)
             skip_stitched_time(open);
-        if (open->section >= open->harvest.sections.count)
+        if (open->section >= open->decoded.sections.count)
             return fail(error, "the trace decodes differently than before the checkpoint");
     }
     return true;

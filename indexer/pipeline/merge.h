@@ -10,7 +10,7 @@
 struct open_piece {
     size_t piece, section;
     uint64_t tsc; /* of that section, kept within the piece's times */
-    struct harvest harvest;
+    struct decoded_piece decoded;
 };
 
 struct merge {
@@ -25,7 +25,8 @@ void merge_release(struct merge *merge);
 /* Collects one more piece, and stitches every section that no later piece can precede. */
 bool merge_next_piece(struct merge *merge, struct workers *workers, struct error *error);
 
-/* A checkpoint keeps no harvests: after restoring, merge_reopen() decodes the open pieces again. */
+/* A checkpoint keeps no decoded pieces: after restoring, merge_reopen() decodes the open pieces
+ * again. */
 void merge_save(const struct merge *merge, struct buffer *out);
 void merge_restore(struct merge *merge, struct bytes *in);
 bool merge_reopen(struct merge *merge, struct workers *workers, struct error *error);

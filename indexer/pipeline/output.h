@@ -3,7 +3,8 @@
 #ifndef INDEXER_PIPELINE_OUTPUT_H
 #define INDEXER_PIPELINE_OUTPUT_H
 
-#include "indexer/indexer.h"
+#include "indexer/observer.h"
+#include "indexer/options.h"
 #include "store/writer.h"
 
 struct output {

@@ -22,11 +22,11 @@ static struct etm_stretch *unaligned_settings(const struct trace_buffer *buffer,
                : NULL;
 }
 
-static void add_harvest(struct fit *fit, const struct harvest *harvest)
+static void add_piece(struct fit *fit, const struct decoded_piece *decoded)
 {
-    vec_each (section, &harvest->sections)
+    vec_each (section, &decoded->sections)
         fit->instructions += section->instructions;
-    vec_each (step, &harvest->log.steps) {
+    vec_each (step, &decoded->log.steps) {
         if (step->kind != STEP_GAP)
             continue;
         fit->gaps += step->gap.count;
@@ -45,16 +45,16 @@ static _Noreturn void try_in_child(struct recording *recording, const char *file
         if (!settings)
             continue;
         struct stretch *stretch = buffer->stretches.data;
-        struct harvest harvest;
+        struct decoded_piece decoded;
         struct error ignored;
         settings->missed_bytes = (uint8_t)(2 * way);
         stretch->size = MIN_OF(stretch->size, sample_bytes);
-        walker_begin(walker, buffer, &harvest);
+        walker_begin(walker, buffer, &decoded);
         etm_decoder.decode(recording, &(struct piece){buffer, stretch, .end = stretch->size},
                            walker, &ignored);
         walker_end(walker);
-        add_harvest(&fit, &harvest);
-        harvest_release(&harvest);
+        add_piece(&fit, &decoded);
+        decoded_piece_release(&decoded);
     }
     *result = fit;
     _exit(EXIT_SUCCESS);

@@ -2,7 +2,8 @@
 #ifndef INDEXER_PIPELINE_REPLACE_H
 #define INDEXER_PIPELINE_REPLACE_H
 
-#include "indexer/indexer.h"
+#include "indexer/observer.h"
+#include "indexer/options.h"
 #include "store/writer.h"
 
 /* The file that `path` leads to through symbolic links, which need not exist. The caller frees. */

@@ -88,7 +88,7 @@ static struct stitched_thread *thread_of(struct stitcher *stitcher,
         return thread;
     if (stitcher->threads.count == MAX_THREADS) {
         stitcher->writer->failed = true;
-        error_set(&stitcher->writer->error, false, "the trace has more than %d threads",
+        error_set(&stitcher->writer->error, ERROR_FAILED, "the trace has more than %d threads",
                   MAX_THREADS);
         return NULL;
     }
@@ -174,11 +174,11 @@ static void record_gap(struct stitcher *stitcher, struct stitched_thread *thread
 }
 
 static void apply_steps(struct stitcher *stitcher, struct stitched_thread *thread,
-                        const struct harvest *harvest, const struct section *section)
+                        const struct decoded_piece *decoded, const struct section *section)
 {
-    const struct call_log *log = &harvest->log;
+    const struct call_log *log = &decoded->log;
     const struct section *last = section;
-    while (last->runs_on && last < vec_last(&harvest->sections) &&
+    while (last->runs_on && last < vec_last(&decoded->sections) &&
            last < section + SECTIONS_LOOKED_AHEAD && last[1].thread.tid == section->thread.tid)
         last++;
     uint64_t first_index = thread->record.instructions;
@@ -229,7 +229,7 @@ static void keep_streams(struct stitcher *stitcher, struct stitched_thread *thre
 }
 
 void stitch_section(struct stitcher *stitcher, const struct trace_buffer *buffer,
-                    const struct harvest *harvest, const struct section *section)
+                    const struct decoded_piece *decoded, const struct section *section)
 {
     struct stitched_thread *thread = thread_of(stitcher, buffer, section);
     if (!thread)
@@ -239,9 +239,9 @@ void stitch_section(struct stitcher *stitcher, const struct trace_buffer *buffer
         close_chunk(stitcher, thread, NULL);
     if (!record->chunk_open)
         open_chunk(thread, section);
-    apply_steps(stitcher, thread, harvest, section);
+    apply_steps(stitcher, thread, decoded, section);
     count_section(stitcher, record, section);
-    uint8_t *bytes = harvest->bytes.data + section->offset;
+    uint8_t *bytes = decoded->bytes.data + section->offset;
     if (section->packed_size)
         close_chunk(stitcher, thread, &(struct buffer){bytes, section->packed_size, 0});
     else

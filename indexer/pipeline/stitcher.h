@@ -4,7 +4,7 @@
 #define INDEXER_PIPELINE_STITCHER_H
 
 #include "indexer/calls/stacks.h"
-#include "indexer/decode/harvest.h"
+#include "indexer/decode/decoded_piece.h"
 
 /* The instructions whose times came at about this step, for each power of two. */
 struct time_steps {
@@ -33,7 +33,7 @@ struct stitcher {
 void stitcher_release(struct stitcher *stitcher);
 
 void stitch_section(struct stitcher *stitcher, const struct trace_buffer *buffer,
-                    const struct harvest *harvest, const struct section *section);
+                    const struct decoded_piece *decoded, const struct section *section);
 
 /* Brings the rows up to date, as far as the closed chunks go; `final` ends every thread first. */
 void stitcher_write(struct stitcher *stitcher, bool final);

@@ -30,7 +30,7 @@ static void send_notice(void *context, const char *text)
 {
     (void)context;
     struct message message = {.kind = MESSAGE_NOTICE};
-    error_set(&message.text, false, "%s", text);
+    error_set(&message.text, ERROR_FAILED, "%s", text);
     tell_parent(&message, sizeof message);
 }
 

@@ -10,7 +10,7 @@ enum { PIECES_AHEAD_PER_JOB = 4, SIGNAL_STACK_BYTES = 1 << 16 };
 
 struct result {
     bool ready, ok;
-    struct harvest harvest;
+    struct decoded_piece decoded;
     struct error error;
 };
 
@@ -47,8 +47,8 @@ static void record_crash(struct walker *walker)
 static void give_up(const struct planned_piece *planned, struct walker *walker)
 {
     const struct piece *piece = &planned->piece;
-    walker->harvest->given_up = true;
-    walker->harvest->skipped_bytes = piece->end - piece->start;
+    walker->decoded->given_up = true;
+    walker->decoded->skipped_bytes = piece->end - piece->start;
     walker_set_time(walker, piece->tsc ? piece->tsc : UNKNOWN);
     vec_each (record, &piece->buffer->switches) {
         if (record->tsc >= planned->next_tsc)
@@ -61,16 +61,16 @@ static void give_up(const struct planned_piece *planned, struct walker *walker)
         if (!record->records_lost)
             walker_set_thread(walker, record->next);
     }
-    if (walker->thread.tid >= 0 || !walker->harvest->sections.count)
+    if (walker->thread.tid >= 0 || !walker->decoded->sections.count)
         record_crash(walker);
 }
 
 static bool decode(const struct workers *workers, struct walker *walker, size_t number, bool as_gap,
-                   struct harvest *harvest, struct error *error)
+                   struct decoded_piece *decoded, struct error *error)
 {
     const struct planned_piece *planned = &workers->plan->pieces.data[number];
     bool ok = true;
-    walker_begin(walker, planned->piece.buffer, harvest);
+    walker_begin(walker, planned->piece.buffer, decoded);
     if (as_gap || planned->crashes >= CRASHES_BEFORE_GIVING_UP) {
         give_up(planned, walker);
     } else {
@@ -101,7 +101,7 @@ static void *work(void *argument)
         size_t number = workers->issued++;
         struct result *result = &workers->results[number % workers->window];
         pthread_mutex_unlock(&workers->lock);
-        result->ok = decode(workers, walker, number, false, &result->harvest, &result->error);
+        result->ok = decode(workers, walker, number, false, &result->decoded, &result->error);
         pthread_mutex_lock(&workers->lock);
         result->ready = true;
         if (number == workers->collected)
@@ -147,7 +147,7 @@ void workers_stop(struct workers *workers)
         pthread_join(*thread, NULL);
     for (size_t i = 0; i < workers->window; i++)
         if (workers->results[i].ready)
-            harvest_release(&workers->results[i].harvest);
+            decoded_piece_release(&workers->results[i].decoded);
     if (workers->own_walker)
         walker_destroy(workers->own_walker);
     vec_free(&workers->threads);
@@ -155,18 +155,18 @@ void workers_stop(struct workers *workers)
     free(workers);
 }
 
-bool workers_decode(struct workers *workers, size_t piece, bool as_gap, struct harvest *harvest,
-                    struct error *error)
+bool workers_decode(struct workers *workers, size_t piece, bool as_gap,
+                    struct decoded_piece *decoded, struct error *error)
 {
     if (!workers->own_walker)
         workers->own_walker = walker_create(workers->recording, workers->blocks);
-    return decode(workers, workers->own_walker, piece, as_gap, harvest, error);
+    return decode(workers, workers->own_walker, piece, as_gap, decoded, error);
 }
 
-bool workers_collect(struct workers *workers, struct harvest *harvest, struct error *error)
+bool workers_collect(struct workers *workers, struct decoded_piece *decoded, struct error *error)
 {
     if (!workers->threads.count)
-        return workers_decode(workers, workers->collected++, false, harvest, error);
+        return workers_decode(workers, workers->collected++, false, decoded, error);
     pthread_mutex_lock(&workers->lock);
     struct result *result = &workers->results[workers->collected % workers->window];
     while (!result->ready)
@@ -174,7 +174,7 @@ bool workers_collect(struct workers *workers, struct harvest *harvest, struct er
     bool ok = result->ok;
     if (!ok)
         *error = result->error;
-    *harvest = result->harvest;
+    *decoded = result->decoded;
     result->ready = false;
     workers->collected++;
     pthread_cond_signal(&workers->room);

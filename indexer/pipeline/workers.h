@@ -2,7 +2,7 @@
 #ifndef INDEXER_PIPELINE_WORKERS_H
 #define INDEXER_PIPELINE_WORKERS_H
 
-#include "indexer/decode/harvest.h"
+#include "indexer/decode/decoded_piece.h"
 #include "indexer/graph/blocks.h"
 #include "indexer/pipeline/plan.h"
 
@@ -16,12 +16,13 @@ struct workers *workers_start(const struct recording *recording, struct blocks *
                               const struct plan *plan, size_t first, unsigned jobs);
 void workers_stop(struct workers *workers);
 
-/* Waits for the next piece in order. The caller releases the harvest, also after a failure. */
-bool workers_collect(struct workers *workers, struct harvest *harvest, struct error *error);
+/* Waits for the next piece in order. The caller releases the decoded piece, also after a failure.
+ */
+bool workers_collect(struct workers *workers, struct decoded_piece *decoded, struct error *error);
 
 /* Decodes any one piece on the calling thread; `as_gap` gives it up without trying. */
-bool workers_decode(struct workers *workers, size_t piece, bool as_gap, struct harvest *harvest,
-                    struct error *error);
+bool workers_decode(struct workers *workers, size_t piece, bool as_gap,
+                    struct decoded_piece *decoded, struct error *error);
 
 /* The piece that the calling thread is decoding, or SIZE_MAX. Safe in a signal handler. */
 size_t piece_in_progress(void);

@@ -1,12 +1,12 @@
 #include "query/analysis/branches.h"
 
-#include "query/analysis/slices.h"
+#include "query/analysis/call_parts.h"
 
 /* The keys of a conditional branch's ways; those of an indirect one are its target blocks. */
 enum { NOT_TAKEN, TAKEN };
 
 struct way {
-    struct place to;
+    struct code_place to;
     uint64_t in_all, most; /* over the typical calls */
     uint64_t times;        /* in the call with the number `call` */
     size_t call;
@@ -73,7 +73,7 @@ static void follow(struct comparison *comparison, const struct placed_block *to)
     bool taken = !from->block->conditional || to->ip != from->ip + from->block->size;
     uint64_t key = !from->block->conditional ? (uintptr_t)to->block : taken ? TAKEN : NOT_TAKEN;
     struct way *way = found_or_added(comparison, ways, key, sizeof *way);
-    way->to = (struct place){to->block, to->module, 0};
+    way->to = (struct code_place){to->block, to->module, 0};
     way->times = way->call == comparison->call ? way->times + 1 : 1;
     way->call = comparison->call;
     if (!comparison->divergence) {
@@ -97,21 +97,21 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
     comparison->pending_index = index + count - 1;
 }
 
-static bool is_handler(const struct slice *slice)
+static bool is_handler(const struct call_part *part)
 {
-    return slice->depth && slice->kind == FRAME_INTERRUPT;
+    return part->depth && part->kind == FRAME_INTERRUPT;
 }
 
-static void see_open(void *context, const struct slice *slice)
+static void see_open(void *context, const struct call_part *part)
 {
-    ((struct comparison *)context)->handlers += is_handler(slice);
+    ((struct comparison *)context)->handlers += is_handler(part);
 }
 
-static void see_close(void *context, const struct slice *slice)
+static void see_close(void *context, const struct call_part *part)
 {
     struct comparison *comparison = context;
-    comparison->handlers -= is_handler(slice);
-    if (!slice->depth)
+    comparison->handlers -= is_handler(part);
+    if (!part->depth)
         comparison->pending.block = NULL;
 }
 
@@ -123,13 +123,13 @@ static void see_event(void *context, const struct event *event)
 
 static bool follow_call(struct comparison *comparison, const struct call *call, struct error *error)
 {
-    struct slice_observer observer = {comparison, see_open, see_close, see_event,
-                                      .execute = see_execute};
+    struct part_observer observer = {comparison, see_open, see_close, see_event,
+                                     .execute = see_execute};
     comparison->call++;
-    return slices_of_call(comparison->scan, call, &observer, error);
+    return parts_of_call(comparison->scan, call, &observer, error);
 }
 
-bool place_location(struct store *store, const struct place *place,
+bool place_location(struct store *store, const struct code_place *place,
                     const struct source_location **location, struct error *error)
 {
     const struct block_detail *detail =
@@ -141,7 +141,7 @@ bool place_location(struct store *store, const struct place *place,
 /* From the address of the branch's block to its own. */
 static bool find_address(struct store *store, struct divergence *divergence, struct error *error)
 {
-    const struct place *branch = &divergence->branch;
+    const struct code_place *branch = &divergence->branch;
     const struct block_detail *detail =
         store_block_detail(store, branch->module, branch->block, error);
     for (unsigned i = 0; detail && i < branch->instruction; i++)

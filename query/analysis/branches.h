@@ -2,18 +2,18 @@
 #ifndef QUERY_ANALYSIS_BRANCHES_H
 #define QUERY_ANALYSIS_BRANCHES_H
 
-#include "query/calls.h"
-#include "query/scan.h"
+#include "query/engine/calls.h"
+#include "query/engine/scan.h"
 
 /* An instruction, by its block and its number there. */
-struct place {
+struct code_place {
     const struct block *block;
     uint32_t module;
     unsigned instruction;
 };
 
 /* Sets *location, to NULL if the store has none. */
-bool place_location(struct store *store, const struct place *place,
+bool place_location(struct store *store, const struct code_place *place,
                     const struct source_location **location, struct error *error);
 
 /* The first time that a branch went one of its ways more often than in any typical call, though
@@ -22,9 +22,9 @@ bool place_location(struct store *store, const struct place *place,
 struct divergence {
     bool found;
     uint64_t index, ip;
-    struct place branch;
-    struct place went;    /* where it led */
-    struct place usually; /* the other way that typical calls went most */
+    struct code_place branch;
+    struct code_place went;    /* where it led */
+    struct code_place usually; /* the other way that typical calls went most */
     bool taken;
     uint64_t typical_most; /* the most times that a typical call went to `went` */
 };

@@ -246,7 +246,7 @@ void causes_rank(const struct profile *profile, enum measure measure, double ext
     }
     for (size_t i = profile->nodes.count; i--;)
         settle(&ranking, profile->nodes.data[i]);
-    free(accounts);
+    alloc_free(accounts);
 
     vec_sort(findings, largest_first);
     struct finding rest = {CAUSE_REST, .extra = extra, .instructions = extra_instructions,

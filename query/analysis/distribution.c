@@ -7,10 +7,11 @@
 
 enum { EVEN_BUCKETS = 16, EVEN_UP_TO_RATIO = 8 };
 
-static struct tally *slot_for(const struct distribution *distribution, uint64_t value)
+static struct frequency *slot_for(const struct distribution *distribution, uint64_t value)
 {
     for (size_t i = map_hash(value);; i++) {
-        struct tally *slot = &distribution->tallies.data[i & (distribution->tallies.capacity - 1)];
+        struct frequency *slot =
+            &distribution->frequencies.data[i & (distribution->frequencies.capacity - 1)];
         if (slot->value == value || !slot->count)
             return slot;
     }
@@ -18,59 +19,59 @@ static struct tally *slot_for(const struct distribution *distribution, uint64_t 
 
 static void grow(struct distribution *distribution)
 {
-    struct tally *old = distribution->tallies.data;
-    size_t slots = distribution->tallies.capacity;
-    distribution->tallies.capacity = MAX_OF(2 * slots, 8);
-    distribution->tallies.data = alloc_zeroed(distribution->tallies.capacity, sizeof *old);
+    struct frequency *old = distribution->frequencies.data;
+    size_t slots = distribution->frequencies.capacity;
+    distribution->frequencies.capacity = MAX_OF(2 * slots, 8);
+    distribution->frequencies.data = alloc_zeroed(distribution->frequencies.capacity, sizeof *old);
     for (size_t i = 0; i < slots; i++)
         if (old[i].count)
             *slot_for(distribution, old[i].value) = old[i];
-    free(old);
+    alloc_free(old);
 }
 
-void distribution_add(struct distribution *distribution, struct tally tally)
+void distribution_add(struct distribution *distribution, struct frequency frequency)
 {
-    if (2 * distribution->tallies.count >= distribution->tallies.capacity)
+    if (2 * distribution->frequencies.count >= distribution->frequencies.capacity)
         grow(distribution);
-    struct tally *slot = slot_for(distribution, tally.value);
-    distribution->tallies.count += !slot->count;
-    *slot = (struct tally){tally.value, slot->count + tally.count};
-    distribution->count += tally.count;
-    distribution->sum += (double)tally.value * (double)tally.count;
+    struct frequency *slot = slot_for(distribution, frequency.value);
+    distribution->frequencies.count += !slot->count;
+    *slot = (struct frequency){frequency.value, slot->count + frequency.count};
+    distribution->count += frequency.count;
+    distribution->sum += (double)frequency.value * (double)frequency.count;
 }
 
 void distribution_merge(struct distribution *into, const struct distribution *from)
 {
-    for (size_t i = 0; i < from->tallies.capacity; i++)
-        if (from->tallies.data[i].count)
-            distribution_add(into, from->tallies.data[i]);
+    for (size_t i = 0; i < from->frequencies.capacity; i++)
+        if (from->frequencies.data[i].count)
+            distribution_add(into, from->frequencies.data[i]);
 }
 
 static int compare_values(const void *a, const void *b)
 {
-    return ORDER_OF(((const struct tally *)a)->value, ((const struct tally *)b)->value);
+    return ORDER_OF(((const struct frequency *)a)->value, ((const struct frequency *)b)->value);
 }
 
 void distribution_sort(struct distribution *distribution)
 {
-    struct tally *tallies = distribution->tallies.data;
-    for (size_t i = 0, kept = 0; i < distribution->tallies.capacity; i++)
-        if (tallies[i].count)
-            tallies[kept++] = tallies[i];
-    vec_sort(&distribution->tallies, compare_values);
+    struct frequency *frequencies = distribution->frequencies.data;
+    for (size_t i = 0, kept = 0; i < distribution->frequencies.capacity; i++)
+        if (frequencies[i].count)
+            frequencies[kept++] = frequencies[i];
+    vec_sort(&distribution->frequencies, compare_values);
 }
 
 void distribution_release(struct distribution *distribution)
 {
-    vec_free(&distribution->tallies);
+    vec_free(&distribution->frequencies);
 }
 
 uint64_t distribution_percentile(const struct distribution *distribution, unsigned percent)
 {
     uint64_t rank = (distribution->count * percent + 99) / 100, seen = 0;
-    vec_each (tally, &distribution->tallies)
-        if ((seen += tally->count) >= rank)
-            return tally->value;
+    vec_each (frequency, &distribution->frequencies)
+        if ((seen += frequency->count) >= rank)
+            return frequency->value;
     return UNKNOWN;
 }
 
@@ -122,10 +123,10 @@ struct histogram histogram_like(const struct histogram *whole, const struct dist
     struct histogram histogram = *whole;
     memset(histogram.counts, 0, sizeof histogram.counts);
     size_t bucket = 0;
-    vec_each (tally, &part->tallies) {
-        while (bucket + 1 < histogram.buckets && tally->value >= histogram.edges[bucket + 1])
+    vec_each (frequency, &part->frequencies) {
+        while (bucket + 1 < histogram.buckets && frequency->value >= histogram.edges[bucket + 1])
             bucket++;
-        histogram.counts[bucket] += tally->count;
+        histogram.counts[bucket] += frequency->count;
     }
     return histogram;
 }

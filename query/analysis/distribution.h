@@ -6,7 +6,7 @@
 #include "store/base/vec.h"
 #include "store/model.h"
 
-struct tally {
+struct frequency {
     uint64_t value, count;
 };
 
@@ -14,10 +14,10 @@ struct tally {
 struct distribution {
     uint64_t count;
     double sum;
-    vec(struct tally) tallies; /* a hash table until it is sorted */
+    vec(struct frequency) frequencies; /* a hash table until it is sorted */
 };
 
-void distribution_add(struct distribution *distribution, struct tally tally);
+void distribution_add(struct distribution *distribution, struct frequency frequency);
 void distribution_merge(struct distribution *into, const struct distribution *from);
 void distribution_sort(struct distribution *distribution);
 void distribution_release(struct distribution *distribution);

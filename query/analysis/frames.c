@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "query/chunks.h"
+#include "query/engine/chunks.h"
 
 static bool is_frame_of(const struct frame *frame, uint64_t index, uint32_t function)
 {

@@ -2,7 +2,7 @@
 #ifndef QUERY_ANALYSIS_FRAMES_H
 #define QUERY_ANALYSIS_FRAMES_H
 
-#include "query/calls.h"
+#include "query/engine/calls.h"
 
 /* The call's instructions, and those of other stacks that ran meanwhile. */
 static inline struct span call_span(const struct store *store, const struct call *call)

@@ -2,8 +2,8 @@
  * merged in a way that does not depend on who replayed what. */
 #include "query/analysis/latency.h"
 
-#include "query/chunks.h"
-#include "query/engine/workers.h"
+#include "query/engine/chunks.h"
+#include "store/workers.h"
 
 enum { CHUNKS_WORTH_A_WORKER = 16 };
 
@@ -104,8 +104,8 @@ static void count_call(struct counter *counter, const struct call *call)
     if (!call->complete)
         return;
     if (call_is_timed(call))
-        distribution_add(&group->of[MEASURE_TIME], (struct tally){call->duration_ns, 1});
-    distribution_add(&group->of[MEASURE_INSTRUCTIONS], (struct tally){call->instructions, 1});
+        distribution_add(&group->of[MEASURE_TIME], (struct frequency){call->duration_ns, 1});
+    distribution_add(&group->of[MEASURE_INSTRUCTIONS], (struct frequency){call->instructions, 1});
     offer(&group->slowest, call, request->slowest, by_slowness(request));
     offer(&group->sample, call, request->sample, by_lot);
 }
@@ -128,7 +128,7 @@ static bool replay_task(void *context, struct worker *worker, size_t number)
     struct replay_observer observer = {&counter, .leave = see_leave,
                                        .only_function =
                                            functions->count == 1 ? *functions->data : 0};
-    struct replay *replay = scan_replay(&worker->scan);
+    struct replay *replay = worker->replay;
     return replay_load(replay, &task->chunk, &worker->error) &&
            replay_run(replay, UNKNOWN, &observer, &worker->error);
 }

@@ -3,7 +3,7 @@
 #define QUERY_ANALYSIS_LATENCY_H
 
 #include "query/analysis/distribution.h"
-#include "query/calls.h"
+#include "query/engine/calls.h"
 
 enum measure { MEASURE_TIME, MEASURE_INSTRUCTIONS };
 

@@ -50,7 +50,7 @@ static void drop_cheaper_half(struct merged_tree *tree)
     struct merged_node **ordered = cheapest_first(tree), *root = tree->root;
     for (size_t i = tree->count / 2; i + 1 < tree->count; i++)
         moved[ordered[i] - root] = root;
-    free(ordered);
+    alloc_free(ordered);
     vec_each (open, &tree->open)
         if (*open)
             moved[*open - root] = root;
@@ -72,7 +72,7 @@ static void drop_cheaper_half(struct merged_tree *tree)
             *open = moved[*open - root];
     tree->dropped_nodes += tree->count - kept;
     tree->count = kept;
-    free(moved);
+    alloc_free(moved);
 }
 
 static struct merged_node *innermost(const struct merged_tree *tree)
@@ -101,35 +101,35 @@ static struct merged_node *node_for(struct merged_tree *tree, uint32_t function)
     return node;
 }
 
-static void open_node(void *context, const struct slice *slice)
+static void open_node(void *context, const struct call_part *part)
 {
     struct merged_tree *tree = context;
-    struct merged_node *node = node_for(tree, slice->function);
+    struct merged_node *node = node_for(tree, part->function);
     vec_push(&tree->open, node);
     if (node)
-        node->calls += slice->begins;
+        node->calls += part->begins;
 }
 
-static void close_node(void *context, const struct slice *slice)
+static void close_node(void *context, const struct call_part *part)
 {
     struct merged_tree *tree = context;
     struct merged_node *node = tree->open.data[--tree->open.count];
     if (!tree->open.count)
-        cost_add(&tree->root->total, slice->total);
+        cost_add(&tree->root->total, part->total);
     if (node)
-        cost_add(&node->self, cost_less(slice->total, slice->callees));
+        cost_add(&node->self, cost_less(part->total, part->callees));
     if (node && node != innermost(tree))
-        cost_add(&node->total, slice->total);
+        cost_add(&node->total, part->total);
 }
 
-struct slice_observer merged_begin(struct merged_tree *tree)
+struct part_observer merged_begin(struct merged_tree *tree)
 {
     /* Open nodes are never dropped, so they must leave room. */
     if (!tree->max_depth || tree->max_depth > MAX_MERGED_NODES / 4)
         tree->max_depth = MAX_MERGED_NODES / 4;
     tree->root = alloc_zeroed(MAX_MERGED_NODES, sizeof *tree->root);
     tree->count = 1;
-    return (struct slice_observer){tree, .open = open_node, .close = close_node};
+    return (struct part_observer){tree, .open = open_node, .close = close_node};
 }
 
 void merged_finish(struct merged_tree *tree)
@@ -140,7 +140,7 @@ void merged_finish(struct merged_tree *tree)
         ordered[i]->next_sibling = ordered[i]->parent->first_child;
         ordered[i]->parent->first_child = ordered[i];
     }
-    free(ordered);
+    alloc_free(ordered);
 }
 
 static bool scan_part(const void *context, void *part, struct scan *scan, const struct span *span,
@@ -153,8 +153,8 @@ static bool scan_part(const void *context, void *part, struct scan *scan, const 
                                      .by_time = whole->by_time};
         merged_begin(tree);
     }
-    struct slice_observer observer = {tree, .open = open_node, .close = close_node};
-    return slices_of_span(scan, span, &observer, error);
+    struct part_observer observer = {tree, .open = open_node, .close = close_node};
+    return parts_of_span(scan, span, &observer, error);
 }
 
 /* Brings the open nodes to the path of the part's `node`, and returns the last of them. */
@@ -201,9 +201,9 @@ bool merged_of_range(struct merged_tree *tree, struct store *store, const struct
 bool merged_of_call(struct merged_tree *tree, struct store *store, const struct call *call,
                     struct error *error)
 {
-    struct slice_observer observer = merged_begin(tree);
+    struct part_observer observer = merged_begin(tree);
     struct scan scan = {.store = store};
-    bool ok = slices_of_call(&scan, call, &observer, error);
+    bool ok = parts_of_call(&scan, call, &observer, error);
     scan_release(&scan);
     merged_finish(tree);
     return ok;
@@ -211,7 +211,7 @@ bool merged_of_call(struct merged_tree *tree, struct store *store, const struct 
 
 void merged_release(struct merged_tree *tree)
 {
-    free(tree->root);
+    alloc_free(tree->root);
     tree->root = NULL;
     vec_free(&tree->open);
 }

@@ -2,7 +2,7 @@
 #ifndef QUERY_ANALYSIS_MERGED_H
 #define QUERY_ANALYSIS_MERGED_H
 
-#include "query/analysis/slices.h"
+#include "query/analysis/call_parts.h"
 
 /* About 100 MB. */
 enum { MAX_MERGED_NODES = 1 << 20 };
@@ -30,7 +30,7 @@ struct merged_tree {
 
     size_t count;
     struct map children;            /* by parent and function */
-    vec(struct merged_node *) open; /* by depth; NULL where a slice has no node */
+    vec(struct merged_node *) open; /* by depth; NULL where a part has no node */
 };
 
 /* Each builds the tree, with siblings in order of falling total. Threads are merged. */
@@ -39,8 +39,8 @@ bool merged_of_range(struct merged_tree *tree, struct store *store, const struct
 bool merged_of_call(struct merged_tree *tree, struct store *store, const struct call *call,
                     struct error *error);
 
-/* The same in two steps, for whoever has other uses for the slices in between. */
-struct slice_observer merged_begin(struct merged_tree *tree);
+/* The same in two steps, for whoever has other uses for the parts in between. */
+struct part_observer merged_begin(struct merged_tree *tree);
 void merged_finish(struct merged_tree *tree);
 
 void merged_release(struct merged_tree *tree);

@@ -39,28 +39,27 @@ static struct profile_node *child_of(struct profile *profile, struct profile_nod
     return node;
 }
 
-static void see_open(void *context, const struct slice *slice)
+static void see_open(void *context, const struct call_part *part)
 {
     struct profiler *profiler = context;
-    struct profile_node *parent = slice->depth ? *vec_last(&profiler->open) : NULL;
-    struct profile_node *node = parent ? child_of(profiler->profile, parent, slice->function)
+    struct profile_node *parent = part->depth ? *vec_last(&profiler->open) : NULL;
+    struct profile_node *node = parent ? child_of(profiler->profile, parent, part->function)
                                        : *profiler->profile->nodes.data;
     vec_push(&profiler->open, node ? node : parent);
     if (!node)
         return;
-    node->of[profiler->side].calls += slice->begins;
-    if (slice->begins && slice->kind == FRAME_INTERRUPT && parent && node != parent)
+    node->of[profiler->side].calls += part->begins;
+    if (part->begins && part->kind == FRAME_INTERRUPT && parent && node != parent)
         node->entered_as = profiler->in_system_call ? ACTIVITY_KERNEL : ACTIVITY_INTERRUPT;
 }
 
-static void see_close(void *context, const struct slice *slice)
+static void see_close(void *context, const struct call_part *part)
 {
     struct profiler *profiler = context;
     struct profile_node *node = profiler->open.data[--profiler->open.count];
-    if (profiler->side == SIDE_SLOW &&
-        slice->total.instructions > node->longest_call_instructions) {
-        node->longest_call_instructions = slice->total.instructions;
-        node->longest_call_index = slice->entry_index;
+    if (profiler->side == SIDE_SLOW && part->total.instructions > node->longest_call_instructions) {
+        node->longest_call_instructions = part->total.instructions;
+        node->longest_call_index = part->entry_index;
     }
 }
 
@@ -155,9 +154,9 @@ bool profile_add(struct profile *profile, struct scan *scan, const struct call *
                                 .last_node = *profile->nodes.data,
                                 .last_index = call->index,
                                 .ns = call->ns};
-    struct slice_observer observer = {&profiler, see_open, see_close,
-                                      see_event, see_time, .execute = see_execute};
-    bool ok = slices_of_call(scan, call, &observer, error);
+    struct part_observer observer = {&profiler, see_open, see_close,
+                                     see_event, see_time, .execute = see_execute};
+    bool ok = parts_of_call(scan, call, &observer, error);
     charge_pause(&profiler, profiler.last_node, profiler.last_index);
     vec_free(&profiler.open);
     return ok;

@@ -2,7 +2,7 @@
 #ifndef QUERY_ANALYSIS_PROFILE_H
 #define QUERY_ANALYSIS_PROFILE_H
 
-#include "query/analysis/slices.h"
+#include "query/analysis/call_parts.h"
 
 enum side { SIDE_SLOW, SIDE_TYPICAL };
 

@@ -1,7 +1,7 @@
 #include "query/analysis/resolution.h"
 
 #include "query/analysis/distribution.h"
-#include "query/scan.h"
+#include "query/engine/scan.h"
 
 enum { ENOUGH_STEPS = 1000, MOST_INSTRUCTIONS = 1 << 24 };
 
@@ -18,7 +18,7 @@ static void see_time(void *context, uint64_t index, uint64_t tsc)
     const struct store *store = watch->scan.store;
     if (watch->tsc != UNKNOWN) {
         uint64_t step = store_ns(store, tsc) - store_ns(store, watch->tsc);
-        distribution_add(&watch->steps, (struct tally){MAX_OF(step, 1), 1});
+        distribution_add(&watch->steps, (struct frequency){MAX_OF(step, 1), 1});
     }
     watch->tsc = tsc;
     if (watch->steps.count >= ENOUGH_STEPS)

@@ -2,10 +2,10 @@
  * a chunk are held until its end: by then each call has either returned, or has a row. */
 #include "query/analysis/tree.h"
 
+#include "query/analysis/chunk_skipper.h"
 #include "query/analysis/frames.h"
-#include "query/analysis/sieve.h"
-#include "query/chunks.h"
-#include "query/gaps.h"
+#include "query/engine/chunks.h"
+#include "query/engine/gaps.h"
 
 struct held_line {
     struct tree_line line;
@@ -268,17 +268,17 @@ static bool walk_chunk(struct tree *tree, const struct chunk_row *chunk, struct 
     return true;
 }
 
-static bool walk_span(struct tree *tree, struct sieve *sieve, struct error *error)
+static bool walk_span(struct tree *tree, struct chunk_skipper *skipper, struct error *error)
 {
     const struct span *span = tree->span;
     struct ordinals ordinals;
     bool ok = span_ordinals(tree->store, span, &ordinals, error);
     for (uint64_t ordinal = ordinals.first; ok && ordinal < ordinals.end; ordinal++) {
         struct chunk_row chunk;
-        bool dull = false;
+        bool skip = false;
         ok = chunk_by_ordinal(tree->store, span->thread, ordinal, &chunk, error) &&
-             (!tree->started || sieve_is_dull(sieve, &chunk, &dull, error)) &&
-             (dull || walk_chunk(tree, &chunk, error));
+             (!tree->started || skipper_may_skip(skipper, &chunk, &skip, error)) &&
+             (skip || walk_chunk(tree, &chunk, error));
     }
     return ok;
 }
@@ -286,15 +286,15 @@ static bool walk_span(struct tree *tree, struct sieve *sieve, struct error *erro
 bool tree_walk(struct store *store, const struct range *range, const struct tree_request *request,
                struct error *error)
 {
-    struct sieve sieve = {.store = store, .least = request->least};
+    struct chunk_skipper skipper = {.store = store, .least = request->least};
     struct replay *replay = replay_create(store);
     bool ok = true;
     for (size_t i = 0; ok && i < range->count; i++) {
         struct tree tree = {store, &range->data[i], request, replay, error, .gaps.index = UNKNOWN};
-        ok = walk_span(&tree, &sieve, error);
+        ok = walk_span(&tree, &skipper, error);
         vec_free(&tree.held);
     }
     replay_destroy(replay);
-    sieve_release(&sieve);
+    skipper_release(&skipper);
     return ok;
 }

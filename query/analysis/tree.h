@@ -2,7 +2,7 @@
 #ifndef QUERY_ANALYSIS_TREE_H
 #define QUERY_ANALYSIS_TREE_H
 
-#include "query/analysis/slices.h"
+#include "query/analysis/call_parts.h"
 
 enum tree_line_kind {
     TREE_CALL,

@@ -1,6 +1,6 @@
 #include "query/engine/parallel_scan.h"
 
-#include "query/chunks.h"
+#include "query/engine/chunks.h"
 
 /* A cut makes a chunk be unpacked three times, and a part be merged. */
 enum { LEAST_PIECE_INSTRUCTIONS = 1 << 24, MOST_PIECES = 256 };
@@ -11,6 +11,7 @@ struct piece {
 };
 
 struct plan {
+    struct store *store;
     const struct parallel_scan *question;
     struct range spans;
     vec(struct piece) pieces;
@@ -63,8 +64,9 @@ static bool scan_piece(void *context, struct worker *worker, size_t task)
     const struct parallel_scan *question = plan->question;
     struct piece *piece = &plan->pieces.data[task];
     piece->part = alloc_zeroed(1, question->part_size);
+    struct scan scan = {.store = plan->store, .replay = worker->replay};
     for (size_t i = piece->first_span; i < piece->end_span; i++)
-        if (!question->scan(question->context, piece->part, &worker->scan, &plan->spans.data[i],
+        if (!question->scan(question->context, piece->part, &scan, &plan->spans.data[i],
                             &worker->error))
             return false;
     return true;
@@ -74,13 +76,13 @@ static void merge_piece(void *context, size_t task)
 {
     struct plan *plan = context;
     plan->question->merge(plan->question->context, plan->pieces.data[task].part);
-    free(plan->pieces.data[task].part);
+    alloc_free(plan->pieces.data[task].part);
 }
 
 bool parallel_scan_run(struct store *store, const struct range *range,
                        const struct parallel_scan *question, struct error *error)
 {
-    struct plan plan = {.question = question};
+    struct plan plan = {.store = store, .question = question};
     bool ok =
         cut_range(store, range, &plan, error) &&
         workers_run(store, &(struct tasks){&plan, plan.pieces.count, 1, scan_piece, merge_piece},

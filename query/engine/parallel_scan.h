@@ -6,7 +6,8 @@
 #ifndef QUERY_ENGINE_PARALLEL_SCAN_H
 #define QUERY_ENGINE_PARALLEL_SCAN_H
 
-#include "query/engine/workers.h"
+#include "query/engine/scan.h"
+#include "store/workers.h"
 
 struct parallel_scan {
     void *context;

@@ -1,9 +1,9 @@
 /* The Trace Event Format: JSON with a complete ("X") event for each mark. */
 #include <inttypes.h>
 
+#include "query/engine/text.h"
 #include "query/export/labels.h"
 #include "query/export/timeline.h"
-#include "query/text.h"
 
 struct chrome {
     struct sink *sink;

@@ -1,7 +1,7 @@
 #include "query/export/folded.h"
 
 #include "query/analysis/merged.h"
-#include "query/text.h"
+#include "query/engine/text.h"
 
 /* What no child accounts for. */
 static struct cost own_cost(const struct merged_node *node)
@@ -40,7 +40,7 @@ static bool write_stacks(const struct merged_tree *tree, struct exported_names *
         }
     }
     vec_free(&path);
-    free(starts);
+    alloc_free(starts);
     return ok;
 }
 

@@ -2,8 +2,8 @@
 #ifndef QUERY_EXPORT_FOLDED_H
 #define QUERY_EXPORT_FOLDED_H
 
+#include "query/engine/range.h"
 #include "query/export/sink.h"
-#include "query/range.h"
 
 struct folded {
     bool by_time;

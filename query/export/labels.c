@@ -1,7 +1,7 @@
 #include "query/export/labels.h"
 
-#include "query/gaps.h"
-#include "query/text.h"
+#include "query/engine/gaps.h"
+#include "query/engine/text.h"
 
 enum { FIRST_UNUSED_PID = 1 << 22 };
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "query/export/coverage.h"
-#include "query/text.h"
+#include "query/analysis/coverage.h"
+#include "query/engine/text.h"
 
 /* In the order of a file's section. */
 enum fact_kind { FACT_FUNCTION, FACT_BRANCH, FACT_LINE };

@@ -3,8 +3,8 @@
 #ifndef QUERY_EXPORT_LCOV_H
 #define QUERY_EXPORT_LCOV_H
 
+#include "query/engine/range.h"
 #include "query/export/sink.h"
-#include "query/range.h"
 
 struct lcov {
     const char *folder; /* if set, only the files under it */

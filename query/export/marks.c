@@ -1,8 +1,8 @@
 #include "query/export/marks.h"
 
-#include "query/analysis/slices.h"
+#include "query/analysis/call_parts.h"
+#include "query/engine/gaps.h"
 #include "query/export/timebase.h"
-#include "query/gaps.h"
 
 struct marker {
     struct scan scan;
@@ -14,7 +14,7 @@ struct marker {
     bool failed;
 
     uint64_t index; /* of `now`; UNKNOWN at the start of a span */
-    struct moment now;
+    struct boundary now;
     struct gaps_seen gaps;
     vec(struct timeline_mark) open;
     struct timeline_mark
@@ -49,10 +49,10 @@ static void move_to(struct marker *marker, uint64_t index)
     uint64_t least = marker->index == UNKNOWN ? 0 : marker->now.departure + 1;
     end_pause(marker, marker->now.departure);
     marker->index = index;
-    struct moment *now = &marker->now;
+    struct boundary *now = &marker->now;
     if (marker->axis == AXIS_INSTRUCTIONS) {
         now->arrival = now->departure = index * NS_PER_INSTRUCTION;
-    } else if (timebase_moment(&marker->timebase, index, now, marker->error)) {
+    } else if (timebase_boundary(&marker->timebase, index, now, marker->error)) {
         /* Viewers cannot order what happens in one nanosecond, so each step takes one if it can. */
         now->arrival = MAX_OF(now->arrival, MIN_OF(least, now->limit));
         now->departure = MAX_OF(now->departure, now->arrival);
@@ -74,28 +74,28 @@ static void cut(struct marker *marker, struct timeline_mark *call, bool complete
     call->begin = marker->now.departure;
 }
 
-static void see_open(void *context, const struct slice *slice)
+static void see_open(void *context, const struct call_part *part)
 {
     struct marker *marker = context;
-    if (slice->depth >= marker->max_depth) {
+    if (part->depth >= marker->max_depth) {
         marker->too_deep++;
         return;
     }
-    move_to(marker, slice->index);
-    vec_push(&marker->open,
-             (struct timeline_mark){
-                 marker->now.departure, .index = slice->index, .entry_index = slice->entry_index,
-                 .thread = marker->scan.span.thread->id, .function = slice->function,
-                 .depth = slice->depth, .kind = MARK_OF_CALL, .detail = slice->kind});
+    move_to(marker, part->index);
+    vec_push(&marker->open, (struct timeline_mark){marker->now.departure, .index = part->index,
+                                                   .entry_index = part->entry_index,
+                                                   .thread = marker->scan.span.thread->id,
+                                                   .function = part->function, .depth = part->depth,
+                                                   .kind = MARK_OF_CALL, .detail = part->kind});
 }
 
-static void see_close(void *context, const struct slice *slice)
+static void see_close(void *context, const struct call_part *part)
 {
     struct marker *marker = context;
-    if (slice->depth >= marker->max_depth)
+    if (part->depth >= marker->max_depth)
         return;
-    move_to(marker, slice->index + slice->total.instructions);
-    cut(marker, &marker->open.data[--marker->open.count], slice->complete);
+    move_to(marker, part->index + part->total.instructions);
+    cut(marker, &marker->open.data[--marker->open.count], part->complete);
 }
 
 static void see_event(void *context, const struct event *event)
@@ -134,7 +134,7 @@ bool range_marks(struct store *store, const struct range *range, enum axis axis,
                             .max_depth = max_depth,
                             .visitor = visitor,
                             .error = error};
-    struct slice_observer observer = {&marker, see_open, see_close, .event = see_event};
+    struct part_observer observer = {&marker, see_open, see_close, .event = see_event};
     bool ok = true;
     for (const struct span *span = range->data; ok && span < range->data + range->count; span++) {
         /* A thread with events alone may lack times; its marks go to the start of the axis. */
@@ -142,7 +142,7 @@ bool range_marks(struct store *store, const struct range *range, enum axis axis,
         marker.index = UNKNOWN;
         marker.gaps = (struct gaps_seen){0};
         ok = (marker.axis != AXIS_TIME || timebase_start(&marker.timebase, span, error)) &&
-             slices_of_span(&marker.scan, span, &observer, error);
+             parts_of_span(&marker.scan, span, &observer, error);
         if (ok)
             end_pause(&marker, marker.now.departure);
         ok &= !marker.failed;

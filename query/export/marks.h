@@ -2,7 +2,7 @@
 #ifndef QUERY_EXPORT_MARKS_H
 #define QUERY_EXPORT_MARKS_H
 
-#include "query/range.h"
+#include "query/engine/range.h"
 
 enum axis { AXIS_TIME, AXIS_INSTRUCTIONS };
 

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "query/text.h"
+#include "query/engine/text.h"
 
 enum { DRAIN_BYTES = 1 << 16 };
 
@@ -31,7 +31,7 @@ void append_exported_name(struct buffer *out, const char *name)
         kept--;
     char *cut = text_format("%.*s...#%08x", kept, name, (unsigned)text_key(name));
     escape_terminal(out, cut);
-    free(cut);
+    alloc_free(cut);
 }
 
 const char *exported_name(struct exported_names *names, uint32_t function, struct error *error)

@@ -1,6 +1,6 @@
 #include "query/export/timebase.h"
 
-#include "query/chunks.h"
+#include "query/engine/chunks.h"
 
 static void add_point(void *context, uint64_t index, uint64_t tsc)
 {
@@ -102,18 +102,18 @@ static uint64_t interpolate(const struct timebase *timebase, uint64_t index, boo
     return after_pause ? to->ns - ns : from->ns + ns;
 }
 
-bool timebase_moment(struct timebase *timebase, uint64_t index, struct moment *moment,
-                     struct error *error)
+bool timebase_boundary(struct timebase *timebase, uint64_t index, struct boundary *boundary,
+                       struct error *error)
 {
     while (timebase->points.data[timebase->at].index < index)
         if (!step(timebase, error))
             return false;
-    moment->arrival = interpolate(timebase, index, false);
+    boundary->arrival = interpolate(timebase, index, false);
     while (timebase->points.data[timebase->at].index == index)
         if (!step(timebase, error))
             return false;
-    moment->departure = interpolate(timebase, index, true);
-    moment->limit = timebase->points.data[timebase->at].ns;
+    boundary->departure = interpolate(timebase, index, true);
+    boundary->limit = timebase->points.data[timebase->at].ns;
     return true;
 }
 

@@ -6,10 +6,10 @@
 #ifndef QUERY_EXPORT_TIMEBASE_H
 #define QUERY_EXPORT_TIMEBASE_H
 
-#include "query/range.h"
+#include "query/engine/range.h"
 
 /* The place before an instruction: when the last one ended, and when this one starts. */
-struct moment {
+struct boundary {
     uint64_t arrival, departure;
     uint64_t limit; /* the next time that is known */
 };
@@ -36,8 +36,8 @@ struct timebase {
 bool timebase_start(struct timebase *timebase, const struct span *span, struct error *error);
 
 /* `index` must rise from call to call. */
-bool timebase_moment(struct timebase *timebase, uint64_t index, struct moment *moment,
-                     struct error *error);
+bool timebase_boundary(struct timebase *timebase, uint64_t index, struct boundary *boundary,
+                       struct error *error);
 
 void timebase_release(struct timebase *timebase);
 

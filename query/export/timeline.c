@@ -28,7 +28,7 @@ static bool is_too_short(const struct timeline *timeline, const struct timeline_
                                           mark->count < timeline->min_instructions);
 }
 
-struct census {
+struct first_pass {
     struct timeline *timeline;
     uint64_t calls[LENGTH_BUCKETS], switches[LENGTH_BUCKETS];
     uint64_t *gaps; /* by thread */
@@ -37,39 +37,39 @@ struct census {
 static bool count_mark(void *context, const struct timeline_mark *mark, struct error *error)
 {
     (void)error;
-    struct census *census = context;
+    struct first_pass *first_pass = context;
     if (mark->kind == MARK_OF_GAP)
-        census->gaps[mark->thread]++;
-    else if (is_too_short(census->timeline, mark))
-        census->timeline->too_short++;
+        first_pass->gaps[mark->thread]++;
+    else if (is_too_short(first_pass->timeline, mark))
+        first_pass->timeline->too_short++;
     else if (mark->kind == MARK_OF_CALL)
-        census->calls[bucket_of(mark->end - mark->begin)]++;
+        first_pass->calls[bucket_of(mark->end - mark->begin)]++;
     else
-        census->switches[bucket_of(mark->end - mark->begin)]++;
+        first_pass->switches[bucket_of(mark->end - mark->begin)]++;
     return true;
 }
 
-static uint64_t count_gap_marks(const struct census *census, uint64_t gaps_in_a_mark)
+static uint64_t count_gap_marks(const struct first_pass *first_pass, uint64_t gaps_in_a_mark)
 {
     uint64_t marks = 0;
-    vec_each (span, census->timeline->range)
-        marks += (census->gaps[span->thread->id] + gaps_in_a_mark - 1) / gaps_in_a_mark;
+    vec_each (span, first_pass->timeline->range)
+        marks += (first_pass->gaps[span->thread->id] + gaps_in_a_mark - 1) / gaps_in_a_mark;
     return marks;
 }
 
-static void fit_budget(struct timeline *timeline, const struct census *census)
+static void fit_budget(struct timeline *timeline, const struct first_pass *first_pass)
 {
     uint64_t gap_budget = MAX_OF(timeline->max_events / 2, GAPS_NEVER_MERGED);
-    uint64_t gaps = count_gap_marks(census, 1);
+    uint64_t gaps = count_gap_marks(first_pass, 1);
     timeline->gaps_in_a_mark = 1 + (MAX_OF(gaps, 1) - 1) / gap_budget;
-    timeline->events = count_gap_marks(census, timeline->gaps_in_a_mark);
+    timeline->events = count_gap_marks(first_pass, timeline->gaps_in_a_mark);
     for (size_t bucket = LENGTH_BUCKETS; bucket--;) {
-        uint64_t marks = census->calls[bucket] + census->switches[bucket];
+        uint64_t marks = first_pass->calls[bucket] + first_pass->switches[bucket];
         if (!timeline->threshold && marks && timeline->events + marks > timeline->max_events)
             timeline->threshold = bucket + 1 < LENGTH_BUCKETS ? shortest_in(bucket + 1) : UNKNOWN;
         if (timeline->threshold) {
-            timeline->calls_over_budget += census->calls[bucket];
-            timeline->switches_over_budget += census->switches[bucket];
+            timeline->calls_over_budget += first_pass->calls[bucket];
+            timeline->switches_over_budget += first_pass->switches[bucket];
         } else {
             timeline->events += marks;
         }
@@ -78,14 +78,15 @@ static void fit_budget(struct timeline *timeline, const struct census *census)
 
 bool timeline_plan(struct timeline *timeline, struct error *error)
 {
-    struct census *census = alloc_zeroed(1, sizeof *census);
-    census->timeline = timeline;
-    census->gaps = alloc_zeroed(timeline->store->threads.count + 1, sizeof *census->gaps);
-    bool ok = range_marks(timeline->store, timeline->range, timeline->axis, timeline->max_depth,
-                          (struct mark_visitor){census, count_mark}, &timeline->too_deep, error);
-    fit_budget(timeline, census);
-    free(census->gaps);
-    free(census);
+    struct first_pass *first_pass = alloc_zeroed(1, sizeof *first_pass);
+    first_pass->timeline = timeline;
+    first_pass->gaps = alloc_zeroed(timeline->store->threads.count + 1, sizeof *first_pass->gaps);
+    bool ok =
+        range_marks(timeline->store, timeline->range, timeline->axis, timeline->max_depth,
+                    (struct mark_visitor){first_pass, count_mark}, &timeline->too_deep, error);
+    fit_budget(timeline, first_pass);
+    alloc_free(first_pass->gaps);
+    alloc_free(first_pass);
     return ok;
 }
 

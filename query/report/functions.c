@@ -1,9 +1,9 @@
 /* The costliest functions, with their latencies and slowest calls. */
+#include "query/analysis/costs.h"
 #include "query/analysis/latency.h"
-#include "query/chunks.h"
-#include "query/costs.h"
+#include "query/engine/chunks.h"
+#include "query/engine/scan.h"
 #include "query/report/parts.h"
-#include "query/scan.h"
 
 enum { TOP_OF_EACH_COST = 40, SLOWEST_SHOWN = 5 };
 
@@ -72,9 +72,10 @@ void top_add_call(struct top *top, const struct call *call)
         function->incomplete++;
         return;
     }
-    distribution_add(&function->of[MEASURE_INSTRUCTIONS], (struct tally){call->instructions, 1});
+    distribution_add(&function->of[MEASURE_INSTRUCTIONS],
+                     (struct frequency){call->instructions, 1});
     if (timed)
-        distribution_add(&function->of[MEASURE_TIME], (struct tally){call->duration_ns, 1});
+        distribution_add(&function->of[MEASURE_TIME], (struct frequency){call->duration_ns, 1});
     size_t place = function->slowest_count;
     function->slowest_count += place < SLOWEST_SHOWN;
     for (; place && call_is_slower(call, &function->slowest[place - 1]); place--)
@@ -204,5 +205,5 @@ void top_destroy(struct top *top)
     map_free_all(&top->functions);
     vec_free(&top->set);
     scan_release(&top->scan);
-    free(top);
+    alloc_free(top);
 }

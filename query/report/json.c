@@ -1,7 +1,7 @@
+#include "query/engine/lookup.h"
+#include "query/engine/text.h"
 #include "query/export/sink.h"
-#include "query/lookup.h"
 #include "query/report/parts.h"
-#include "query/text.h"
 
 static void start_value(struct report *report, const char *key)
 {

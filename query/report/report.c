@@ -1,8 +1,8 @@
 #include "query/report/report.h"
 
 #include "query/analysis/resolution.h"
+#include "query/engine/text.h"
 #include "query/report/parts.h"
-#include "query/text.h"
 
 static const char page[] = {
 #include "query/report/page/page.html.inc"
@@ -28,23 +28,23 @@ static const char functions_script[] = {
 
 struct parts {
     const struct span *span;
-    struct slice_observer tree;
+    struct part_observer tree;
     struct lanes *lanes;
     struct top *top;
 };
 
-static void see_open(void *context, const struct slice *slice)
+static void see_open(void *context, const struct call_part *part)
 {
     struct parts *parts = context;
-    if (slice->index == parts->span->first)
-        lanes_see_time(parts->lanes, slice->index, slice->ns);
-    parts->tree.open(parts->tree.context, slice);
+    if (part->index == parts->span->first)
+        lanes_see_time(parts->lanes, part->index, part->ns);
+    parts->tree.open(parts->tree.context, part);
 }
 
-static void see_close(void *context, const struct slice *slice)
+static void see_close(void *context, const struct call_part *part)
 {
     struct parts *parts = context;
-    parts->tree.close(parts->tree.context, slice);
+    parts->tree.close(parts->tree.context, part);
 }
 
 static void see_time(void *context, uint64_t index, uint64_t ns)
@@ -63,13 +63,13 @@ static bool write_replayed_parts(struct report *report, struct error *error)
 {
     struct merged_tree tree = {.max_depth = MAX_FLAME_DEPTH};
     struct parts parts = {.tree = merged_begin(&tree)};
-    struct slice_observer observer = {&parts, see_open, see_close, .time = see_time,
-                                      .call = see_call};
+    struct part_observer observer = {&parts, see_open, see_close, .time = see_time,
+                                     .call = see_call};
     struct scan scan = {.store = report->store};
     bool ok =
         (parts.top = top_create(report, error)) && (parts.lanes = lanes_create(report, error));
     while (ok && (parts.span = lanes_next(parts.lanes)))
-        ok = slices_of_span(&scan, parts.span, &observer, error) &&
+        ok = parts_of_span(&scan, parts.span, &observer, error) &&
              lanes_end_span(parts.lanes, error);
     merged_finish(&tree);
     ok = ok && top_write(parts.top, error) && flame_write(report, &tree, error);

@@ -4,8 +4,8 @@
 #ifndef QUERY_REPORT_REPORT_H
 #define QUERY_REPORT_REPORT_H
 
+#include "query/engine/range.h"
 #include "query/export/sink.h"
-#include "query/range.h"
 
 /* `typed` is the range as the user gave it, for the commands that the page offers. */
 bool report_write(struct store *store, const struct range *range, struct range_text typed,

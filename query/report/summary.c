@@ -1,5 +1,5 @@
 /* Where the trace came from, how complete it is, and its notes. */
-#include "query/gaps.h"
+#include "query/engine/gaps.h"
 #include "query/report/parts.h"
 #include "store/notes.h"
 
@@ -33,7 +33,7 @@ static void write_origin(struct report *report)
             json_name(report, NULL, line);
     json_close(report, ']');
     json_number(report, "warning_count", count);
-    free(copy);
+    alloc_free(copy);
 }
 
 struct module_writer {
@@ -103,7 +103,7 @@ static void write_note(struct report *report, const struct span *span, const str
     char *text = text_format("%.*s", MAX_NOTE_BYTES, note->text);
     json_text(report, "text", text);
     json_number(report, "cut", strcmp(text, note->text) != 0);
-    free(text);
+    alloc_free(text);
     json_close(report, '}');
 }
 

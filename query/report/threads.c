@@ -1,8 +1,8 @@
 /* The threads over time: how many instructions and gaps each has in each of a row of bins. */
-#include "query/gaps.h"
+#include "query/engine/gaps.h"
+#include "query/engine/scan.h"
+#include "query/engine/text.h"
 #include "query/report/parts.h"
-#include "query/scan.h"
-#include "query/text.h"
 
 enum {
     MAX_LANES = 100,
@@ -180,5 +180,5 @@ void lanes_destroy(struct lanes *lanes)
 {
     if (lanes)
         vec_free(&lanes->spans);
-    free(lanes);
+    alloc_free(lanes);
 }

@@ -36,14 +36,24 @@ char *text_copy(const char *text)
     return checked(strdup(text));
 }
 
-char *text_format(const char *format, ...)
+char *text_vformat(const char *format, va_list arguments)
 {
     char *text;
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *text_format(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return text;
+}
+
+void alloc_free(void *memory)
+{
+    free(memory);
 }
 
 void *alloc_huge_pages(size_t size)
@@ -89,7 +99,7 @@ void arena_free(struct arena *arena)
 {
     for (struct arena_slab *slab = arena->slabs, *older; slab; slab = older) {
         older = slab->older;
-        free(slab);
+        alloc_free(slab);
     }
     *arena = (struct arena){0};
 }

@@ -2,6 +2,7 @@
 #ifndef STORE_BASE_ALLOC_H
 #define STORE_BASE_ALLOC_H
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -13,11 +14,15 @@
 /* For the parts of a hot loop, whose state must stay in registers. */
 #define HOT __attribute__((always_inline)) static inline
 
-/* The caller releases each result with free(). */
+/* The caller releases each result with alloc_free(). */
 void *alloc_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *alloc_resize(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *text_copy(const char *text) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+char *text_vformat(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0), returns_nonnull));
+void alloc_free(void *memory);
 
 /* Uninitialised, and a multiple of HUGE_PAGE_BYTES. Faults on small pages would otherwise take a
  * third of a point query's time. */

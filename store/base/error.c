@@ -3,13 +3,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void error_set(struct error *error, bool usage, const char *format, ...)
+void error_set(struct error *error, enum error_code code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
-    error->usage = usage;
+    error->code = code;
 }
 
 void error_prefix(struct error *error, const char *format, ...)
@@ -20,5 +20,5 @@ void error_prefix(struct error *error, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(context, sizeof context, format, arguments);
     va_end(arguments);
-    error_set(error, cause.usage, "%s: %s", context, cause.message);
+    error_set(error, cause.code, "%s: %s", context, cause.message);
 }

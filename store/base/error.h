@@ -4,12 +4,21 @@
 
 #include <stdbool.h>
 
+/* The numbers are those of the public header. */
+enum error_code {
+    ERROR_FAILED = 1,
+    ERROR_USAGE, /* the request was wrong, not the data or the machine */
+    ERROR_DAMAGED,
+    ERROR_MEMORY,
+    ERROR_CANCELLED,
+};
+
 struct error {
-    bool usage; /* the request was wrong, not the data or the machine */
+    enum error_code code;
     char message[2048];
 };
 
-void error_set(struct error *error, bool usage, const char *format, ...)
+void error_set(struct error *error, enum error_code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* Puts "<context>: " before the message. */
@@ -17,8 +26,8 @@ void error_prefix(struct error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /* These evaluate to false, for `return fail(error, ...)`. */
-#define fail(error, ...) (error_set(error, false, __VA_ARGS__), false)
-#define fail_usage(error, ...) (error_set(error, true, __VA_ARGS__), false)
+#define fail(error, ...) (error_set(error, ERROR_FAILED, __VA_ARGS__), false)
+#define fail_usage(error, ...) (error_set(error, ERROR_USAGE, __VA_ARGS__), false)
 #define fail_within(error, ...) (error_prefix(error, __VA_ARGS__), false)
 
 #endif

@@ -20,7 +20,7 @@ static void grow(struct map *map)
     struct map larger = {alloc_zeroed(capacity, sizeof *map->entries), map->count, capacity};
     map_each (entry, map)
         *slot_for(&larger, entry->key) = *entry;
-    free(map->entries);
+    alloc_free(map->entries);
     *map = larger;
 }
 
@@ -35,14 +35,14 @@ void map_put(struct map *map, uint64_t key, void *value)
 
 void map_free(struct map *map)
 {
-    free(map->entries);
+    alloc_free(map->entries);
     *map = (struct map){0};
 }
 
 void map_free_all(struct map *map)
 {
     for (size_t i = 0; i < map->capacity; i++)
-        free(map->entries[i].value);
+        alloc_free(map->entries[i].value);
     map_free(map);
 }
 

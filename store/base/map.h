@@ -38,7 +38,7 @@ void map_put(struct map *map, uint64_t key, void *value);
 /* Releases the table; the values are the caller's. */
 void map_free(struct map *map);
 
-/* Releases the table and passes each value to free(). */
+/* Releases the table and passes each value to alloc_free(). */
 void map_free_all(struct map *map);
 
 /* The used entry after `entry` (NULL: the first), or NULL. */

@@ -42,7 +42,7 @@ __attribute__((returns_nonnull)) static inline void *vec_grown(void *data, size_
 #define vec_sort(v, compare) \
     ((v)->count > 1 ? qsort((v)->data, (v)->count, sizeof *(v)->data, compare) : (void)0)
 
-#define vec_free(v) (free((v)->data), (v)->data = NULL, (v)->count = (v)->capacity = 0)
+#define vec_free(v) (alloc_free((v)->data), (v)->data = NULL, (v)->count = (v)->capacity = 0)
 
 /* -1, 0 or 1, for comparison functions. */
 #define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))

@@ -25,7 +25,7 @@ void replay_destroy(struct replay *replay)
     vec_free(&replay->packed);
     vec_free(&replay->targets);
     vec_free(&replay->regions);
-    free(replay);
+    alloc_free(replay);
 }
 
 bool replay_corrupt(struct replay *replay, const char *problem)

@@ -7,7 +7,7 @@ enum { MAX_REPLAY_DEPTH = 4 * MAX_STACK_DEPTH };
 static void stack_free(struct replay_stack *stack)
 {
     vec_free(&stack->frames);
-    free(stack->calls);
+    alloc_free(stack->calls);
     *stack = (struct replay_stack){0};
 }
 
@@ -71,15 +71,15 @@ static bool inherit_frames(struct replay *replay, uint64_t row)
 static bool read_frames(struct replay *replay, uint64_t row)
 {
     replay->read.count = 0;
-    for (uint64_t milestone = 0; row && !inherit_frames(replay, row);) {
+    for (uint64_t seen = 0; row && !inherit_frames(replay, row);) {
         struct frame_row frame;
         size_t count = replay->read.count;
-        if (row == milestone) /* Brent's test for a cycle */
+        if (row == seen) /* Brent's test for a cycle */
             return replay_corrupt(replay, "has a stack that contains itself");
         if (count == MAX_REPLAY_DEPTH)
             return replay_corrupt(replay, "has an impossibly deep stack");
         if (!(count & (count - 1)))
-            milestone = row;
+            seen = row;
         if (!store_frame(replay->store, row, &frame, replay->error))
             return false;
         vec_push(&replay->read, frame.frame);

@@ -16,7 +16,7 @@ foreach(source ${fuzz_targets})
 endforeach()
 
 if(TRACEDB_FUZZ)
-  target_sources(fuzz_pt PRIVATE ${PROJECT_SOURCE_DIR}/query/library.c)
+  target_sources(fuzz_pt PRIVATE ${PROJECT_SOURCE_DIR}/query/adapters/library.c)
   target_link_options(fuzz_pt PRIVATE LINKER:--wrap=supervise_job)
   get_target_property(commands tracedb SOURCES)
   target_sources(fuzz_store PRIVATE ${commands})

@@ -7,30 +7,30 @@
 
 enum { MAX_DAMAGE = 8 };
 
-static struct harvest decode(const struct decoder *decoder, const struct recording *recording,
-                             struct blocks *blocks)
+static struct decoded_piece decode(const struct decoder *decoder, const struct recording *recording,
+                                   struct blocks *blocks)
 {
     const struct trace_buffer *buffer = recording->buffers.data;
     struct walker *walker = walker_create(recording, blocks);
     struct piece_list pieces = {0};
-    struct harvest harvest;
+    struct decoded_piece decoded;
     struct error error;
     check(decoder->plan(buffer, buffer->stretches.data, UINT64_MAX, &pieces, &error));
-    walker_begin(walker, buffer, &harvest);
+    walker_begin(walker, buffer, &decoded);
     check(decoder->decode(recording, pieces.data, walker, &error));
     walker_end(walker);
     walker_destroy(walker);
     vec_free(&pieces);
-    return harvest;
+    return decoded;
 }
 
-static void check_whole(const struct harvest *harvest, const struct etm_run *run)
+static void check_whole(const struct decoded_piece *decoded, const struct etm_run *run)
 {
     size_t instructions = 0;
-    vec_each (section, &harvest->sections)
+    vec_each (section, &decoded->sections)
         instructions += section->instructions;
     check(instructions == run->executed.count);
-    vec_each (step, &harvest->log.steps)
+    vec_each (step, &decoded->log.steps)
         check(step->kind != STEP_GAP || run->overflows);
 }
 
@@ -55,15 +55,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct recording *recording = recording_open(&options, &error);
     check(recording && module_open(modules_get(recording->modules, 1)));
     struct blocks *blocks = blocks_create();
-    struct harvest fused = decode(&etm_decoder, recording, blocks);
-    struct harvest plain = decode(&etm_plain_decoder, recording, blocks);
+    struct decoded_piece fused = decode(&etm_decoder, recording, blocks);
+    struct decoded_piece plain = decode(&etm_plain_decoder, recording, blocks);
     check(fused.log.steps.count == plain.log.steps.count && fused.bytes.count == plain.bytes.count);
     check(!fused.bytes.count || !memcmp(fused.bytes.data, plain.bytes.data, fused.bytes.count));
     if (intact)
         check_whole(&fused, &run);
 
-    harvest_release(&fused);
-    harvest_release(&plain);
+    decoded_piece_release(&fused);
+    decoded_piece_release(&plain);
     blocks_destroy(blocks);
     recording_close(recording);
     free(code);

@@ -2,6 +2,7 @@
  * of bytes to damage in the trace, their places and values, and then a machine's choices. */
 #include <inttypes.h>
 
+#include "indexer/indexer.h"
 #include "indexer/pipeline/identity.h"
 #include "indexer/pipeline/job.h"
 #include "query/tracedb.h"

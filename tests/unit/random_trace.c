@@ -253,26 +253,26 @@ static void surprise(struct generator *generator)
 }
 
 /* A packed section is a chunk by itself. */
-static void pack_section(struct stitcher *stitcher, struct harvest *harvest,
+static void pack_section(struct stitcher *stitcher, struct decoded_piece *decoded,
                          struct section *section)
 {
     struct streams streams = {0};
-    const uint8_t *bytes = harvest->bytes.data + section->offset;
+    const uint8_t *bytes = decoded->bytes.data + section->offset;
     for (size_t i = 0; i < STREAM_COUNT; bytes += section->stream_sizes[i++])
         buffer_append(&streams.of[i], bytes, section->stream_sizes[i]);
-    section->offset = harvest->bytes.count;
-    pack_streams(&stitcher->compressor, &streams, &harvest->bytes);
-    section->packed_size = harvest->bytes.count - section->offset;
+    section->offset = decoded->bytes.count;
+    pack_streams(&stitcher->compressor, &streams, &decoded->bytes);
+    section->packed_size = decoded->bytes.count - section->offset;
     streams_free(&streams);
 }
 
 static void feed_piece(struct generator *generator, struct stitcher *stitcher,
                        struct trace_buffer *buffer)
 {
-    struct harvest harvest;
+    struct decoded_piece decoded;
     buffer->cpu = (int32_t)below(generator, 3) - 1;
     buffer->owner = (struct thread_ref){1, (int32_t)generator->thread + 1};
-    walker_begin(generator->walker, buffer, &harvest);
+    walker_begin(generator->walker, buffer, &decoded);
     walker_set_time(generator->walker, generator->tsc);
     for (int i = 0; i < MOVES_IN_PIECE; i++) {
         pass_time(generator);
@@ -282,12 +282,12 @@ static void feed_piece(struct generator *generator, struct stitcher *stitcher,
             surprise(generator);
     }
     walker_end(generator->walker);
-    vec_each (section, &harvest.sections) {
+    vec_each (section, &decoded.sections) {
         if (!below(generator, 3))
-            pack_section(stitcher, &harvest, section);
-        stitch_section(stitcher, buffer, &harvest, section);
+            pack_section(stitcher, &decoded, section);
+        stitch_section(stitcher, buffer, &decoded, section);
     }
-    harvest_release(&harvest);
+    decoded_piece_release(&decoded);
 }
 
 static void map_modules(const struct recording *recording, struct writer *writer)

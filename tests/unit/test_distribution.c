@@ -40,7 +40,7 @@ static void merged_halves_match_a_sorted_array(void **state)
         uint64_t least = round % 3 ? 0 : next_random(&seed) >> (2 + round % 61);
         for (size_t i = 0; i < count; i++) {
             values[i] = least + (next_random(&seed) >> (2 + round % 62) >> i % (1 + round % 17));
-            distribution_add(&halves[i % 2], (struct tally){values[i], 1});
+            distribution_add(&halves[i % 2], (struct frequency){values[i], 1});
         }
         distribution_merge(&halves[0], &halves[1]);
         distribution_sort(halves);
@@ -63,7 +63,7 @@ static void the_widest_values_fit(void **state)
     const uint64_t values[] = {0, 1, UNKNOWN - 1};
     struct distribution distribution = {0};
     for (size_t i = 0; i < COUNT_OF(values); i++)
-        distribution_add(&distribution, (struct tally){values[i], 1});
+        distribution_add(&distribution, (struct frequency){values[i], 1});
     distribution_sort(&distribution);
     check_histogram(&distribution, values, COUNT_OF(values), 1);
     distribution_release(&distribution);

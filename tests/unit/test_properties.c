@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "indexer/derive/derive.h"
-#include "query/calls.h"
-#include "query/costs.h"
-#include "query/scan.h"
+#include "query/analysis/costs.h"
+#include "query/engine/calls.h"
+#include "query/engine/scan.h"
 #include "store/verify.h"
 #include "tests/unit/random_trace.h"
 #include "tests/unit/support.h"

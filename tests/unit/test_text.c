@@ -1,5 +1,5 @@
-#include "query/range.h"
-#include "query/text.h"
+#include "query/engine/range.h"
+#include "query/engine/text.h"
 #include "tests/unit/support.h"
 
 static void check_parser(bool (*parse)(const char *, uint64_t *), const char *text, uint64_t right)

@@ -38,7 +38,7 @@ static bool run(struct etm_flow *flow, const struct etm_packet_decoder *function
 static bool run_own(struct etm_flow *flow, bool fused, struct error *error)
 {
     struct etm_path path;
-    flow->walker->harvest->on_fast_path = true;
+    flow->walker->decoded->on_fast_path = true;
     etm_path_open(&path, flow, fused);
     bool ok = run(flow, &etm_path_functions, &path, error);
     etm_path_close(&path);

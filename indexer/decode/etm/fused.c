@@ -185,7 +185,7 @@ void etm_run_fused(struct etm_path *path)
     struct fast_walk walk =
         fast_begin(walker, (size_t)(parser->end - at + 1) * MOST_ATOMS_IN_A_BYTE);
     while (take_atoms(path, walker, &walk, &atoms)) {
-        pen_spill(&walk.pen);
+        flow_flush(&walk.writer);
         bool taken = atoms & 1;
         if (*at >= ETM_FIRST_ATOMS_HEADER) {
             atoms = etm_atoms(*at++) << 1 | taken;
@@ -210,7 +210,7 @@ void etm_run_fused(struct etm_path *path)
         }
         atoms = etm_atoms(*at++);
     }
-    pen_spill(&walk.pen);
+    flow_flush(&walk.writer);
     fast_end(walker, &walk);
     parser->at = at;
     path->atoms = atoms;

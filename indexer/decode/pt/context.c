@@ -55,9 +55,9 @@ static void report_skipped(struct pt_context *context, const uint8_t *from, enum
                                 " bytes to the next sync point",
                                 problem, piece->start + (uint64_t)(from - context->trace),
                                 piece->buffer->name, bytes);
-    context->walker->harvest->skipped_bytes += bytes;
+    context->walker->decoded->skipped_bytes += bytes;
     pt_lose_path(context, kind, UNKNOWN, bytes,
-                 arena_text(&context->walker->harvest->messages, message));
+                 arena_text(&context->walker->decoded->messages, message));
     free(message);
 }
 
@@ -96,7 +96,7 @@ bool pt_context_open(struct pt_context *context, const struct piece *piece, stru
     if ((piece->start || psb == end) && has_data(trace, context->reader.at))
         report_skipped(context, trace, EVENT_BAD_PACKET, "no sync point");
     else
-        walker->harvest->skipped_bytes += (uint64_t)(context->reader.at - trace);
+        walker->decoded->skipped_bytes += (uint64_t)(context->reader.at - trace);
     return true;
 }
 

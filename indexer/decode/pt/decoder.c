@@ -400,7 +400,7 @@ static bool decode(const struct piece *piece, struct walker *walker, bool fused,
     struct decoder_state state = {.path.outcomes = NO_OUTCOMES};
     if (!pt_context_open(&state.path.context, piece, walker, error))
         return false;
-    walker->harvest->on_fast_path = true;
+    walker->decoded->on_fast_path = true;
     run(&state, fused);
     pt_context_close(&state.path.context);
     return true;

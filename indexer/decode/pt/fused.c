@@ -24,7 +24,7 @@ HOT void pop_call(struct pt_path *path, struct loop *loop)
 HOT void shorten(struct node *from, const struct node *to)
 {
     unsigned count = from->count + to->quick_count;
-    if (to->tally != from->tally || count > UINT16_MAX)
+    if (to->counter != from->counter || count > UINT16_MAX)
         return;
     from->quick[0] = to->quick[0];
     from->quick[1] = to->quick[1];
@@ -87,7 +87,7 @@ HOT bool take_outcome_slowly(struct pt_path *path, struct walker *walker, struct
     if (unlikely(node->exit != EXIT_CONDITIONAL || !(to = node->next[taken]) ||
                  !fast_can_jump(walker, walk, to)))
         return false;
-    pen_outcome(&walk->pen, taken);
+    flow_write_outcome(&walk->writer, taken);
     fast_jump(walker, walk, to);
     return true;
 }
@@ -103,12 +103,12 @@ HOT uint64_t take_outcomes(struct pt_path *path, struct walker *walker, struct l
         if (likely(to)) {
             walk->index += walk->node->quick_count;
             walk->node = to;
-            pen_outcome(&walk->pen, taken);
+            flow_write_outcome(&walk->writer, taken);
         } else if (!take_outcome_slowly(path, walker, loop, taken)) {
             break;
         }
     } while ((outcomes <<= 1) != NO_OUTCOMES);
-    pen_spill(&walk->pen);
+    flow_flush(&walk->writer);
     return outcomes;
 }
 

@@ -13,7 +13,7 @@ struct reference {
     bool finished;        /* the second reader is at the piece's end */
     bool damaged;         /* or at an invalid packet, past which libipt would only be guessing */
     uint64_t power_entry; /* which libipt reports before it has reached the place; or UNKNOWN */
-    uint64_t direct_blocks, milestone;
+    uint64_t direct_blocks, seen;
 };
 
 static int read_code(uint8_t *out, size_t size, const struct pt_asid *asid, uint64_t ip,
@@ -129,10 +129,10 @@ static void pass_sync_points(struct reference *state)
 static bool loops_endlessly(struct reference *state, uint64_t ip)
 {
     uint64_t steps = state->direct_blocks++;
-    if (steps > 2 && ip == state->milestone)
+    if (steps > 2 && ip == state->seen)
         return true;
     if (!(steps & (steps - 1)))
-        state->milestone = ip;
+        state->seen = ip;
     return false;
 }
 
@@ -338,7 +338,7 @@ static void recover(struct reference *state, int status, const uint8_t *synced_a
                      UNKNOWN, pt_errstr(pt_errcode(status)));
     const uint8_t *from = MAX_OF(context->reader.at, synced_at + PSB_BYTES);
     context->reader.at = context->reader.next_psb = packet_find_psb(from, context->piece_end);
-    context->walker->harvest->skipped_bytes += (uint64_t)(context->reader.at - from);
+    context->walker->decoded->skipped_bytes += (uint64_t)(context->reader.at - from);
 }
 
 static struct pt_errata errata_for_libipt(unsigned errata)

@@ -120,7 +120,7 @@ void pt_schedule_kernel(struct pt_context *context, const struct node *to)
 {
     const struct walker *walker = context->walker;
     const struct thread_switch *next = context->next_switch;
-    if (to && to->tally->role == ROLE_TASK_SWITCH && node_is_entry(to)) {
+    if (to && to->counter->role == ROLE_TASK_SWITCH && node_is_entry(to)) {
         pt_schedule_advance(context, walker->tsc);
         if (next == context->next_switch)
             take_next_switch_within(context, TASK_SWITCH_SLACK_TICKS);

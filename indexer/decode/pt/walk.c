@@ -50,15 +50,15 @@ static int goal_in(struct walker *walker, const struct node *node, unsigned done
 static enum reach survey(struct pt_path *path, struct goal goal, bool *plain)
 {
     struct walker *walker = path->context.walker;
-    const struct node *node = walker->node, *milestone = NULL;
+    const struct node *node = walker->node, *seen = NULL;
     unsigned done = walker->done;
     for (uint64_t steps = 1; goal_in(walker, node, done, goal) < 0; steps++, done = 0) {
         if (needs_trace(node))
             return UNREACHABLE;
-        if (node == milestone) /* Brent's test for a cycle */
+        if (node == seen) /* Brent's test for a cycle */
             return ENDLESS;
         if (steps > 1 && !(steps & (steps - 1)))
-            milestone = node;
+            seen = node;
         node = graph_find(&walker->graph, next_address(node), path->context.isa);
         *plain &= node && node->place->area == walker->node->place->area;
         if (!node)

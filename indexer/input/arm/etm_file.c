@@ -20,8 +20,8 @@ bool etm_file_scan(struct etm_file *file, struct error *error)
     struct stretch stretch = {.extents = {&whole, 1, 1}, .size = whole.size};
     struct trace_buffer buffer = {.file = file->source.path, .descriptor = file->source.descriptor};
     struct etm_stretch settings = settings_of(file);
-    return etm_take_census(&buffer, &stretch, &settings, &file->census, error) &&
-           (!file->census.sync_words ||
+    return etm_count_ids(&buffer, &stretch, &settings, &file->id_counts, error) &&
+           (!file->id_counts.sync_words ||
             fail(error,
                  "%s: has a trace port's sync words between its frames; read it with --etm-tpiu",
                  file->source.path));
@@ -29,7 +29,8 @@ bool etm_file_scan(struct etm_file *file, struct error *error)
 
 bool etm_file_holds(const struct etm_file *file, const struct etm_unit *unit)
 {
-    return file->framing == ETM_BARE ? file->source.size : file->census.bytes[etm_trace_id(unit)];
+    return file->framing == ETM_BARE ? file->source.size
+                                     : file->id_counts.bytes[etm_trace_id(unit)];
 }
 
 struct trace_buffer *etm_file_add_buffer(struct recording *recording, struct etm_file *file,
@@ -52,16 +53,17 @@ void etm_file_note_rest(struct recording *recording, const struct etm_file *file
 {
     uint64_t bytes[TRACE_IDS];
     for (size_t id = 0; id < TRACE_IDS; id++)
-        bytes[id] = file->described[id] ? 0 : file->census.bytes[id];
-    if (file->census.count)
+        bytes[id] = file->described[id] ? 0 : file->id_counts.bytes[id];
+    if (file->id_counts.count)
         etm_warn_of_sources(recording, bytes, basename(file->source.path),
                             "no instruction trace source");
 }
 
 uint8_t etm_file_largest_source(const struct etm_file *file)
 {
-    uint8_t largest = file->census.ids[0];
+    uint8_t largest = file->id_counts.ids[0];
     for (size_t id = 0; id < TRACE_IDS; id++)
-        largest = file->census.bytes[id] > file->census.bytes[largest] ? (uint8_t)id : largest;
+        largest =
+            file->id_counts.bytes[id] > file->id_counts.bytes[largest] ? (uint8_t)id : largest;
     return largest;
 }

@@ -8,8 +8,8 @@
 struct etm_file {
     struct source source;
     enum etm_framing framing;
-    struct port_start start;  /* ETM_PORT */
-    struct etm_census census; /* empty without frames */
+    struct port_start start;        /* ETM_PORT */
+    struct etm_id_counts id_counts; /* empty without frames */
     bool described[TRACE_IDS];
 };
 

@@ -30,21 +30,21 @@ void etm_reader_start(struct etm_reader *reader, const struct trace_buffer *buff
     reader->port_frame_cut = reader->port_fill;
 }
 
-static void count_bytes(struct etm_census *census, uint8_t id, size_t size)
+static void count_bytes(struct etm_id_counts *id_counts, uint8_t id, size_t size)
 {
     if (id == 0 || id > LAST_TRACE_ID) /* padding, triggers and flushes */
         return;
-    if (!census->bytes[id])
-        census->ids[census->count++] = id;
-    census->bytes[id] += size;
+    if (!id_counts->bytes[id])
+        id_counts->ids[id_counts->count++] = id;
+    id_counts->bytes[id] += size;
 }
 
 static inline void take_byte(struct etm_reader *reader, uint8_t id, uint8_t byte)
 {
     if (id == reader->wanted)
         reader->unpacked[reader->size++] = byte;
-    else if (reader->census)
-        count_bytes(reader->census, id, 1);
+    else if (reader->id_counts)
+        count_bytes(reader->id_counts, id, 1);
 }
 
 /* Moves four flags to the low bits of the even bytes. */
@@ -65,8 +65,8 @@ static inline bool unpack_plain_frame(struct etm_reader *reader, const uint8_t *
         halves[1] |= spread_flags(halves[1] >> 60);
         memcpy(reader->unpacked + reader->size, halves, sizeof halves);
         reader->size += ETM_FRAME_BYTES - 1;
-    } else if (reader->census) {
-        count_bytes(reader->census, reader->mark.id, ETM_FRAME_BYTES - 1);
+    } else if (reader->id_counts) {
+        count_bytes(reader->id_counts, reader->mark.id, ETM_FRAME_BYTES - 1);
     }
     return true;
 }
@@ -107,9 +107,9 @@ static size_t read_frames(struct etm_reader *reader, const uint8_t *bytes, size_
             meet_barrier(reader);
             return at + ETM_FRAME_BYTES;
         }
-        if (reader->census && memmem(bytes + at, MIN_OF(size - at, ETM_FRAME_BYTES + 3),
-                                     ETM_SYNC_WORD, strlen(ETM_SYNC_WORD)))
-            reader->census->sync_words++;
+        if (reader->id_counts && memmem(bytes + at, MIN_OF(size - at, ETM_FRAME_BYTES + 3),
+                                        ETM_SYNC_WORD, strlen(ETM_SYNC_WORD)))
+            reader->id_counts->sync_words++;
         unpack_frame(reader, bytes + at);
     }
     return size;
@@ -195,14 +195,14 @@ bool etm_reader_step(struct etm_reader *reader, struct error *error)
     return true;
 }
 
-bool etm_take_census(const struct trace_buffer *buffer, const struct stretch *stretch,
-                     const struct etm_stretch *settings, struct etm_census *census,
-                     struct error *error)
+bool etm_count_ids(const struct trace_buffer *buffer, const struct stretch *stretch,
+                   const struct etm_stretch *settings, struct etm_id_counts *id_counts,
+                   struct error *error)
 {
     struct etm_reader reader;
     etm_reader_start(&reader, buffer, stretch, settings, (struct etm_mark){0});
-    *census = (struct etm_census){0};
-    reader.census = census;
+    *id_counts = (struct etm_id_counts){0};
+    reader.id_counts = id_counts;
     reader.wanted = NO_SOURCE;
     while (!etm_reader_done(&reader))
         if (!etm_reader_step(&reader, error))

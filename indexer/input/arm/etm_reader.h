@@ -21,7 +21,7 @@ struct etm_mark {
 };
 
 /* The sources in a stretch of frames. */
-struct etm_census {
+struct etm_id_counts {
     uint64_t bytes[TRACE_IDS];
     uint8_t ids[TRACE_IDS]; /* those with bytes, in order of appearance */
     size_t count;
@@ -40,7 +40,7 @@ struct etm_reader {
     const struct stretch *stretch;
     enum etm_framing framing;
     uint8_t wanted;
-    struct etm_census *census;
+    struct etm_id_counts *id_counts;
     uint64_t loaded_start, loaded_end;
     /* A trace port's frames start after a sync word, wherever that is. */
     bool port_synced;
@@ -67,9 +67,9 @@ static inline bool etm_reader_done(const struct etm_reader *reader)
 bool etm_reader_step(struct etm_reader *reader, struct error *error);
 
 /* Of the settings, only the framing counts. */
-bool etm_take_census(const struct trace_buffer *buffer, const struct stretch *stretch,
-                     const struct etm_stretch *settings, struct etm_census *census,
-                     struct error *error);
+bool etm_count_ids(const struct trace_buffer *buffer, const struct stretch *stretch,
+                   const struct etm_stretch *settings, struct etm_id_counts *id_counts,
+                   struct error *error);
 
 /* Warns in one line of the sources that have bytes here, all of which are skipped. `place` and
  * `cause` complete the sentence. */

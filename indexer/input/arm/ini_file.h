@@ -48,6 +48,6 @@ bool ini_blame(const struct ini_section *section, const struct ini_entry *entry,
                struct error *error);
 
 #define ini_fail(section, entry, error, ...) \
-    (error_set(error, false, __VA_ARGS__), ini_blame(section, entry, error), false)
+    (error_set(error, ERROR_FAILED, __VA_ARGS__), ini_blame(section, entry, error), false)
 
 #endif

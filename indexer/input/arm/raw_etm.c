@@ -47,7 +47,7 @@ static bool parse_unit(const struct index_options *options, struct etm_unit *uni
     bool selects = (options->etm_formatted || options->etm_tpiu) && given[ETM_TRACE_ID];
     if (etm_check_unit(unit, selects ? ETM_FRAMES : ETM_BARE, error))
         return true;
-    error->usage = true;
+    error->code = ERROR_USAGE;
     return fail_within(error, "--etm-register");
 }
 
@@ -62,13 +62,13 @@ bool raw_etm_open(struct recording *recording, const struct index_options *optio
     bool given[ETM_REGISTERS] = {0};
     if (!parse_unit(options, &unit, given, error) || !etm_file_scan(&file, error))
         return false;
-    if (file.framing != ETM_BARE && source->size && !file.census.count)
+    if (file.framing != ETM_BARE && source->size && !file.id_counts.count)
         return fail(error,
                     "%s: no frame names a source; if it is one source's bytes without frames, "
                     "leave out %s",
                     source->path, options->etm_tpiu ? "--etm-tpiu" : "--etm-formatted");
     if (file.framing == ETM_BARE || given[ETM_TRACE_ID]) {
-        if (file.census.count && !etm_file_holds(&file, &unit))
+        if (file.id_counts.count && !etm_file_holds(&file, &unit))
             return fail(error,
                         "%s: no frame has trace ID 0x%x; the source with the most trace is 0x%x%s",
                         source->path, etm_trace_id(&unit), etm_file_largest_source(&file),

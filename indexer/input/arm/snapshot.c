@@ -159,7 +159,7 @@ static bool connect_devices(struct snapshot *snapshot, struct error *error)
     vec_each (pair, &sinks.entries) {
         struct device *source = device_named(snapshot, pair->key);
         if (!source) {
-            error_set(error, false, "no device has this name, so its trace is skipped");
+            error_set(error, ERROR_FAILED, "no device has this name, so its trace is skipped");
             ini_blame(&sinks, pair, error);
             recording_warn(snapshot->recording, "%s", error->message);
             continue;
@@ -288,7 +288,7 @@ static bool add_sources(struct snapshot *snapshot, struct error *error)
         if (device->sink && !add_source(snapshot, device, error))
             return false;
     vec_each (sink, &snapshot->sinks) {
-        if (!snapshot->recording->buffers.count && sink->file.census.count)
+        if (!snapshot->recording->buffers.count && sink->file.id_counts.count)
             return fail(error,
                         "%s: no instruction trace source has an ID that occurs here, such as 0x%x",
                         sink->file.source.path, etm_file_largest_source(&sink->file));

@@ -26,7 +26,7 @@ struct item document_open(struct document *document, const char *text, struct er
     size_t end = json_tokener_get_parse_end(tokener);
     json_tokener_free(tokener);
     if (problem != json_tokener_success || end < length) {
-        error_set(error, false, "line %zu: not valid JSON: %s", line_at(text, end),
+        error_set(error, ERROR_FAILED, "line %zu: not valid JSON: %s", line_at(text, end),
                   problem ? json_tokener_error_desc(problem) : "more text follows the description");
         document->failed = true;
     }
@@ -48,7 +48,7 @@ void item_fail(const struct item *item, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    error_set(document->error, false, "%s: %s", *item->path ? item->path : "the top level",
+    error_set(document->error, ERROR_FAILED, "%s: %s", *item->path ? item->path : "the top level",
               message);
     document->failed = true;
 }

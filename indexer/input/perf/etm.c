@@ -24,7 +24,7 @@ static struct trace_buffer *buffer_for(struct builder *builder, const struct fra
     if (place)
         return &recording->buffers.data[*place];
     if (recording->buffers.count == MAX_BUFFERS) {
-        error_set(error, false, "a recording may have %d buffers at most", MAX_BUFFERS);
+        error_set(error, ERROR_FAILED, "a recording may have %d buffers at most", MAX_BUFFERS);
         return NULL;
     }
     map_put(&builder->buffers, (uint64_t)owner,
@@ -81,17 +81,17 @@ static bool add_fragment(struct builder *builder, struct fragment *fragment, str
     const struct source *file = &builder->perf->source;
     const struct perf_etm_cpu *writer = perf_etm_cpu(&builder->units, fragment->origin.cpu);
     struct trace_buffer whole = {.file = file->path, .descriptor = file->descriptor};
-    struct etm_census census = {0};
+    struct etm_id_counts id_counts = {0};
     if (!fragment->raw &&
-        !etm_take_census(&whole, &fragment->stretch, &(struct etm_stretch){.framing = ETM_FRAMES},
-                         &census, error))
+        !etm_count_ids(&whole, &fragment->stretch, &(struct etm_stretch){.framing = ETM_FRAMES},
+                       &id_counts, error))
         return false;
     bool writer_served = false;
-    for (size_t i = 0; i < census.count; i++) {
-        uint8_t id = census.ids[i];
+    for (size_t i = 0; i < id_counts.count; i++) {
+        uint8_t id = id_counts.ids[i];
         const struct perf_etm_cpu *source = perf_etm_source(&builder->units, writer, id);
         if (!source)
-            builder->stray_bytes[id] += census.bytes[id];
+            builder->stray_bytes[id] += id_counts.bytes[id];
         else if (!add_stretch(builder, fragment, source, id, error))
             return false;
         fragment->origin.ns++; /* without timestamps, sources go in order of appearance */

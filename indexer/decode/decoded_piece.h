@@ -1,0 +1,43 @@
+/* What a worker makes of one piece: sections, each an unbroken run of one thread on one CPU. */
+#ifndef INDEXER_DECODE_DECODED_PIECE_H
+#define INDEXER_DECODE_DECODED_PIECE_H
+
+#include "indexer/calls/steps.h"
+#include "indexer/input/recording.h"
+#include "store/codec.h"
+
+enum {
+    /* A section ends soon after this many instructions: a point query replays half a chunk. */
+    SECTION_INSTRUCTIONS = 1 << 21,
+    /* From here on, a section is a chunk by itself, and its worker compresses it. */
+    PACKED_SECTION_INSTRUCTIONS = 1 << 18,
+};
+
+struct section {
+    struct thread_ref thread;
+    uint64_t first_tsc, last_tsc; /* may be UNKNOWN */
+    uint64_t last_ns;
+    uint64_t time_step; /* typical ticks between two times; 0 if the time never changes */
+    uint32_t instructions, events;
+    /* It only says that the thread ran, which is of no interest unless the thread has a trace. */
+    bool incidental;
+    bool runs_on; /* in the next section, with nothing between them */
+    struct list_part steps;
+    /* Its place in the piece's bytes: a packed payload, or else the streams one after another. */
+    size_t offset, packed_size, stream_sizes[STREAM_COUNT];
+};
+
+struct decoded_piece {
+    vec(struct section) sections;
+    struct buffer bytes;
+    struct call_log log;
+    struct arena messages;
+    uint64_t time_corrections;
+    uint64_t skipped_bytes; /* of the piece */
+    bool on_fast_path;
+    bool given_up; /* its decoder kept crashing, so it is all a gap */
+};
+
+void decoded_piece_release(struct decoded_piece *decoded);
+
+#endif

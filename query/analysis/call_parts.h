@@ -1,0 +1,62 @@
+/* The call stack over time, as strictly nested parts, in memory that follows the stack's depth.
+ *
+ * A part is a call for as long as its stack runs: it ends early, and another goes on later, at a
+ * stack switch or a gap that loses the stack. The span's ends cut parts too. Every part has an
+ * instruction, and each instruction is in exactly one part of depth 0. PLT stubs and thunks get no
+ * part: their instructions count as the caller's own. */
+#ifndef QUERY_ANALYSIS_CALL_PARTS_H
+#define QUERY_ANALYSIS_CALL_PARTS_H
+
+#include "query/engine/scan.h"
+
+struct cost {
+    uint64_t instructions, ns;
+};
+
+/* Times are those of the last timing packet, and 0 unless thread_has_ns(). */
+struct call_part {
+    uint64_t index, ns;
+    uint64_t entry_index; /* the call's position */
+    uint32_t function, depth;
+    uint8_t kind; /* enum frame_kind */
+    bool begins;  /* the call is entered here */
+
+    /* Known when it closes. */
+    bool complete;       /* it is all of a complete call */
+    struct cost total;   /* it ends before index + total.instructions, at ns + total.ns */
+    struct cost callees; /* how much of `total` is in the parts above it */
+};
+
+/* Any callback may be NULL, and may call scan_stop(). They come in the order of the trace. */
+struct part_observer {
+    void *context;
+    void (*open)(void *context, const struct call_part *part);
+    void (*close)(void *context, const struct call_part *part);
+    void (*event)(void *context, const struct event *event);
+    /* The time has changed, from instruction `index` on. */
+    void (*time)(void *context, uint64_t index, uint64_t ns);
+    /* As in scan.h, for instructions that are in a part. Leaving it out is much faster. */
+    void (*execute)(void *context, const struct placed_block *at, uint64_t index, unsigned count);
+    /* A call that has no row has ended, however many parts it took. */
+    void (*call)(void *context, const struct call *call);
+};
+
+bool parts_of_span(struct scan *scan, const struct span *span, const struct part_observer *observer,
+                   struct error *error);
+
+/* Only that call, at depth 0, and its callees. Nothing is open while other stacks run. */
+bool parts_of_call(struct scan *scan, const struct call *call, const struct part_observer *observer,
+                   struct error *error);
+
+static inline void cost_add(struct cost *sum, struct cost more)
+{
+    sum->instructions += more.instructions;
+    sum->ns += more.ns;
+}
+
+static inline struct cost cost_less(struct cost whole, struct cost part)
+{
+    return (struct cost){whole.instructions - part.instructions, whole.ns - part.ns};
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* What each function cost in a range: from the index, and by replay at the ends of a part of a
+ * thread. */
+#ifndef QUERY_ANALYSIS_COSTS_H
+#define QUERY_ANALYSIS_COSTS_H
+
+#include "query/engine/range.h"
+#include "store/summaries.h"
+
+/* In no order. Time counts only inside a window of time, and not in gaps; it is UNKNOWN for a
+ * function none of whose threads has any. */
+bool range_costs(struct store *store, const struct range *range, struct cost_list *list,
+                 struct error *error);
+
+/* For checking the index: replays the start of `rest`, which shrinks, and adds it to `done`. Gives
+ * the next summary point and all costs up to it; without one, up to the end of `rest`. */
+bool replay_to_summary_point(struct store *store, struct span *rest, struct cost_list *done,
+                             struct summary_point *point, struct cost_list *until_point,
+                             struct error *error);
+
+#endif

@@ -1,0 +1,180 @@
+#include "query/engine/calls.h"
+
+#include "query/engine/time_order.h"
+
+struct call_reader {
+    struct time_order order;
+    struct replay *replay;
+    struct function_set functions;
+    struct call_floor floor;
+    bool filtered; /* the replay reports other functions too */
+
+    const struct span *span;
+    struct buffer *gathered;
+    struct call_list outer;
+
+    const struct call *replayed; /* the order's next, if it is not yet handed out */
+    struct call_list rows;
+    size_t rows_taken;
+};
+
+/* Of calls that start together, the outer one comes first. */
+static int compare_entries(const void *left, const void *right)
+{
+    const struct call *a = left, *b = right;
+    if (a->thread != b->thread)
+        return a->ns != b->ns ? ORDER_OF(a->ns, b->ns) : ORDER_OF(a->thread, b->thread);
+    return a->index != b->index ? ORDER_OF(a->index, b->index)
+                                : ORDER_OF(b->end_index, a->end_index);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct call *a = left, *b = right;
+    return a->ns != b->ns ? ORDER_OF(a->ns, b->ns) : compare_entries(a, b);
+}
+
+bool calls_with_rows(struct store *store, const struct range *range,
+                     const struct function_set *functions, struct call_floor floor,
+                     struct call_list *calls, struct error *error)
+{
+    const struct span **spans = alloc_zeroed(store->threads.count + 1, sizeof *spans);
+    struct frame_filter filter = {.thread = range->count == 1 ? range->data->thread->id : 0,
+                                  .first = INT64_MAX,
+                                  .least_instructions = floor.instructions,
+                                  .least_ns = floor.ns};
+    vec_each (span, range) {
+        spans[span->thread->id] = span;
+        filter.first = MIN_OF(filter.first, span->first);
+        filter.end = MAX_OF(filter.end, span->end);
+    }
+    struct frame_keys keys = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < (functions ? functions->count : 1); i++) {
+        filter.function = functions ? functions->data[i] : 0;
+        ok = store_list_frames(store, filter, &keys, error);
+    }
+    for (size_t i = 0; ok && i < keys.count; i++) {
+        const struct frame_key *key = &keys.data[i];
+        const struct span *span = store_thread(store, key->thread) ? spans[key->thread] : NULL;
+        struct call call;
+        if (span && span_has(span, key->index) &&
+            (ok = store_frame_call(store, key->id, &call, error)) && !call.continued)
+            vec_push(calls, call);
+    }
+    vec_free(&keys);
+    alloc_free(spans);
+    return ok;
+}
+
+static void keep_call(void *context, const struct frame *frame, const struct call *call)
+{
+    struct call_reader *reader = context;
+    if (call && !call->continued && span_has(reader->span, call->index) &&
+        call_reaches(call, reader->floor) &&
+        (!reader->filtered || function_set_has(&reader->functions, frame->function)))
+        buffer_append(reader->gathered, call, sizeof *call);
+}
+
+static bool is_ordered(const struct call *calls, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (compare_entries(&calls[i - 1], &calls[i]) > 0)
+            return false;
+    return true;
+}
+
+/* Calls come in order of leaving. On one stack they nest, and a single pass from the last puts each
+ * before those inside it. Only a switch of stacks leaves a need to sort. */
+static void order_by_entry(struct call *calls, size_t count, struct call_list *outer)
+{
+    if (is_ordered(calls, count))
+        return;
+    size_t placed = count;
+    for (size_t i = count; i--;) {
+        struct call call = calls[i];
+        while (outer->count && vec_last(outer)->index > call.index)
+            calls[--placed] = outer->data[--outer->count];
+        vec_push(outer, call);
+    }
+    while (outer->count)
+        calls[--placed] = outer->data[--outer->count];
+    if (!is_ordered(calls, count))
+        qsort(calls, count, sizeof *calls, compare_entries);
+}
+
+static bool gather_calls(void *context, const struct span *span, const struct chunk_row *chunk,
+                         struct buffer *items, struct error *error)
+{
+    struct call_reader *reader = context;
+    struct call bound = longest_possible_call(reader->order.store, chunk);
+    if (!call_reaches(&bound, reader->floor))
+        return true;
+    reader->span = span;
+    reader->gathered = items;
+    struct replay_observer observer = {reader, .leave = keep_call};
+    if (reader->functions.count == 1)
+        observer.only_function = reader->functions.data[0];
+    if (!replay_load(reader->replay, chunk, error) ||
+        !replay_run(reader->replay, UNKNOWN, &observer, error))
+        return false;
+
+    order_by_entry((void *)items->data, items->count / sizeof(struct call), &reader->outer);
+    return true;
+}
+
+static uint64_t time_of_call(void *context, const void *item)
+{
+    (void)context;
+    return ((const struct call *)item)->ns;
+}
+
+struct call_reader *calls_open(struct store *store, const struct range *range,
+                               const struct function_set *functions, struct call_floor floor,
+                               struct error *error)
+{
+    struct call_reader *reader = alloc_zeroed(1, sizeof *reader);
+    reader->order = (struct time_order){
+        .store = store,
+        .source = {reader, sizeof(struct call), gather_calls, time_of_call, .ns_only = true}};
+    reader->replay = replay_create(store);
+    for (size_t i = 0; functions && i < functions->count; i++)
+        vec_push(&reader->functions, functions->data[i]);
+    reader->floor = floor;
+    reader->filtered = reader->functions.count > 1;
+
+    if (!calls_with_rows(store, range, functions, floor, &reader->rows, error) ||
+        !time_order_add_range(&reader->order, range, functions ? CHUNKS_ENTERING : CHUNKS_ALL,
+                              functions, error)) {
+        calls_close(reader);
+        return NULL;
+    }
+    vec_sort(&reader->rows, compare_rows);
+    return reader;
+}
+
+bool calls_next(struct call_reader *reader, const struct call **call, struct error *error)
+{
+    const void *replayed = reader->replayed;
+    if (!replayed && !time_order_next(&reader->order, &replayed, error))
+        return false;
+    const struct call *row =
+        reader->rows_taken < reader->rows.count ? &reader->rows.data[reader->rows_taken] : NULL;
+    bool row_first = row && (!replayed || compare_entries(row, replayed) <= 0);
+    reader->rows_taken += row_first;
+    reader->replayed = row_first ? replayed : NULL;
+    *call = row_first ? row : replayed;
+    return true;
+}
+
+void calls_close(struct call_reader *reader)
+{
+    if (!reader)
+        return;
+    time_order_release(&reader->order);
+    replay_destroy(reader->replay);
+    vec_free(&reader->functions);
+    vec_free(&reader->rows);
+    vec_free(&reader->outer);
+    alloc_free(reader);
+}

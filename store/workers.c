@@ -1,0 +1,105 @@
+#include "store/workers.h"
+
+#include <sched.h>
+
+enum { RESULTS_FOR_A_WORKER = 2 };
+
+struct schedule {
+    struct store *store;
+    const struct tasks *tasks;
+    pthread_mutex_t lock;
+    pthread_cond_t advanced;
+    size_t most_unfinished;
+    size_t started, finished;
+    bool *has_run;
+    size_t first_failure; /* SIZE_MAX if there is none */
+    struct error *error;
+};
+
+struct worker_thread {
+    struct worker worker;
+    struct schedule *schedule;
+    pthread_t thread;
+};
+
+/* This and the next are called with the lock. */
+static bool take_task(struct schedule *schedule, size_t *task)
+{
+    while (schedule->started - schedule->finished >= schedule->most_unfinished)
+        pthread_cond_wait(&schedule->advanced, &schedule->lock);
+    if (schedule->started == schedule->tasks->count || schedule->first_failure != SIZE_MAX)
+        return false;
+    *task = schedule->started++;
+    return true;
+}
+
+static void finish_tasks(struct schedule *schedule)
+{
+    for (; schedule->finished < schedule->started && schedule->has_run[schedule->finished];
+         schedule->finished++)
+        if (schedule->tasks->finish)
+            schedule->tasks->finish(schedule->tasks->context, schedule->finished);
+    pthread_cond_broadcast(&schedule->advanced);
+}
+
+static void *work(void *context)
+{
+    struct worker_thread *own = context;
+    struct schedule *schedule = own->schedule;
+    const struct store *store = schedule->store;
+    own->worker.replay = replay_create(schedule->store);
+    pthread_mutex_lock(&schedule->lock);
+    for (size_t task; take_task(schedule, &task);) {
+        size_t finished = schedule->finished;
+        pthread_mutex_unlock(&schedule->lock);
+        if (store->progress && !own->worker.number)
+            store->progress(store->progress_context, finished, schedule->tasks->count);
+        bool ok = schedule->tasks->run(schedule->tasks->context, &own->worker, task);
+        pthread_mutex_lock(&schedule->lock);
+        if (!ok && task < schedule->first_failure) {
+            schedule->first_failure = task;
+            *schedule->error = own->worker.error;
+        }
+        schedule->has_run[task] = true;
+        finish_tasks(schedule);
+    }
+    pthread_mutex_unlock(&schedule->lock);
+    replay_destroy(own->worker.replay);
+    return NULL;
+}
+
+static size_t count_workers(const struct store *store, const struct tasks *tasks)
+{
+    size_t allowed = store->jobs;
+    cpu_set_t cpus;
+    if (!allowed)
+        allowed = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
+    size_t useful = MAX_OF(tasks->count / tasks->worth_a_worker, 1);
+    return sqlite3_threadsafe() ? MIN_OF(MIN_OF(useful, allowed), MAX_WORKERS) : 1;
+}
+
+bool workers_run(struct store *store, const struct tasks *tasks, struct error *error)
+{
+    size_t wanted = count_workers(store, tasks), count = 1;
+    struct schedule schedule = {store,
+                                tasks,
+                                PTHREAD_MUTEX_INITIALIZER,
+                                PTHREAD_COND_INITIALIZER,
+                                tasks->finish ? wanted * RESULTS_FOR_A_WORKER : SIZE_MAX,
+                                .has_run = alloc_zeroed(tasks->count + 1, sizeof(bool)),
+                                .first_failure = SIZE_MAX,
+                                .error = error};
+    struct worker_thread *threads = alloc_zeroed(wanted, sizeof *threads);
+    for (size_t i = 0; i < wanted; i++)
+        threads[i] = (struct worker_thread){{.number = i}, .schedule = &schedule};
+    while (count < wanted && !pthread_create(&threads[count].thread, NULL, work, &threads[count]))
+        count++;
+    work(threads);
+    for (size_t i = 1; i < count; i++)
+        pthread_join(threads[i].thread, NULL);
+    if (store->progress)
+        store->progress(store->progress_context, tasks->count, tasks->count);
+    alloc_free(threads);
+    alloc_free(schedule.has_run);
+    return schedule.first_failure == SIZE_MAX;
+}
