@@ -36,6 +36,7 @@ static const struct subject {
     TABLE("frame_page_functions"),
     TABLE("thread_lives"),
     TABLE("running_costs"),
+    TABLE("running_counts"),
 };
 
 enum { SUBJECTS_OF_FORMAT_1 = 18 };

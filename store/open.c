@@ -48,7 +48,7 @@ static bool check_schema(struct store *store, struct error *error)
         " 'block_pages', 'detail_pages', 'page_sources', 'errors', 'frames', 'function_names',"
         " 'function_aliases', 'function_costs', 'function_stretches', 'slowest_calls', 'notes',"
         " 'digests', 'frame_pages', 'frame_page_functions', 'thread_lives',"
-        " 'running_costs')",
+        " 'running_costs', 'running_counts')",
         "");
     int found = database_step(&store->database, row, error);
     return found == 1 ? store_damaged(store, error, "%s is not a table", column_text(row, 0))

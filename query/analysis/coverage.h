@@ -9,7 +9,7 @@ struct covered_instruction {
     uint64_t offset;
     const struct source_location *location;
     uint64_t runs;
-    uint64_t entries;     /* calls of its function that start here */
+    uint64_t entries;     /* calls of its function, if it is the one where that starts */
     uint64_t outcomes[2]; /* not taken and taken; neither counts a branch that a gap follows */
     bool conditional;
 };

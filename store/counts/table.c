@@ -1,0 +1,103 @@
+#include "store/counts/table.h"
+
+#include "store/base/map.h"
+
+static size_t hash_of(struct count_key key)
+{
+    return map_hash(key.place + (key.owner << 40 ^ key.owner) * 0x2545f491 +
+                    key.detail * 0xd6e8feb86659fd93);
+}
+
+static void grow(struct count_table *table)
+{
+    size_t count = MAX_OF(table->slot_count * 2, 16);
+    uint32_t *slots = alloc_zeroed(count, sizeof *slots);
+    for (size_t item = 0; item < table->items.count; item++) {
+        size_t at = hash_of(table->items.data[item].key);
+        while (slots[at & (count - 1)])
+            at++;
+        slots[at & (count - 1)] = (uint32_t)item + 1;
+    }
+    alloc_free(table->slots);
+    table->slots = slots;
+    table->slot_count = count;
+}
+
+HOT uint32_t find(struct count_table *table, struct count_key key)
+{
+    if (unlikely(table->items.count * 2 >= table->slot_count))
+        grow(table);
+    for (size_t at = hash_of(key);; at++) {
+        uint32_t *slot = &table->slots[at & (table->slot_count - 1)];
+        if (unlikely(!*slot)) {
+            vec_push(&table->items, (struct count){.key = key});
+            return (*slot = (uint32_t)table->items.count) - 1;
+        }
+        const struct count_key *held = &table->items.data[*slot - 1].key;
+        if (held->place == key.place && held->owner == key.owner && held->detail == key.detail)
+            return *slot - 1;
+    }
+}
+
+uint32_t count_table_find(struct count_table *table, struct count_key key)
+{
+    return find(table, key);
+}
+
+void count_table_add(struct count_table *table, const struct count *counts, size_t count,
+                     int factor)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t item = find(table, counts[i].key);
+        for (size_t word = 0; word < COUNT_WORDS; word++)
+            table->items.data[item].values[word] += counts[i].values[word] * (uint64_t)factor;
+    }
+}
+
+static int by_key(const void *left, const void *right)
+{
+    const struct count_key *a = left, *b = right;
+    if (a->owner != b->owner)
+        return ORDER_OF(a->owner, b->owner);
+    return a->place != b->place ? ORDER_OF(a->place, b->place) : ORDER_OF(a->detail, b->detail);
+}
+
+struct count_list count_table_sorted(const struct count_table *table)
+{
+    struct count_list list = {0};
+    bool in_order = true; /* as a table is that has one stored row */
+    vec_reserve(&list, table->items.count);
+    vec_each (item, &table->items) {
+        if (!(item->values[0] | item->values[1] | item->values[2]))
+            continue;
+        in_order = in_order && (!list.count || by_key(vec_last(&list), item) < 0);
+        list.data[list.count++] = *item;
+    }
+    if (!in_order)
+        vec_sort(&list, by_key);
+    return list;
+}
+
+void count_table_release(struct count_table *table)
+{
+    vec_free(&table->items);
+    alloc_free(table->slots);
+    *table = (struct count_table){0};
+}
+
+void counts_release(struct counts *counts)
+{
+    for (size_t kind = 0; kind < COUNT_KINDS; kind++)
+        count_table_release(&counts->of[kind]);
+}
+
+void branch_meets_event(struct open_branch *branch, struct counts *counts, enum event_kind kind,
+                        uint64_t ip)
+{
+    if (!event_concerns_branch(kind))
+        return;
+    branch->jumps = false;
+    if (kind == EVENT_INTERRUPT && ip != UNKNOWN)
+        branch_leads_to(branch, counts, ip, 0, 0);
+    branch->conditional &= kind == EVENT_DISABLED;
+}
