@@ -1,4 +1,5 @@
 #include "cli/output.h"
+#include "cli/query_progress.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -98,6 +99,7 @@ static void write_held_rows(struct output *output)
 
 static void flush(struct output *output)
 {
+    hide_query_progress();
     write_held_rows(output);
     size_t size = output->text.count;
     if (size && !output->write_error &&
@@ -219,21 +221,13 @@ void output_record(struct output *output, const struct cell *cells, size_t count
     }
 }
 
-static char *format_arguments(const char *format, va_list arguments)
-{
-    char *text;
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
-    return text;
-}
-
 void output_line(struct output *output, const char *format, ...)
 {
     if (output->format != FORMAT_TABLE)
         return;
     va_list arguments;
     va_start(arguments, format);
-    char *line = format_arguments(format, arguments);
+    char *line = text_vformat(format, arguments);
     va_end(arguments);
     write_held_rows(output);
     escape_terminal(&output->text, line);
@@ -247,7 +241,7 @@ void output_notice(struct output *output, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *message = format_arguments(format, arguments);
+    char *message = text_vformat(format, arguments);
     va_end(arguments);
     struct buffer text = {0};
     append_text(&text, "tracedb: ");
@@ -255,6 +249,7 @@ void output_notice(struct output *output, const char *format, ...)
         escape_terminal(&text, strsep(&rest, "\n"));
         vec_push(&text, '\n');
     }
+    hide_query_progress();
     if (output)
         flush(output);
     fputs(buffer_string(&text), stderr);

@@ -4,20 +4,23 @@
 
 #define QUIET_SECONDS 1.0
 
-static void update(void *context, uint64_t done, uint64_t all)
+static struct progress bar;
+
+static bool update(void *context, double share)
 {
-    struct progress *progress = context;
-    if (done == all)
-        progress_clear(progress);
-    else
-        progress_show_share(progress, (double)done / (double)all);
+    progress_show_share(context, share);
+    return true;
 }
 
 void show_query_progress(struct store *store)
 {
-    static struct progress progress;
-    progress = progress_start();
-    progress.next = QUIET_SECONDS;
-    store->progress = progress.terminal ? update : NULL;
-    store->progress_context = &progress;
+    bar = progress_start();
+    bar.next = QUIET_SECONDS;
+    store->progress.listener = (struct progress_listener){bar.terminal ? update : NULL, &bar};
+    progress_attend(&store->progress);
+}
+
+void hide_query_progress(void)
+{
+    progress_clear(&bar);
 }

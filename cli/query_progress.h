@@ -6,4 +6,7 @@
 
 void show_query_progress(struct store *store);
 
+/* Before anything else is printed. */
+void hide_query_progress(void);
+
 #endif

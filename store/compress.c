@@ -6,8 +6,20 @@
  * which a search for matches finds little. */
 enum { USUAL_LEVEL = 3, TIME_STEPS_LEVEL = 1 };
 
+static void release_packing(void *context)
+{
+    ZSTD_freeCCtx(context);
+}
+
+static void release_unpacking(void *context)
+{
+    ZSTD_freeDCtx(context);
+}
+
 void compressor_release(struct compressor *compressor)
 {
+    pool_remove(compressor->packing);
+    pool_remove(compressor->unpacking);
     ZSTD_freeCCtx(compressor->packing);
     ZSTD_freeDCtx(compressor->unpacking);
     vec_free(&compressor->scratch);
@@ -22,8 +34,7 @@ static void pack_at(int level, struct compressor *compressor, const struct buffe
         return;
     }
     if (!compressor->packing) {
-        if (!(compressor->packing = ZSTD_createCCtx()))
-            abort();
+        compressor->packing = alloc_adopt(ZSTD_createCCtx(), release_packing);
         ZSTD_CCtx_setParameter(compressor->packing, ZSTD_c_checksumFlag, 1);
     }
     ZSTD_CCtx_setParameter(compressor->packing, ZSTD_c_compressionLevel, level);
@@ -32,7 +43,7 @@ static void pack_at(int level, struct compressor *compressor, const struct buffe
     size_t size =
         ZSTD_compress2(compressor->packing, frame->data, frame->capacity, data->data, data->count);
     if (ZSTD_isError(size)) /* with room for the bound, only a lack of memory */
-        abort();
+        out_of_memory();
     buffer_varint(out, size);
     buffer_append(out, frame->data, size);
 }
@@ -50,8 +61,8 @@ bool unpack(struct compressor *compressor, struct bytes *in, struct buffer *out)
     out->count = 0;
     if (in->overrun || size > MAX_UNPACKED_BYTES)
         return false;
-    if (!compressor->unpacking && !(compressor->unpacking = ZSTD_createDCtx()))
-        abort();
+    if (!compressor->unpacking)
+        compressor->unpacking = alloc_adopt(ZSTD_createDCtx(), release_unpacking);
     vec_reserve(out, size + UNPACKED_PADDING);
     if (ZSTD_decompressDCtx(compressor->unpacking, out->data, size, frame.at, packed) != size)
         return false;

@@ -18,6 +18,8 @@ sqlite3 *database_connect(const char *path, int flags, struct error *error)
     int cause = sqlite3_system_errno(connection);
     error_set(error, ERROR_FAILED, "%s: %s", path,
               cause ? strerror(cause) : sqlite3_errstr(status));
+    if (status == SQLITE_NOMEM)
+        (void)fail_for_memory(error);
     sqlite3_close(connection);
     return NULL;
 }
@@ -35,12 +37,25 @@ void database_release(struct database *database)
 bool database_fail(struct database *database, struct error *error)
 {
     sqlite3 *connection = database->connection;
+    int code = sqlite3_extended_errcode(connection);
+    if (code == SQLITE_NOMEM || code == SQLITE_IOERR_NOMEM)
+        return fail_for_memory(error);
     /* SQLite's "disk I/O error" would hide a limit that the user can lift. */
     bool no_room = errno == EFBIG || errno == EDQUOT || errno == ENOSPC;
-    return fail(error, "%s: %s", database->path,
-                no_room && sqlite3_errcode(connection) == SQLITE_IOERR
-                    ? strerror(errno)
-                    : sqlite3_errmsg(connection));
+    code = sqlite3_errcode(connection);
+    error_set(error,
+              code == SQLITE_CORRUPT     ? ERROR_DAMAGED
+              : code == SQLITE_INTERRUPT ? ERROR_CANCELLED
+                                         : ERROR_FAILED,
+              "%s: %s", database->path,
+              no_room && code == SQLITE_IOERR ? strerror(errno) : sqlite3_errmsg(connection));
+    return false;
+}
+
+void database_reset(struct database *database)
+{
+    map_each (entry, &database->statements)
+        sqlite3_reset(entry->value);
 }
 
 bool database_exec(struct database *database, const char *sql, struct error *error)
@@ -94,6 +109,18 @@ static int prepare(struct database *database, const char *sql, sqlite3_stmt **st
     return status;
 }
 
+static void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+/* The statements outlive the question that first needs them. */
+static void keep_statement(struct database *database, const char *sql, sqlite3_stmt *statement)
+{
+    SCOPE(keeping, .undo = finalize, .context = statement);
+    map_put(&database->statements, (uintptr_t)sql, statement);
+}
+
 sqlite3_stmt *database_query(struct database *database, struct error *error, const char *sql,
                              const char *types, ...)
 {
@@ -102,7 +129,7 @@ sqlite3_stmt *database_query(struct database *database, struct error *error, con
     if (statement)
         sqlite3_reset(statement);
     else if (!(status = prepare(database, sql, &statement)))
-        map_put(&database->statements, (uintptr_t)sql, statement);
+        keep_statement(database, sql, statement);
 
     va_list arguments;
     va_start(arguments, types);
@@ -142,7 +169,10 @@ uint32_t column_id(sqlite3_stmt *statement, int column)
 
 const char *column_text(sqlite3_stmt *statement, int column)
 {
+    bool is_null = sqlite3_column_type(statement, column) == SQLITE_NULL;
     const unsigned char *text = sqlite3_column_text(statement, column);
+    if (!text && !is_null && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM)
+        out_of_memory();
     return text ? (const char *)text : "";
 }
 

@@ -30,6 +30,9 @@ void database_release(struct database *database);
 /* Describes the connection's last failure, and returns false. */
 bool database_fail(struct database *database, struct error *error);
 
+/* Ends the statements that a lack of memory left running. */
+void database_reset(struct database *database);
+
 bool database_exec(struct database *database, const char *sql, struct error *error);
 
 /* The statement for `sql`, a string constant, reset and bound. Each letter of `types` takes one

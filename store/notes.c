@@ -6,6 +6,7 @@
 
 static bool read_notes(struct store *store, struct error *error)
 {
+    STORE_LOCKED(store);
     struct store_cache *cache = store->cache;
     if (cache->has_notes)
         return true;

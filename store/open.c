@@ -129,31 +129,55 @@ static bool read_lives(struct store *store, struct error *error)
 /* Every listing depends on these small tables, whose rows have no checksums. */
 static bool check_small_tables(struct store *store, const char *schema, struct error *error)
 {
-    bool has_digests =
-        sqlite3_table_column_metadata(store->database.connection, schema, "digests", NULL, NULL,
-                                      NULL, NULL, NULL, NULL) == SQLITE_OK;
-    return !has_digests ||
+    int found = sqlite3_table_column_metadata(store->database.connection, schema, "digests", NULL,
+                                              NULL, NULL, NULL, NULL, NULL);
+    if (found == SQLITE_NOMEM)
+        return fail_for_memory(error);
+    return found != SQLITE_OK ||
            (digest_check(store, "clock", error) && digest_check(store, "threads", error) &&
             digest_check(store, "modules", error) &&
             (store->format_version < 2 || digest_check(store, "thread_lives", error)));
 }
 
-/* `begin` is NULL if the connection is someone else's. */
+static void close_unfinished(void *store)
+{
+    store_close(store);
+}
+
+static bool read_header(struct store *store, const char *schema, const char *path,
+                        const char *begin, struct error *error)
+{
+    SCOPE(opening, .pool = current_pool() ? &store->pool : NULL, .undo = close_unfinished,
+          .context = store);
+    store->database.path = text_copy(path);
+    if (!(store->database.schema = sqlite3_mprintf("\"%w\"", schema)))
+        out_of_memory();
+    /* One transaction for the store's life: an indexer may still be writing. */
+    return (!begin || database_exec(&store->database, begin, error)) &&
+           check_format(store, error) && check_schema(store, error) && read_meta(store, error) &&
+           read_threads(store, error) && read_lives(store, error) &&
+           check_small_tables(store, schema, error);
+}
+
+/* `begin` is NULL if the connection is someone else's. A store is in no pool but its own. */
 static struct store *read_store(sqlite3 *connection, const char *schema, const char *path,
                                 const char *begin, struct error *error)
 {
-    struct store *store = alloc_zeroed(1, sizeof *store);
-    store->database = (struct database){.connection = connection,
-                                        .path = text_copy(path),
-                                        .schema = sqlite3_mprintf("\"%w\"", schema)};
-    store->cache = alloc_zeroed(1, sizeof *store->cache);
+    struct whole {
+        struct store store;
+        struct store_cache cache;
+    } *whole = calloc(1, sizeof *whole);
+    if (!whole) {
+        sqlite3_close(begin ? connection : NULL);
+        out_of_memory();
+    }
+    struct store *store = &whole->store;
+    *store = (struct store){.database.connection = connection,
+                            .cache = &whole->cache,
+                            .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+                            .jobs = begin ? 0 : 1 /* the host may hold its connection's mutex */};
     store->cache->owns_connection = begin;
-    store->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    store->jobs = begin ? 0 : 1; /* the host may hold its connection's mutex */
-    /* One transaction for the store's life: an indexer may still be writing. */
-    if ((!begin || database_exec(&store->database, begin, error)) && check_format(store, error) &&
-        check_schema(store, error) && read_meta(store, error) && read_threads(store, error) &&
-        read_lives(store, error) && check_small_tables(store, schema, error))
+    if (read_header(store, schema, path, begin, error))
         return store;
     store_close(store);
     return NULL;
@@ -252,6 +276,6 @@ void store_close(struct store *store)
     for (size_t i = 0; i < CACHED_FRAME_PAGES; i++)
         alloc_free(cache->frame_pages[i]);
     vec_free(&store->threads);
-    alloc_free(cache);
-    alloc_free(store);
+    pool_release(&store->pool);
+    free(store);
 }

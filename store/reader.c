@@ -8,6 +8,25 @@ struct cached_page {
     const struct block_detail *details;
 };
 
+static void release_lock(void *store)
+{
+    pthread_mutex_unlock(&((struct store *)store)->lock);
+}
+
+void store_lock(struct recovery_scope *scope, struct store *store)
+{
+    *scope = (struct recovery_scope){
+        .pool = current_pool() ? &store->pool : NULL, .undo = release_lock, .context = store};
+    pthread_mutex_lock(&store->lock);
+    scope_enter(scope);
+}
+
+void store_unlock(struct recovery_scope *scope)
+{
+    scope_leave(scope);
+    release_lock(scope->context);
+}
+
 const char *store_meta_text(struct store *store, const char *key)
 {
     return map_get(&store->cache->meta, text_key(key));

@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #include "store/database.h"
+#include "store/progress.h"
 #include "store/rows.h"
 
 struct store {
@@ -18,21 +19,23 @@ struct store {
     vec(struct thread_row) threads; /* thread n is item n - 1 */
     struct store_cache *cache;
     pthread_mutex_t lock;
-    unsigned jobs; /* the most threads that a question may use; 0 is one a core */
-    /* May be NULL. Called now and then during a long question, on the thread that asked it. */
-    void (*progress)(void *context, uint64_t done, uint64_t all);
-    void *progress_context;
+    unsigned jobs;    /* the most threads that a question may use; 0 is one a core */
+    struct pool pool; /* what is allocated under the lock */
+    struct progress_meter progress;
+    /* May be NULL. For what a user should know, where there is no answer to attach it to. */
+    void (*notice)(void *context, const char *text);
+    void *notice_context;
+    bool has_sql_tables;
 };
 
-static inline void store_unlock(struct store **store)
-{
-    pthread_mutex_unlock(&(*store)->lock);
-}
+void store_lock(struct recovery_scope *scope, struct store *store);
+void store_unlock(struct recovery_scope *scope);
 
-/* Holds the lock until the end of the block. */
-#define STORE_LOCKED(which)                                                        \
-    __attribute__((cleanup(store_unlock), unused)) struct store *locked = (which); \
-    pthread_mutex_lock(&locked->lock)
+/* Holds the lock until the end of the block. What the store keeps must be allocated under it, or it
+ * would go with a question that runs out of memory. */
+#define STORE_LOCKED(which)                                              \
+    __attribute__((cleanup(store_unlock))) struct recovery_scope locked; \
+    store_lock(&locked, which)
 
 /* Opens read-only, with SQLite's defensive settings. A partial store is read as of this moment. */
 struct store *store_open(const char *path, struct error *error);

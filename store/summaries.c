@@ -90,6 +90,7 @@ static bool decode_costs(struct bytes in, uint32_t thread, struct summary_point 
 bool store_running_costs(struct store *store, uint32_t thread, struct summary_point point,
                          struct cost_list *list, struct error *error)
 {
+    STORE_LOCKED(store);
     struct store_cache *cache = store->cache;
     sqlite3_stmt *row =
         database_query(&store->database, error,

@@ -14,6 +14,8 @@ struct schedule {
     bool *has_run;
     size_t first_failure; /* SIZE_MAX if there is none */
     struct error *error;
+    struct pool *pool;
+    bool finishing, out_of_memory;
 };
 
 struct worker_thread {
@@ -25,46 +27,69 @@ struct worker_thread {
 /* This and the next are called with the lock. */
 static bool take_task(struct schedule *schedule, size_t *task)
 {
-    while (schedule->started - schedule->finished >= schedule->most_unfinished)
+    while (schedule->started - schedule->finished >= schedule->most_unfinished &&
+           !schedule->out_of_memory)
         pthread_cond_wait(&schedule->advanced, &schedule->lock);
-    if (schedule->started == schedule->tasks->count || schedule->first_failure != SIZE_MAX)
+    if (schedule->started == schedule->tasks->count || schedule->first_failure != SIZE_MAX ||
+        schedule->out_of_memory)
         return false;
     *task = schedule->started++;
     return true;
 }
 
+/* Lets go of the lock for each, as it may take long, or never return. */
 static void finish_tasks(struct schedule *schedule)
 {
-    for (; schedule->finished < schedule->started && schedule->has_run[schedule->finished];
-         schedule->finished++)
-        if (schedule->tasks->finish)
-            schedule->tasks->finish(schedule->tasks->context, schedule->finished);
-    pthread_cond_broadcast(&schedule->advanced);
+    const struct tasks *tasks = schedule->tasks;
+    while (!schedule->finishing && !schedule->out_of_memory &&
+           schedule->has_run[schedule->finished]) {
+        size_t task = schedule->finished;
+        schedule->finishing = true;
+        pthread_mutex_unlock(&schedule->lock);
+        if (tasks->finish)
+            tasks->finish(tasks->context, task);
+        pthread_mutex_lock(&schedule->lock);
+        schedule->finishing = false;
+        schedule->store->progress.tasks = ++schedule->finished;
+        pthread_cond_broadcast(&schedule->advanced);
+    }
 }
 
-static void *work(void *context)
+static void run_tasks(struct schedule *schedule, struct worker *worker)
 {
-    struct worker_thread *own = context;
-    struct schedule *schedule = own->schedule;
-    const struct store *store = schedule->store;
-    own->worker.replay = replay_create(schedule->store);
+    worker->replay = replay_create(schedule->store);
     pthread_mutex_lock(&schedule->lock);
     for (size_t task; take_task(schedule, &task);) {
-        size_t finished = schedule->finished;
         pthread_mutex_unlock(&schedule->lock);
-        if (store->progress && !own->worker.number)
-            store->progress(store->progress_context, finished, schedule->tasks->count);
-        bool ok = schedule->tasks->run(schedule->tasks->context, &own->worker, task);
+        bool ok = schedule->tasks->run(schedule->tasks->context, worker, task);
         pthread_mutex_lock(&schedule->lock);
         if (!ok && task < schedule->first_failure) {
             schedule->first_failure = task;
-            *schedule->error = own->worker.error;
+            *schedule->error = worker->error;
         }
         schedule->has_run[task] = true;
         finish_tasks(schedule);
     }
     pthread_mutex_unlock(&schedule->lock);
-    replay_destroy(own->worker.replay);
+    replay_destroy(worker->replay);
+}
+
+static void *give_up(struct schedule *schedule)
+{
+    pthread_mutex_lock(&schedule->lock);
+    schedule->out_of_memory = true;
+    pthread_cond_broadcast(&schedule->advanced);
+    pthread_mutex_unlock(&schedule->lock);
+    return NULL;
+}
+
+/* The asker's stack must stay until all threads have ended. */
+static void *work(void *context)
+{
+    struct worker_thread *own = context;
+    ON_OUT_OF_MEMORY (own->schedule->pool)
+        return give_up(own->schedule);
+    run_tasks(own->schedule, &own->worker);
     return NULL;
 }
 
@@ -88,17 +113,21 @@ bool workers_run(struct store *store, const struct tasks *tasks, struct error *e
                                 tasks->finish ? wanted * RESULTS_FOR_A_WORKER : SIZE_MAX,
                                 .has_run = alloc_zeroed(tasks->count + 1, sizeof(bool)),
                                 .first_failure = SIZE_MAX,
-                                .error = error};
+                                .error = error,
+                                .pool = current_pool()};
     struct worker_thread *threads = alloc_zeroed(wanted, sizeof *threads);
     for (size_t i = 0; i < wanted; i++)
         threads[i] = (struct worker_thread){{.number = i}, .schedule = &schedule};
+    store->progress.tasks = 0;
+    store->progress.all_tasks = tasks->count;
     while (count < wanted && !pthread_create(&threads[count].thread, NULL, work, &threads[count]))
         count++;
     work(threads);
     for (size_t i = 1; i < count; i++)
         pthread_join(threads[i].thread, NULL);
-    if (store->progress)
-        store->progress(store->progress_context, tasks->count, tasks->count);
+    store->progress.all_tasks = 0;
+    if (schedule.out_of_memory)
+        out_of_memory();
     alloc_free(threads);
     alloc_free(schedule.has_run);
     return schedule.first_failure == SIZE_MAX;

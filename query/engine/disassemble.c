@@ -30,8 +30,7 @@ struct disassembler {
     ZydisFormatter formatter;
     struct capstone capstone;
     struct placed_block decoded_block;
-    cs_insn *decoded;
-    size_t decoded_count;
+    vec(cs_insn) decoded;
     char text[256];
 };
 
@@ -91,29 +90,32 @@ static bool load_capstone(struct capstone *capstone, struct error *error)
     return true;
 }
 
-static void drop_decoded(struct disassembler *self)
-{
-    if (self->decoded)
-        self->capstone.free(self->decoded, self->decoded_count);
-    self->decoded = NULL;
-    self->decoded_count = 0;
-}
-
 /* A whole block with a new handle, since a Thumb IT instruction changes those after it. */
 static void decode_arm_block(struct disassembler *self,
                              const struct traced_instruction *instruction)
 {
     const struct placed_block *at = &instruction->execution.at;
     enum isa isa = at->block->isa;
-    drop_decoded(self);
+    self->decoded.count = 0;
+    vec_reserve(&self->decoded, at->block->size);
     self->decoded_block = *at;
     cs_mode mode = isa == ISA_THUMB ? CS_MODE_THUMB : CS_MODE_ARM;
     csh handle;
-    if (self->capstone.open(isa == ISA_A64 ? CS_ARCH_ARM64 : CS_ARCH_ARM, mode, &handle))
+    cs_err status =
+        self->capstone.open(isa == ISA_A64 ? CS_ARCH_ARM64 : CS_ARCH_ARM, mode, &handle);
+    if (status == CS_ERR_MEM)
+        out_of_memory();
+    if (status)
         return;
     self->capstone.option(handle, CS_OPT_SKIPDATA, CS_OPT_ON);
-    self->decoded_count = self->capstone.disasm(handle, instruction->detail->code, at->block->size,
-                                                at->ip, 0, &self->decoded);
+    cs_insn *decoded;
+    size_t count = self->capstone.disasm(handle, instruction->detail->code, at->block->size, at->ip,
+                                         0, &decoded);
+    if (count) {
+        memcpy(self->decoded.data, decoded, count * sizeof *decoded);
+        self->decoded.count = count;
+        self->capstone.free(decoded, count);
+    }
     self->capstone.close(&handle);
 }
 
@@ -122,8 +124,7 @@ static const char *arm_text(struct disassembler *self, const struct traced_instr
     const struct placed_block *at = &instruction->execution.at;
     if (at->block != self->decoded_block.block || at->ip != self->decoded_block.ip)
         decode_arm_block(self, instruction);
-    for (size_t i = 0; i < self->decoded_count; i++) {
-        const cs_insn *decoded = &self->decoded[i];
+    vec_each (decoded, &self->decoded) {
         if (decoded->address == instruction->ip && decoded->size == instruction->size &&
             decoded->id) {
             snprintf(self->text, sizeof self->text, "%s%s%s", decoded->mnemonic,
@@ -174,7 +175,7 @@ void disassembler_destroy(struct disassembler *self)
 {
     if (!self)
         return;
-    drop_decoded(self);
+    vec_free(&self->decoded);
     if (self->capstone.library)
         dlclose(self->capstone.library);
     alloc_free(self);

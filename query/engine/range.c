@@ -264,7 +264,7 @@ bool range_resolve(struct store *store, struct range_text text, struct range *ra
     if (!only && index->kind == POINT_INDEX && !find_only_thread(store, index, &only, error))
         return false;
     if (from.kind == to.kind && from.value > to.value)
-        return fail_usage(error, "--from %s is after --to %s", text.from, text.to);
+        return fail_usage(error, "the range's start, %s, is after its end, %s", text.from, text.to);
     if (!check_time(store, only, &from, error) || !check_time(store, only, &to, error))
         return false;
     vec_reserve(range, 0); /* even an empty one has an address to count from */

@@ -140,9 +140,7 @@ void append_format(struct buffer *out, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text;
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
     append_text(out, text);
     alloc_free(text);

@@ -12,13 +12,19 @@ struct arena_slab {
     char bytes[];
 };
 
+void *alloc_adopt(void *resource, release_function *release)
+{
+    struct pool *pool = current_pool();
+    if (resource && (!pool || pool_add(pool, resource, release)))
+        return resource;
+    if (resource)
+        release(resource);
+    out_of_memory();
+}
+
 static void *checked(void *memory)
 {
-    if (!memory) {
-        fputs("tracedb: out of memory\n", stderr);
-        abort();
-    }
-    return memory;
+    return alloc_adopt(memory, free);
 }
 
 void *alloc_zeroed(size_t count, size_t size)
@@ -28,7 +34,15 @@ void *alloc_zeroed(size_t count, size_t size)
 
 void *alloc_resize(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, count ? count : 1, size));
+    size_t bytes;
+    if (__builtin_mul_overflow(count ? count : 1, size ? size : 1, &bytes))
+        out_of_memory();
+    if (!memory)
+        return checked(malloc(bytes));
+    void *moved = pool_resize(memory, bytes);
+    if (!moved)
+        out_of_memory();
+    return moved;
 }
 
 char *text_copy(const char *text)
@@ -53,6 +67,7 @@ char *text_format(const char *format, ...)
 
 void alloc_free(void *memory)
 {
+    pool_remove(memory);
     free(memory);
 }
 

@@ -1,10 +1,12 @@
-/* Allocation that aborts when memory runs out. Check sizes that come from a file first. */
+/* Allocation that never returns NULL: see recovery.h. Check sizes that come from a file first. */
 #ifndef STORE_BASE_ALLOC_H
 #define STORE_BASE_ALLOC_H
 
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
+
+#include "store/base/recovery.h"
 
 #define MIN_OF(a, b) ((a) < (b) ? (a) : (b))
 #define MAX_OF(a, b) ((a) > (b) ? (a) : (b))
@@ -23,6 +25,10 @@ char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2), 
 char *text_vformat(const char *format, va_list arguments)
     __attribute__((format(printf, 1, 0), returns_nonnull));
 void alloc_free(void *memory);
+
+/* Treats what a library made, or failed to make, as an allocation. Call pool_remove() before
+ * releasing it. `release` must not use these functions. */
+void *alloc_adopt(void *resource, release_function *release) __attribute__((returns_nonnull));
 
 /* Uninitialised, and a multiple of HUGE_PAGE_BYTES. Faults on small pages would otherwise take a
  * third of a point query's time. */

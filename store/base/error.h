@@ -28,6 +28,7 @@ void error_prefix(struct error *error, const char *format, ...)
 /* These evaluate to false, for `return fail(error, ...)`. */
 #define fail(error, ...) (error_set(error, ERROR_FAILED, __VA_ARGS__), false)
 #define fail_usage(error, ...) (error_set(error, ERROR_USAGE, __VA_ARGS__), false)
+#define fail_for_memory(error) (error_set(error, ERROR_MEMORY, "out of memory"), false)
 #define fail_within(error, ...) (error_prefix(error, __VA_ARGS__), false)
 
 #endif

@@ -20,8 +20,10 @@ __attribute__((returns_nonnull)) static inline void *vec_grown(void *data, size_
 {
     if (likely(data && needed <= *capacity))
         return data;
-    *capacity = MAX_OF(needed, *capacity * 2 + 4);
-    return alloc_resize(data, *capacity, item_size);
+    size_t larger = MAX_OF(needed, *capacity * 2 + 4);
+    data = alloc_resize(data, larger, item_size);
+    *capacity = larger;
+    return data;
 }
 
 /* Makes room for `extra` more items. */

@@ -74,6 +74,8 @@ static struct bytes stream_bytes(const struct replay *replay, enum stream stream
 
 bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct error *error)
 {
+    if (!progress_advance(&replay->store->progress, chunk->instructions, error))
+        return false;
     if (chunk->thread != replay->chunk.thread || chunk->ordinal != replay->chunk.ordinal + 1) {
         replay->lost = false;
         replay->lost_ns = 0;
