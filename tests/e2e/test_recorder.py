@@ -1,11 +1,14 @@
 """The recorder's traces decode, in perf and in OpenCSD, to what it says was executed."""
 import functools
+import signal
 import subprocess
 import unittest
 
+from binaries import tool
 from oracles import (ARM, X86, assert_same_addresses, lister_addresses, perf_addresses, perf_script,
                      positions, symbols, true_addresses)
-from support import TESTS, compile_program, record, scratch, truth
+from support import (TESTS, compile_program, index, instructions, record, rows, scratch,
+                     truth)
 
 
 @functools.cache
@@ -78,6 +81,32 @@ class Recorder(unittest.TestCase):
                 if report:
                     (error,) = perf_script(folder / "perf.data", "--itrace=e")
                     self.assertIn(report, error)
+
+    def test_a_crash_ends_the_trace_at_the_faulting_instruction(self):
+        for cross in X86, ARM:
+            with self.subTest(cross=cross):
+                binary = compile_program("crash.c", "-O1", "-g", "-fno-inline", "-static",
+                                         cross=cross)
+                folder = record(binary, options=["--addresses"])
+                assert_same_addresses(decoded(folder), true_addresses(folder))
+                crash = truth(folder)["crash"]
+                self.assertEqual(crash["signal"], signal.SIGSEGV)
+                self.assertIn("crash.c:10", tool(cross + "addr2line", "-e", binary, crash["ip"]))
+                last = instructions(index(folder / "perf.data"), "--from", "end")[-1]
+                self.assertEqual(int(last["ip"], 16) + last["size"], int(crash["ip"], 16))
+
+    def test_abort(self):
+        folder = record(program("crash.c", X86), "abort", options=["--addresses"])
+        assert_same_addresses(decoded(folder), true_addresses(folder))
+        self.assertEqual(truth(folder)["crash"]["signal"], signal.SIGABRT)
+
+    def test_no_thread_wakes_before_its_waker_calls(self):
+        for cross in X86, ARM:
+            with self.subTest(cross=cross):
+                store = index(record(program("wakeups.c", cross)) / "perf.data")
+                waking, woken = ([row["ns"] for row in rows("find", store, name)]
+                                 for name in ("waking", "woken"))
+                self.assertEqual([call < wake for call, wake in zip(waking, woken)], [True, True])
 
     def test_cs_etm_in_perf(self):
         """perf 6.1 reads header versions 0 and 1."""

@@ -109,7 +109,8 @@ def run(program: Path, arguments: Sequence[str], folder: Path, settings: dict[st
     machine = architecture(program)
     options = [plugin(), f"out={folder}", *(f"{key}={value:d}" for key, value in settings.items())]
     joined = ",".join(str(option).replace(",", ",,") for option in options)
-    subprocess.run([*QEMU[machine], "-plugin", joined, program, *arguments])
+    subprocess.run([*QEMU[machine], "-U", "LD_PRELOAD", "-plugin", joined, program, *arguments],
+                   env={**os.environ, "LD_PRELOAD": str(options[0])})
 
     result = Run(folder, program.name, "pt" if machine == "x86_64" else "etm", [], [],
                  collections.defaultdict(list))

@@ -19,4 +19,6 @@ def write(run: Run) -> None:
     maps = [{"start": hex(start), "end": hex(end), "offset": offset, "path": path}
             for start, end, offset, path in run.maps]
     truth = {"pid": run.pid, "threads": threads, "maps": maps, "called": called}
+    for tid, signal, ip in run.lines["crash"]:
+        truth["crash"] = {"tid": tid, "signal": signal, "ip": hex(ip) if ip else None}
     (run.folder / "truth.json").write_text(json.dumps(truth))

@@ -174,6 +174,8 @@ void flow_block(struct thread *t, struct block *b)
     } else {
         if (open)
             interrupt(t, open);
+        else if (t->cpu && is_traced(t) && is_behind(t))
+            switch_out(t); /* its system call may have waited for the other's */
         return_from_kernel(t, b);
     }
     /* Each thread has its own clock, but none may see another's write before it was made. */
@@ -181,6 +183,7 @@ void flow_block(struct thread *t, struct block *b)
     if (latest > t->tsc)
         spend(t, latest - t->tsc);
     t->open = b;
+    b->started = 0;
     check_triggers(t, b);
     if (contains(b, settings.delay_at) && ++t->delay_runs == settings.delay_run && is_traced(t))
         delay(t, b);
@@ -212,12 +215,26 @@ void flow_syscall(struct thread *t, int64_t number, uint64_t first, uint64_t sec
     t->open = NULL;
     spend(t, KERNEL_TICKS + t->syscall_delay);
     t->syscall_delay = 0;
+    note_syscall(t);
     if (number == settings.architecture->sigaction)
         note_handler(first, second);
     else if (number == settings.architecture->sigreturn)
         t->resumed = truth_sigreturn(t);
     if (is_traced(t) && gives_up_cpu(t, number))
         switch_out(t);
+}
+
+uint64_t flow_crash(struct thread *t)
+{
+    const struct block *b = t->open;
+    if (!b)
+        return 0;
+    uint32_t retired = b->started - 1 < b->count ? (uint32_t)b->started - 1 : b->count - 1;
+    retire(t, b, retired);
+    if (is_traced(t))
+        encoder()->interrupt(t->cpu, b->addresses[retired]);
+    t->open = NULL;
+    return b->addresses[retired];
 }
 
 void flow_exit(struct thread *t)

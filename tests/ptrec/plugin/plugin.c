@@ -4,8 +4,11 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -53,7 +56,8 @@ static void on_translate(uint64_t id, struct tb *tb)
     b->count = (uint32_t)qemu_plugin_tb_n_insns(tb);
     uint64_t *addresses = allocate(b->count * sizeof *addresses);
     for (uint32_t i = 0; i < b->count; i++) {
-        const struct insn *insn = qemu_plugin_tb_get_insn(tb, i);
+        struct insn *insn = qemu_plugin_tb_get_insn(tb, i);
+        qemu_plugin_register_vcpu_insn_exec_inline(insn, INLINE_ADD, &b->started, 1);
         addresses[i] = qemu_plugin_insn_vaddr(insn);
         b->has_atomic |= settings.architecture->is_atomic &&
                          settings.architecture->is_atomic(qemu_plugin_insn_data(insn),
@@ -88,6 +92,17 @@ static void on_program_exit(uint64_t id, void *data)
         if (b->entered_by_call)
             log_line("called %" PRIu64 " %" PRIu64, b->start, b->entered_by_call);
     fflush(NULL);
+}
+
+/* QEMU tells a plugin nothing of a fatal signal: it stops the other threads, and kills itself. So
+ * the plugin is also preloaded, to stand in for that call. The guest's own calls bypass it. */
+EXPORTED int kill(pid_t pid, int signal)
+{
+    if (self && pid == getpid()) {
+        log_line("crash %d %d %" PRIu64, self->tid, signal, flow_crash(self));
+        on_program_exit(0, NULL);
+    }
+    return (int)syscall(SYS_kill, pid, signal);
 }
 
 static bool set_number(const char *argument)
@@ -133,6 +148,7 @@ EXPORTED int qemu_plugin_install(uint64_t id, const char *const *info, int argc,
             return -1;
     if (!settings.folder)
         return -1;
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     log_open();
     log_line("pid %d", getpid());
     qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);

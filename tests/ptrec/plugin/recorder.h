@@ -20,6 +20,7 @@ struct block {
     uint64_t start, last, end; /* its first instruction, its last, and the address after that */
     uint64_t target;           /* of a direct branch */
     uint64_t entered_by_call;
+    uint64_t started; /* instructions of its latest run so far; QEMU counts them */
     const uint64_t *addresses;
     uint32_t count;
     enum kind kind;
@@ -133,7 +134,10 @@ void switch_in(struct thread *t);
 void switch_out(struct thread *t);
 /* The latest time that any thread has told it, `tsc` included. */
 uint64_t share_time(uint64_t tsc);
-void stay_out(uint64_t ticks); /* delays the next switch_in() */
+/* Whoever this system call wakes runs later than it. */
+void note_syscall(const struct thread *t);
+bool is_behind(const struct thread *t); /* another thread's system call or switch */
+void stay_out(uint64_t ticks);          /* delays the next switch_in() */
 void log_cpu_event(const char *word, const struct thread *t);
 
 /* mappings.c; one thread at a time */
@@ -149,6 +153,8 @@ const struct block *truth_sigreturn(struct thread *t);
 /* flow.c */
 void flow_block(struct thread *t, struct block *b);
 void flow_syscall(struct thread *t, int64_t number, uint64_t first, uint64_t second);
+/* A signal ends the program. Returns the address at which it struck, or 0 for a system call. */
+uint64_t flow_crash(struct thread *t);
 void flow_exit(struct thread *t);
 
 static inline bool is_call(const struct block *b)

@@ -56,6 +56,21 @@ void switch_out(struct thread *t)
     pthread_mutex_unlock(&lock);
 }
 
+void note_syscall(const struct thread *t)
+{
+    pthread_mutex_lock(&lock);
+    now = t->tsc > now ? t->tsc : now;
+    pthread_mutex_unlock(&lock);
+}
+
+bool is_behind(const struct thread *t)
+{
+    pthread_mutex_lock(&lock);
+    bool behind = t->tsc < now;
+    pthread_mutex_unlock(&lock);
+    return behind;
+}
+
 void stay_out(uint64_t ticks)
 {
     pthread_mutex_lock(&lock);
