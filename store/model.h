@@ -81,7 +81,15 @@ struct source_location {
     const char *inlined;
     const struct source_location *caller;
     uint32_t line;
+    /* In a `caller`: tells apart the calls of one function on one line. Format 1 has only 0. */
+    uint16_t call_number;
+    /* DWARF's is_stmt: the code is where the line takes effect, and not a part that the compiler
+     * moved. Always true in format 1, which does not tell. */
+    bool is_statement;
 };
+
+/* The call_number where a compiler split a function in two, and inlined one part into the other. */
+enum { CALL_OF_OWN_PART = UINT16_MAX };
 
 /* What listings need of a block and replay does not. */
 struct block_detail {

@@ -1,8 +1,10 @@
 #include "store/pages.h"
 
+#include <xxhash.h>
+
 #include "store/base/map.h"
 
-enum { HAS_CODE = 1, HAS_LINES = 2, MAX_PAGE_BLOCKS = ISA_COUNT << PAGE_BITS };
+enum { HAS_CODE = 1, HAS_LINES = 2, HAS_STATEMENTS = 4, MAX_PAGE_BLOCKS = ISA_COUNT << PAGE_BITS };
 
 void page_encode_blocks(uint64_t id, const struct page_entry *entries, size_t count,
                         struct buffer *out)
@@ -68,7 +70,7 @@ struct block *page_decode_blocks(uint64_t id, struct bytes in, struct arena *are
 
 /* The texts and locations of one page, numbered from 1 in the order of their first use. */
 struct line_table {
-    struct map texts, locations, files;
+    struct map texts, locations, by_address, files;
     struct buffer text_bytes, location_bytes;
     struct text_list *file_list;
     uint32_t last_line;
@@ -93,24 +95,40 @@ static uintptr_t text_number(struct line_table *table, const char *text)
     return give_number(&table->texts, key);
 }
 
+/* Locations that differ only in is_statement share a number. */
 static uintptr_t location_number(struct line_table *table, const struct source_location *location)
 {
-    uintptr_t number = location ? (uintptr_t)map_get(&table->locations, (uintptr_t)location) : 0;
+    uintptr_t number = location ? (uintptr_t)map_get(&table->by_address, (uintptr_t)location) : 0;
     if (number || !location)
         return number;
     uintptr_t caller = location_number(table, location->caller);
     uintptr_t file = text_number(table, location->file);
+    uintptr_t inlined = text_number(table, location->inlined);
     if (file && !map_get(&table->files, file)) {
         give_number(&table->files, file);
         vec_push(table->file_list, location->file);
     }
-    number = give_number(&table->locations, (uintptr_t)location);
-    buffer_varint(&table->location_bytes, caller ? number - caller : 0);
-    buffer_varint(&table->location_bytes, file);
-    buffer_varint(&table->location_bytes, text_number(table, location->inlined));
-    buffer_signed(&table->location_bytes, (int64_t)location->line - table->last_line);
-    table->last_line = location->line;
+    const uint64_t fields[] = {caller, file, inlined, location->line, location->call_number};
+    uint64_t key = XXH3_64bits(fields, sizeof fields);
+    if (!(number = (uintptr_t)map_get(&table->locations, key))) {
+        struct buffer *out = &table->location_bytes;
+        number = give_number(&table->locations, key);
+        buffer_varint(out, caller ? number - caller : 0);
+        buffer_varint(out, file << 1 | (location->call_number != 0));
+        buffer_varint(out, inlined);
+        buffer_signed(out, (int64_t)location->line - table->last_line);
+        if (location->call_number)
+            buffer_varint(out, location->call_number);
+        table->last_line = location->line;
+    }
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the map's values are numbers
+    map_put(&table->by_address, (uintptr_t)location, (void *)number);
     return number;
+}
+
+static bool expects_statement(bool location_changes, bool was_statement)
+{
+    return location_changes || was_statement;
 }
 
 static void encode_lines(const struct page_entry *entries, size_t count, struct buffer *out,
@@ -119,11 +137,16 @@ static void encode_lines(const struct page_entry *entries, size_t count, struct 
     struct line_table table = {.file_list = files};
     struct buffer uses = {0};
     uintptr_t before = 0;
+    bool was_statement = false;
     for (const struct page_entry *entry = entries; entry < entries + count; entry++) {
         const struct source_location *const *locations = entry->detail.locations;
         for (size_t i = 0; i < entry->block.count; i++) {
-            uintptr_t number = location_number(&table, locations ? locations[i] : NULL);
-            buffer_signed(&uses, (int64_t)(number - before));
+            const struct source_location *location = locations ? locations[i] : NULL;
+            uintptr_t number = location_number(&table, location);
+            bool is_statement = location && location->is_statement;
+            bool unexpected = is_statement != expects_statement(number != before, was_statement);
+            buffer_signed(&uses, (int64_t)(number - before) * 2 + unexpected);
+            was_statement = is_statement;
             before = number;
         }
     }
@@ -134,6 +157,7 @@ static void encode_lines(const struct page_entry *entries, size_t count, struct 
     buffer_append(out, uses.data, uses.count);
     map_free(&table.texts);
     map_free(&table.locations);
+    map_free(&table.by_address);
     map_free(&table.files);
     vec_free(&table.text_bytes);
     vec_free(&table.location_bytes);
@@ -145,7 +169,7 @@ void page_encode_details(uint64_t id, const struct page_entry *entries, size_t c
 {
     unsigned flags = entries->detail.code ? HAS_CODE : 0;
     for (size_t i = 0; i < count; i++)
-        flags |= entries[i].detail.locations ? HAS_LINES : 0;
+        flags |= entries[i].detail.locations ? HAS_LINES | HAS_STATEMENTS : 0;
     buffer_varint(out, id);
     buffer_varint(out, flags);
     for (size_t i = 0; i < count; i++)
@@ -165,9 +189,9 @@ static bool sizes_fit(const struct block *block, const uint8_t *sizes)
     return sum == block->size;
 }
 
-/* Item 0 of the result is unused. */
-static struct source_location *decode_locations(struct bytes *in, struct arena *arena,
-                                                uint64_t *count)
+/* Item 0 of the result is unused. Item `count` + n is item n as no statement. */
+static struct source_location *decode_locations(struct bytes *in, bool has_statements,
+                                                struct arena *arena, uint64_t *count)
 {
     uint64_t text_count = bytes_varint(in);
     if (text_count > bytes_left(in))
@@ -179,38 +203,47 @@ static struct source_location *decode_locations(struct bytes *in, struct arena *
     *count = bytes_varint(in);
     if (*count > bytes_left(in) / 4)
         return NULL;
-    struct source_location *locations = arena_alloc(arena, (*count + 1) * sizeof *locations);
+    struct source_location *locations = arena_alloc(arena, (2 * *count + 1) * sizeof *locations);
     uint16_t *depths = arena_alloc(arena, (*count + 1) * sizeof *depths);
     for (size_t i = 1; i <= *count; i++) {
         uint64_t back = bytes_varint(in);
         uint64_t file = bytes_varint(in);
         uint64_t inlined = bytes_varint(in);
         uint32_t line = locations[i - 1].line + (uint32_t)bytes_signed(in);
-        if (back >= i || !file || file > text_count || inlined > text_count || (back && !inlined) ||
-            depths[i - back] >= MAX_INLINE_DEPTH)
+        uint64_t call_number = has_statements && file & 1 ? bytes_varint(in) : 0;
+        file >>= has_statements;
+        if (call_number > UINT16_MAX || back >= i || !file || file > text_count ||
+            inlined > text_count || (back && !inlined) || depths[i - back] >= MAX_INLINE_DEPTH)
             return NULL;
         depths[i] = back ? (uint16_t)(depths[i - back] + 1) : 0;
-        locations[i] = (struct source_location){texts[file], texts[inlined],
-                                                back ? &locations[i - back] : NULL, line};
+        locations[i] = (struct source_location){
+            texts[file], texts[inlined],        back ? &locations[i - back] : NULL,
+            line,        (uint16_t)call_number, true};
+        locations[*count + i] = locations[i];
+        locations[*count + i].is_statement = false;
     }
     return locations;
 }
 
-static bool decode_lines(struct bytes *in, const struct block *blocks, size_t count,
-                         struct block_detail *details, struct arena *arena)
+static bool decode_lines(struct bytes *in, bool has_statements, const struct block *blocks,
+                         size_t count, struct block_detail *details, struct arena *arena)
 {
     uint64_t location_count, number = 0;
-    const struct source_location *locations = decode_locations(in, arena, &location_count);
+    const struct source_location *locations =
+        decode_locations(in, has_statements, arena, &location_count);
+    bool is_statement = false;
     if (!locations)
         return false;
     for (size_t b = 0; b < count; b++) {
         const struct source_location **uses = arena_alloc(arena, blocks[b].count * sizeof *uses);
         for (size_t i = 0; i < blocks[b].count; i++) {
-            number += (uint64_t)bytes_signed(in);
+            int64_t coded = bytes_signed(in), step = coded >> has_statements;
+            number += (uint64_t)step;
+            is_statement = !has_statements || expects_statement(step, is_statement) != (coded & 1);
             if (number > location_count)
                 return false;
             if (number) {
-                uses[i] = &locations[number];
+                uses[i] = &locations[is_statement ? number : location_count + number];
                 details[b].locations = uses;
             }
         }
@@ -233,7 +266,8 @@ struct block_detail *page_decode_details(uint64_t id, struct bytes in, const str
     }
     for (size_t i = 0; i < count && flags & HAS_CODE; i++)
         details[i].code = bytes_take(&in, blocks[i].size);
-    if (flags & HAS_LINES && !decode_lines(&in, blocks, count, details, arena))
+    if (flags & HAS_LINES &&
+        !decode_lines(&in, flags & HAS_STATEMENTS, blocks, count, details, arena))
         return NULL;
     return in.overrun || bytes_left(&in) ? NULL : details;
 }

@@ -14,12 +14,14 @@ struct scope {
     ptrdiff_t parent; /* an index of the unit's scopes, or NO_SCOPE */
     const char *name; /* NULL until it is needed; the same goes for `call` */
     const struct source_location *call;
+    uint16_t call_number;
 };
 
 struct unit {
     Dwarf_Die die;
     const char *folder;
     vec(struct scope) scopes;
+    struct map calls_on_line;      /* counts, while the scopes are read */
     struct interval_map innermost; /* by address; the value is an index of `scopes`, or NO_SCOPE */
 };
 
@@ -66,14 +68,15 @@ static const char *intern_path(struct lines *lines, const struct unit *unit, con
     return path;
 }
 
-/* `scope`, unless it is NULL, must be resolved. */
-static const struct source_location *intern_location(struct lines *lines, const char *file,
-                                                     uint32_t line, const struct scope *scope)
+/* Puts `wanted` in `scope`, which must be resolved unless it is NULL. */
+static const struct source_location *
+intern_location(struct lines *lines, struct source_location wanted, const struct scope *scope)
 {
-    struct source_location wanted = {file, scope ? scope->name : NULL, scope ? scope->call : NULL,
-                                     line};
-    uintptr_t fields[] = {(uintptr_t)file, (uintptr_t)wanted.inlined, (uintptr_t)wanted.caller,
-                          line};
+    wanted.inlined = scope ? scope->name : NULL;
+    wanted.caller = scope ? scope->call : NULL;
+    uintptr_t fields[] = {(uintptr_t)wanted.file,   (uintptr_t)wanted.inlined,
+                          (uintptr_t)wanted.caller, wanted.line,
+                          wanted.call_number,       wanted.is_statement};
     uint64_t key = XXH3_64bits(fields, sizeof fields);
     struct source_location *location = map_get(&lines->locations, key);
     if (!location) {
@@ -133,9 +136,24 @@ static void read_unlisted_units(struct lines *lines)
     lines->unlisted_read = true;
 }
 
+static const char *text_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) ? 0 : number;
+}
+
 /* Where the search for inlined calls has got to. */
 struct nesting {
     ptrdiff_t scope;
+    Dwarf_Off holder;   /* the entry of the function or inlined call */
+    const void *origin; /* of that function */
     unsigned depth, inline_depth;
     bool types_hold_code; /* true inside a function, and everywhere in Rust */
 };
@@ -157,6 +175,32 @@ static bool may_hold_code(Dwarf_Die *die, int tag, const struct nesting *nesting
     }
 }
 
+/* The same for all copies of a function. */
+static const void *origin_of(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+    return dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin)
+               ? origin.addr
+               : die->addr;
+}
+
+static uint16_t number_call(struct unit *unit, Dwarf_Die *die, const struct nesting *outer)
+{
+    const void *origin = origin_of(die);
+    Dwarf_Word line = number_attribute(die, DW_AT_call_line);
+    /* GCC places the call of a function's own part at the function's name. */
+    if (origin == outer->origin && line == number_attribute(die, DW_AT_decl_line) &&
+        number_attribute(die, DW_AT_call_column) == number_attribute(die, DW_AT_decl_column))
+        return CALL_OF_OWN_PART;
+    const uint64_t fields[] = {outer->holder, (uintptr_t)origin, line};
+    uint64_t key = XXH3_64bits(fields, sizeof fields);
+    uintptr_t earlier = (uintptr_t)map_get(&unit->calls_on_line, key);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the map's values are numbers
+    map_put(&unit->calls_on_line, key, (void *)(earlier + 1));
+    return (uint16_t)(earlier % CALL_OF_OWN_PART);
+}
+
 static void read_scopes(const struct lines *lines, struct unit *unit, Dwarf_Die *parent,
                         struct nesting outer)
 {
@@ -169,28 +213,20 @@ static void read_scopes(const struct lines *lines, struct unit *unit, Dwarf_Die 
             continue;
         struct nesting inner = outer;
         if (tag == DW_TAG_subprogram) {
-            inner = (struct nesting){NO_SCOPE, outer.depth, 0, true};
+            inner = (struct nesting){
+                NO_SCOPE, dwarf_dieoffset(&die), origin_of(&die), outer.depth, 0, true};
         } else if (tag == DW_TAG_inlined_subroutine) {
             inner.scope = (ptrdiff_t)unit->scopes.count;
+            inner.holder = dwarf_dieoffset(&die);
+            inner.origin = origin_of(&die);
             inner.inline_depth++;
-            vec_push(&unit->scopes, (struct scope){.die = die, .parent = outer.scope});
+            vec_push(&unit->scopes, (struct scope){.die = die,
+                                                   .parent = outer.scope,
+                                                   .call_number = number_call(unit, &die, &outer)});
             add_ranges(lines, &unit->innermost, &die, (uint64_t)inner.scope);
         }
         read_scopes(lines, unit, &die, inner);
     } while (!dwarf_siblingof(&die, &die));
-}
-
-static const char *text_attribute(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word number;
-    return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
 }
 
 /* Narrows `same` as interval_map_find() does. */
@@ -210,6 +246,7 @@ static struct unit *find_unit(struct lines *lines, uint64_t address, struct inte
     unit->folder = text_attribute(&die, DW_AT_comp_dir);
     bool is_rust = number_attribute(&die, DW_AT_language) == DW_LANG_Rust;
     read_scopes(lines, unit, &die, (struct nesting){.scope = NO_SCOPE, .types_hold_code = is_rust});
+    map_free(&unit->calls_on_line);
     interval_map_seal(&unit->innermost);
     map_put(&lines->units, entry->value, unit);
     return unit;
@@ -240,10 +277,12 @@ static const struct scope *resolve_scope(struct lines *lines, struct unit *unit,
     const char *file = NULL;
     if (!dwarf_getsrcfiles(&unit->die, &files, NULL))
         file = dwarf_filesrc(files, number_attribute(&scope->die, DW_AT_call_file), NULL, NULL);
-    scope->call =
-        intern_location(lines, file ? intern_path(lines, unit, file) : intern_text(lines, "??"),
-                        (uint32_t)number_attribute(&scope->die, DW_AT_call_line),
-                        resolve_scope(lines, unit, scope->parent));
+    struct source_location call = {.file = file ? intern_path(lines, unit, file)
+                                                : intern_text(lines, "??"),
+                                   .line = (uint32_t)number_attribute(&scope->die, DW_AT_call_line),
+                                   .call_number = scope->call_number,
+                                   .is_statement = true};
+    scope->call = intern_location(lines, call, resolve_scope(lines, unit, scope->parent));
     scope->name = inlined_name(lines, &scope->die);
     return scope;
 }
@@ -255,8 +294,25 @@ static uint64_t row_address(Dwarf_Lines *rows, size_t index)
     return address;
 }
 
+/* GCC gives an address several rows, and marks the statement in one before the last. */
+static bool is_statement(Dwarf_Lines *rows, size_t last)
+{
+    uint64_t address = row_address(rows, last);
+    int wanted = 0, line;
+    dwarf_lineno(dwarf_onesrcline(rows, last), &wanted);
+    for (size_t i = last + 1; wanted && i-- && row_address(rows, i) == address;) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, i);
+        bool begins;
+        if (!dwarf_linebeginstatement(row, &begins) && begins && !dwarf_lineno(row, &line) &&
+            line == wanted)
+            return true;
+    }
+    return false;
+}
+
 /* Narrows `same` as interval_map_find() does, which dwarf_getsrc_die() could not. */
-static Dwarf_Line *find_row(struct unit *unit, uint64_t address, struct interval *same)
+static Dwarf_Line *find_row(struct unit *unit, uint64_t address, struct interval *same,
+                            bool *statement)
 {
     Dwarf_Lines *rows;
     size_t count, low = 0;
@@ -273,6 +329,7 @@ static Dwarf_Line *find_row(struct unit *unit, uint64_t address, struct interval
         }
     }
     Dwarf_Line *row = low ? dwarf_onesrcline(rows, low - 1) : NULL;
+    *statement = row && is_statement(rows, low - 1);
     bool ended;
     return row && !dwarf_lineendsequence(row, &ended) && !ended ? row : NULL;
 }
@@ -283,7 +340,8 @@ static const struct source_location *find_location(struct lines *lines, uint64_t
 {
     struct interval same = {0, UINT64_MAX};
     struct unit *unit = find_unit(lines, address, &same);
-    Dwarf_Line *row = unit ? find_row(unit, address, &same) : NULL;
+    struct source_location found = {0};
+    Dwarf_Line *row = unit ? find_row(unit, address, &same, &found.is_statement) : NULL;
     const struct interval_entry *entry =
         unit ? interval_map_find(&unit->innermost, address, &same) : NULL;
     *end = same.end;
@@ -292,7 +350,9 @@ static const struct source_location *find_location(struct lines *lines, uint64_t
     /* Line 0 marks code that belongs to no line. It is still in its inlined function. */
     if (!file || dwarf_lineno(row, &line) || (!line && !entry))
         return NULL;
-    return intern_location(lines, intern_path(lines, unit, file), (uint32_t)line,
+    found.file = intern_path(lines, unit, file);
+    found.line = (uint32_t)line;
+    return intern_location(lines, found,
                            resolve_scope(lines, unit, entry ? (ptrdiff_t)entry->value : NO_SCOPE));
 }
 
