@@ -20,6 +20,7 @@ struct index_options {
     bool force;
     enum decoder_choice decoder;
     bool no_code;
+    const char *embed_source; /* a folder */
 
     const char *const *elf_files; /* FILE[:BIAS] */
     const char *const *bin_files; /* FILE:OFFSET:SIZE:ADDRESS */

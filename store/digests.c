@@ -32,6 +32,7 @@ static const struct subject {
     TABLE("function_stretches"),
     TABLE("slowest_calls"),
     /* From format 2 on. */
+    TABLE("source_files"),
     TABLE("frame_pages"),
     TABLE("frame_page_functions"),
     TABLE("thread_lives"),

@@ -47,7 +47,7 @@ static bool check_schema(struct store *store, struct error *error)
         " AND lower(name) IN ('meta', 'threads', 'modules', 'mappings', 'chunks', 'chunk_data',"
         " 'block_pages', 'detail_pages', 'page_sources', 'errors', 'frames', 'function_names',"
         " 'function_aliases', 'function_costs', 'function_stretches', 'slowest_calls', 'notes',"
-        " 'digests', 'frame_pages', 'frame_page_functions', 'thread_lives',"
+        " 'digests', 'source_files', 'frame_pages', 'frame_page_functions', 'thread_lives',"
         " 'running_costs', 'running_counts')",
         "");
     int found = database_step(&store->database, row, error);

@@ -32,6 +32,8 @@ CREATE TABLE block_pages(id INTEGER PRIMARY KEY, blocks BLOB NOT NULL);
 CREATE TABLE detail_pages(id INTEGER PRIMARY KEY, detail BLOB NOT NULL);
 CREATE TABLE page_sources(file TEXT, page_id INTEGER, PRIMARY KEY(file, page_id)) WITHOUT ROWID;
 
+CREATE TABLE source_files(file TEXT PRIMARY KEY, text BLOB NOT NULL);
+
 CREATE TABLE errors(
     id INTEGER PRIMARY KEY, thread_id INTEGER NOT NULL, insn_index INTEGER NOT NULL,
     kind TEXT NOT NULL, ip INTEGER, count INTEGER NOT NULL, message TEXT NOT NULL,

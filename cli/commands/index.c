@@ -7,6 +7,7 @@
 #include "cli/progress.h"
 #include "indexer/derive/derive.h"
 #include "query/engine/text.h"
+#include "store/source_folder.h"
 
 enum { MAX_JOBS = 1024 };
 
@@ -22,6 +23,7 @@ static const struct option_spec options[] = {
      "fetch missing binaries and debug files from the servers in DEBUGINFOD_URLS", 0},
     {"switch-function", OPTION_LIST, "NAME",
      "a function that switches stacks, as swapcontext does; may be repeated", 0},
+    {"embed-source", OPTION_TEXT, "DIR", "keep the source files under DIR whose code ran", 0},
     {"no-lines", OPTION_FLAG, NULL, "leave out source lines and inlined functions", 0},
     {"no-code", OPTION_FLAG, NULL, "leave out the code bytes, and so the disassembly", 0},
     {"decoder", OPTION_CHOICE, "auto|libipt|opencsd",
@@ -135,6 +137,7 @@ static bool read_options(const struct invocation *invocation, struct index_optio
         .force = option_given(invocation, "force"),
         .decoder = (enum decoder_choice)option_number(invocation, "decoder", DECODER_AUTO),
         .no_code = option_given(invocation, "no-code"),
+        .embed_source = option_text(invocation, "embed-source"),
         .elf_files = option_list(invocation, "elf"),
         .bin_files = option_list(invocation, "bin"),
         .cpu = option_text(invocation, "cpu"),
@@ -152,6 +155,9 @@ static bool read_options(const struct invocation *invocation, struct index_optio
     };
     if (!choose_input(invocation, index, error))
         return false;
+    struct source_folder folder;
+    if (index->embed_source && !source_folder_find(index->embed_source, &folder, error))
+        return fail_within(error, "--embed-source");
     if (!index->output || !*index->output)
         return fail_usage(error, "-o STORE is missing");
     return !option_given(invocation, "jobs") || (jobs >= 1 && jobs <= MAX_JOBS) ||

@@ -7,6 +7,7 @@
 #include "indexer/derive/rebuild.h"
 #include "indexer/derive/slice.h"
 #include "indexer/pipeline/advice.h"
+#include "indexer/pipeline/embed.h"
 #include "indexer/pipeline/output.h"
 #include "store/digests.h"
 
@@ -169,8 +170,10 @@ bool index_store(struct store *source, const struct range *range,
     plan_work(&derivation, range);
     output_clear(&output);
     bool ok = output_connect(&output, &writer, error) && write_store(&derivation, range);
-    if (ok)
+    if (ok) {
+        embed_sources(&writer, source, options, observer);
         write_finished(&writer);
+    }
     ok = ok && output_totals(&writer, result, error) &&
          output_publish(&output, &writer, observer, error);
     output_disconnect(&writer);

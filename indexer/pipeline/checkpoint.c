@@ -1,6 +1,7 @@
 /* A checkpoint is one transaction: the rows so far, and in a table of its own the state of the
  * stitcher and the merge. It changes nothing that the finished store depends on. */
 #include "indexer/pipeline/code_pages.h"
+#include "indexer/pipeline/embed.h"
 #include "indexer/pipeline/job.h"
 #include "store/digests.h"
 
@@ -46,6 +47,7 @@ void checkpoint_finish(struct job *job)
 {
     write_rows(job, true);
     writer_run(&job->writer, "DROP TABLE IF EXISTS checkpoint", "");
+    embed_sources(&job->writer, NULL, job->order->options, job->observer);
     write_finished(&job->writer);
 }
 
