@@ -1,20 +1,16 @@
 #include "cli/arguments.h"
 
-#include <assert.h>
 #include <getopt.h>
+#include <stdio.h>
 
 #include "query/engine/text.h"
 
-static const struct option_spec range_options[] = {
-    {"thread", OPTION_TEXT, "THREAD", "only this thread: a tid, or a name such as cpu3", 0},
-    {"from", OPTION_TEXT, "POSITION", "start here", 0},
-    {"to", OPTION_TEXT, "POSITION", "end here, this instruction included", 0},
-    {0},
-};
+static const struct option_spec store_operand = {"store", OPTION_TEXT, "STORE", "", OPERAND};
 
 static const struct option_spec format_options[] = {
     {"json", OPTION_FLAG, NULL, "print one JSON object a line", 0},
     {"csv", OPTION_FLAG, NULL, "print CSV with a header", 0},
+    {"wide", OPTION_FLAG, NULL, "do not shorten long names in a table", 0},
     {0},
 };
 
@@ -31,116 +27,49 @@ static const struct option_spec help_options[] = {
 /* getopt_long() returns these, or an option's letter. */
 enum { FOUND_OPERAND = 1, FIRST_LONG_OPTION = 256 };
 
-static void add_options(struct invocation *invocation, const struct option_spec *specs)
-{
-    for (; specs && specs->name; specs++)
-        vec_push(&invocation->options, (struct option_value){.spec = specs});
-}
-
-static const struct option_value *find_option(const struct invocation *invocation, const char *name)
-{
-    vec_each (option, &invocation->options)
-        if (strcmp(option->spec->name, name) == 0)
-            return option->texts.count ? option : NULL;
-    return NULL;
-}
-
-bool option_given(const struct invocation *invocation, const char *name)
-{
-    return find_option(invocation, name);
-}
-
-const char *const *option_list(const struct invocation *invocation, const char *name)
-{
-    const struct option_value *option = find_option(invocation, name);
-    return option ? option->texts.data : NULL;
-}
-
-const char *option_text(const struct invocation *invocation, const char *name)
-{
-    const char *const *texts = option_list(invocation, name);
-    return texts ? *texts : NULL;
-}
-
-uint64_t option_number(const struct invocation *invocation, const char *name, uint64_t otherwise)
-{
-    const struct option_value *option = find_option(invocation, name);
-    return option ? option->number : otherwise;
-}
-
-struct range_text option_range(const struct invocation *invocation)
-{
-    return (struct range_text){option_text(invocation, "thread"), option_text(invocation, "from"),
-                               option_text(invocation, "to")};
-}
-
-static bool parse_choice(const char *choices, const char *text, uint64_t *number)
-{
-    for (*number = 0; *choices; ++*number) {
-        size_t length = strcspn(choices, "|");
-        if (length == strlen(text) && strncasecmp(choices, text, length) == 0)
-            return true;
-        choices += length + (choices[length] == '|');
-    }
-    return false;
-}
-
-static bool set_option(struct option_value *option, const char *text, struct error *error)
-{
-    const struct option_spec *spec = option->spec;
-    const char *expected = NULL;
-    if (spec->type == OPTION_COUNT && !parse_count(text, &option->number))
-        expected = "a whole number";
-    else if (spec->type == OPTION_DURATION && !parse_duration(text, &option->number))
-        expected = "a duration such as 500ns, 20us, 1.5ms or 2s";
-    else if (spec->type == OPTION_CHOICE && !parse_choice(spec->value, text, &option->number))
-        expected = spec->value;
-    if (expected)
-        return fail_usage(error, "--%s takes %s, not '%s'", spec->name, expected, text);
-    if (option->texts.count && spec->type != OPTION_LIST && strcmp(*option->texts.data, text) != 0)
-        return fail_usage(error, "--%s is given twice", spec->name);
-    vec_push(&option->texts, text);
-    vec_reserve(&option->texts, 1);
-    option->texts.data[option->texts.count] = NULL;
-    return true;
-}
-
-/* The name of operand `number`, and all that follows it; "" past the last. */
-static const char *operand_name(const struct command *command, size_t number)
-{
-    const char *name = command->operands;
-    for (; number && *name; number--) {
-        name += strcspn(name, " ");
-        name += *name == ' ';
-    }
-    return name;
-}
-
 struct parser {
-    struct invocation *invocation;
-    size_t operands;
+    struct options *options;
     vec(struct option) long_options;
     struct buffer letters;
 };
 
+static bool set_option(struct parser *parser, struct option_value *option, const char *text,
+                       struct error *error)
+{
+    char *input = NULL;
+    size_t capacity = 0;
+    if (option->spec->type == OPTION_SCRIPT && strcmp(text, "-") == 0)
+        text = getdelim(&input, &capacity, 0, stdin) < 0 ? "" : input;
+    bool ok = options_set(parser->options, option, text, error);
+    free(input);
+    return ok;
+}
+
 static bool add_operand(struct parser *parser, const char *text, struct error *error)
 {
-    if (!*operand_name(parser->invocation->command, parser->operands))
-        return fail_usage(error, "unexpected argument '%s'", text);
-    assert(parser->operands < MAX_OPERANDS);
-    parser->invocation->operands[parser->operands++] = text;
-    return true;
+    vec_each (option, &parser->options->values)
+        if (is_operand(option->spec) && !option->texts.count)
+            return set_option(parser, option, text, error);
+    return fail_usage(error, "unexpected argument '%s'", text);
+}
+
+static int code_of(const struct parser *parser, const struct option_value *option)
+{
+    return option->spec->letter > OPTIONAL_OPERAND
+               ? option->spec->letter
+               : FIRST_LONG_OPTION + (int)(option - parser->options->values.data);
 }
 
 static void declare_options(struct parser *parser)
 {
     append_text(&parser->letters, "-:");
-    vec_each (option, &parser->invocation->options) {
+    vec_each (option, &parser->options->values) {
         const struct option_spec *spec = option->spec;
         bool has_value = spec->type != OPTION_FLAG;
-        int code =
-            spec->letter ? spec->letter : FIRST_LONG_OPTION + (int)parser->long_options.count;
-        vec_push(&parser->long_options, (struct option){spec->name, has_value, NULL, code});
+        if (is_operand(spec))
+            continue;
+        vec_push(&parser->long_options,
+                 (struct option){spec->name, has_value, NULL, code_of(parser, option)});
         if (spec->letter)
             append_format(&parser->letters, "%c%s", spec->letter, has_value ? ":" : "");
     }
@@ -171,9 +100,9 @@ static bool read_arguments(struct parser *parser, int count, char **arguments, s
             return fail_usage(error, "%s needs a value", argument);
         if (code == FOUND_OPERAND && !add_operand(parser, argument, error))
             return false;
-        for (size_t i = 0; i < parser->invocation->options.count; i++)
-            if (parser->long_options.data[i].val == code &&
-                !set_option(&parser->invocation->options.data[i], optarg ? optarg : "", error))
+        vec_each (option, &parser->options->values)
+            if (code_of(parser, option) == code &&
+                !set_option(parser, option, optarg ? optarg : "", error))
                 return false;
     }
     for (; optind < count; optind++)
@@ -182,35 +111,30 @@ static bool read_arguments(struct parser *parser, int count, char **arguments, s
     return true;
 }
 
-bool arguments_parse(struct invocation *invocation, int count, char **arguments,
+bool arguments_parse(struct command command, int count, char **arguments, struct inquiry *inquiry,
                      struct error *error)
 {
-    const struct command *command = invocation->command;
-    add_options(invocation, command->options);
-    add_options(invocation, command->traits & TAKES_RANGE ? range_options : NULL);
-    add_options(invocation, command->traits & PRINTS_ROWS ? format_options : NULL);
-    add_options(invocation, command->traits & READS_STORE ? store_options : NULL);
-    add_options(invocation, help_options);
+    struct options *options = &inquiry->options;
+    inquiry_start(inquiry, command.question);
+    options->as_flags = true;
+    if (command.traits & READS_STORE) {
+        vec_reserve(&options->values, 1);
+        memmove(options->values.data + 1, options->values.data,
+                options->values.count++ * sizeof *options->values.data);
+        options->values.data[0] = (struct option_value){.spec = &store_operand};
+    }
+    options_declare(options, command.traits & PRINTS_ROWS ? format_options : NULL);
+    options_declare(options, command.traits & READS_STORE ? store_options : NULL);
+    options_declare(options, help_options);
 
-    struct parser parser = {.invocation = invocation};
+    struct parser parser = {.options = options};
     declare_options(&parser);
     bool ok = read_arguments(&parser, count, arguments, error);
     vec_free(&parser.long_options);
     vec_free(&parser.letters);
-    if (!ok || option_given(invocation, "help"))
+    if (!ok || option_given(inquiry, "help"))
         return ok;
-
-    const char *missing = operand_name(command, parser.operands);
-    if (*missing && *missing != '[')
-        return fail_usage(error, "%.*s is missing", (int)strcspn(missing, " "), missing);
-    bool json = option_given(invocation, "json"), csv = option_given(invocation, "csv");
-    invocation->format = json ? FORMAT_JSON : csv ? FORMAT_CSV : FORMAT_TABLE;
-    return !(json && csv) || fail_usage(error, "give --json or --csv, not both");
-}
-
-void arguments_release(struct invocation *invocation)
-{
-    vec_each (option, &invocation->options)
-        vec_free(&option->texts);
-    vec_free(&invocation->options);
+    return options_check(options, error) &&
+           (!(option_given(inquiry, "json") && option_given(inquiry, "csv")) ||
+            fail_usage(error, "give --json or --csv, not both"));
 }

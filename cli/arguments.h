@@ -4,19 +4,12 @@
 
 #include "cli/command.h"
 
-/* One for each option that the command has, given or not. */
-struct option_value {
-    const struct option_spec *spec;
-    vec(const char *) texts; /* with a NULL after them */
-    uint64_t number;
-};
-
-/* Fills in the options and operands. arguments[0] is the command's name. */
-bool arguments_parse(struct invocation *invocation, int count, char **arguments,
+/* Starts the inquiry, which the caller releases also after a failure. STORE is the option "store".
+ * arguments[0] is the command's name. */
+bool arguments_parse(struct command command, int count, char **arguments, struct inquiry *inquiry,
                      struct error *error);
-void arguments_release(struct invocation *invocation);
 
 /* After arguments_parse(). */
-void print_command_help(const struct invocation *invocation);
+void print_command_help(const struct inquiry *inquiry);
 
 #endif

@@ -43,10 +43,10 @@ static bool is_precious(const char *path)
     return size && (!strcmp(start, "SQLite format 3") || !strncmp(start, "PERFILE2", 8));
 }
 
-bool destination_open(struct destination *destination, const struct invocation *invocation,
+bool destination_open(struct destination *destination, const struct inquiry *inquiry,
                       struct error *error)
 {
-    const char *path = option_text(invocation, "output");
+    const char *path = option_text(inquiry, "output");
     *destination = (struct destination){.sink.path = path};
     if (!path || !*path)
         return fail_usage(error, "-o FILE is missing; `-o -` writes to standard output");

@@ -3,6 +3,7 @@
 #define CLI_DESTINATION_H
 
 #include "cli/command.h"
+#include "cli/output.h"
 #include "query/export/sink.h"
 
 struct destination {
@@ -11,7 +12,7 @@ struct destination {
 };
 
 /* "-" is standard output. Call destination_close() also after a failure. */
-bool destination_open(struct destination *destination, const struct invocation *invocation,
+bool destination_open(struct destination *destination, const struct inquiry *inquiry,
                       struct error *error);
 
 /* Keeps the file if `ok`. Returns whether all went well. */

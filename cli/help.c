@@ -36,15 +36,24 @@ static void print_option(const struct option_spec *spec)
     print_wrapped(spec->help, HELP_COLUMN);
 }
 
-void print_command_help(const struct invocation *invocation)
+void print_command_help(const struct inquiry *inquiry)
 {
-    const struct command *command = invocation->command;
-    printf("Usage: tracedb %s %s [OPTION]...\n\n", command->name, command->operands);
+    const struct question *command = inquiry->question;
+    bool takes_positions = false;
+    printf("Usage: tracedb %s", command->name);
+    vec_each (option, &inquiry->options.values) {
+        const struct option_spec *spec = option->spec;
+        takes_positions |= spec->value && strstr(spec->value, "POSITION");
+        if (is_operand(spec))
+            printf(spec->letter == OPERAND ? " %s" : " [%s]", spec->value);
+    }
+    printf(" [OPTION]...\n\n");
     print_wrapped(command->description, 0);
     printf("\nOptions:\n");
-    vec_each (option, &invocation->options)
-        print_option(option->spec);
-    if (command->traits & TAKES_RANGE || strstr(command->operands, "POSITION")) {
+    vec_each (option, &inquiry->options.values)
+        if (!is_operand(option->spec))
+            print_option(option->spec);
+    if (takes_positions) {
         putchar('\n');
         print_wrapped(position_help, 0);
     }

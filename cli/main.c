@@ -3,19 +3,30 @@
 #include <stdio.h>
 
 #include "cli/arguments.h"
+#include "cli/output.h"
+#include "cli/printer.h"
 #include "cli/query_progress.h"
+#include "query/adapters/sql/statements.h"
+#include "query/questions/questions.h"
 #include "store/notes.h"
 #include "store/workers.h"
 
-#define COMMAND(name) extern const struct command name##_command;
-#include "cli/command_list.h"
-#undef COMMAND
-
-static const struct command *const commands[] = {
-#define COMMAND(name) &name##_command,
-#include "cli/command_list.h"
-#undef COMMAND
-};
+/* In the order of --help. Past the last, it has no question. */
+static struct command command_at(size_t number)
+{
+    static const struct command last[] = {{&sql_question, READS_STORE | PRINTS_ROWS},
+                                          {&note_command, PRINTS_ROWS},
+                                          {&export_command, READS_STORE},
+                                          {&report_command, READS_STORE}};
+#if TRACEDB_INDEXER
+    if (!number--)
+        return (struct command){&index_command, 0};
+#endif
+    for (const struct question *const *question = questions; *question; question++)
+        if (!number--)
+            return (struct command){*question, READS_STORE | PRINTS_ROWS};
+    return number < COUNT_OF(last) ? last[number] : (struct command){0};
+}
 
 enum { EXIT_USAGE = 2 };
 
@@ -25,88 +36,56 @@ static void print_overview(FILE *file)
           "Decode a hardware instruction trace once, then query it in milliseconds.\n\n"
           "Commands:\n",
           file);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(file, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
+    const struct question *command;
+    for (size_t i = 0; (command = command_at(i).question); i++)
+        fprintf(file, "  %-11s%s\n", command->name, command->summary);
     fputs("\n`tracedb COMMAND --help` describes a command, with an example.\n"
           "`tracedb --version` prints the version.\n",
           file);
 }
 
-bool declare_gaps(struct invocation *invocation, const struct range *range, struct error *error)
+static bool open_store(struct inquiry *inquiry, struct error *error)
 {
-    struct gap_summary gaps;
-    if (!range_gap_summary(invocation->store, range, &gaps, error))
-        return false;
-    output_gaps(invocation->output, &gaps);
-    return true;
-}
-
-/* Times count from the machine's boot, not from the trace's start, so a range easily misses it. */
-static void explain_empty_range(const struct invocation *invocation)
-{
-    vec_each (span, &invocation->range)
-        if (span->first < span->end)
-            return;
-    struct range_text text = option_range(invocation);
-    if (text.from || text.to)
-        output_notice(NULL, "no instruction ran in the range; `tracedb threads` shows each "
-                            "thread's instructions and times");
-}
-
-static bool open_store(struct invocation *invocation, struct error *error)
-{
-    uint64_t jobs = option_number(invocation, "jobs", 0);
-    if (option_given(invocation, "jobs") && jobs - 1 >= MAX_WORKERS)
+    const char *path = option_text(inquiry, "store");
+    uint64_t jobs = option_number(inquiry, "jobs", 0);
+    if (option_given(inquiry, "jobs") && jobs - 1 >= MAX_WORKERS)
         return fail_usage(error, "--jobs takes a number from 1 to %d", MAX_WORKERS);
-    invocation->store = store_open(invocation->operands[0], error);
-    if (!invocation->store || (!(invocation->command->traits & KEEPS_LOCK) &&
-                               !store_allow_new_notes(invocation->store, error)))
+    struct store *store = inquiry->store = store_open(path, error);
+    if (!store || (!inquiry_reads_whole_file(inquiry) && !store_allow_new_notes(store, error)))
         return false;
-    invocation->store->jobs = (unsigned)jobs;
-    show_query_progress(invocation->store);
-    if (!invocation->store->finished)
-        output_notice(NULL, "%s is partial: answers cover only what is indexed so far",
-                      invocation->operands[0]);
-    if (!(invocation->command->traits & TAKES_RANGE))
-        return true;
-    if (!range_resolve(invocation->store, option_range(invocation), &invocation->range, error))
-        return false;
-    explain_empty_range(invocation);
+    store->jobs = (unsigned)jobs;
+    show_query_progress(store);
+    if (!store->finished)
+        output_notice(NULL, "%s is partial: answers cover only what is indexed so far", path);
     return true;
 }
 
-static bool invoke(struct invocation *invocation, struct error *error)
+static bool ask_store(struct inquiry *inquiry, struct error *error)
 {
-    const struct command *command = invocation->command;
-    invocation->output = output_create(invocation->format);
-    bool ok = (!(command->traits & READS_STORE) || open_store(invocation, error)) &&
-              command->run(invocation, error);
-    if (!ok) /* there is no answer to qualify */
-        output_gaps(invocation->output, &(struct gap_summary){0});
-    struct error later;
-    ok &= output_finish(invocation->output, ok ? error : &later);
-    vec_free(&invocation->range);
-    if (invocation->store)
-        store_close(invocation->store);
-    return ok;
+    ON_OUT_OF_MEMORY (NULL) {
+        fputs("tracedb: out of memory\n", stderr);
+        exit(EXIT_FAILURE);
+    }
+    return open_store(inquiry, error) && print_answer(inquiry, error);
 }
 
-static int run_command(const struct command *command, int count, char **arguments)
+static int run_command(struct command command, int count, char **arguments)
 {
-    struct invocation invocation = {.command = command};
+    struct inquiry inquiry;
     struct error error = {0};
-    bool ok = arguments_parse(&invocation, count, arguments, &error);
-    if (ok && option_given(&invocation, "help"))
-        print_command_help(&invocation);
+    bool ok = arguments_parse(command, count, arguments, &inquiry, &error);
+    if (ok && option_given(&inquiry, "help"))
+        print_command_help(&inquiry);
     else if (ok)
-        ok = invoke(&invocation, &error);
-    arguments_release(&invocation);
+        ok = (command.traits & READS_STORE ? ask_store : print_answer)(&inquiry, &error);
+    inquiry_release(&inquiry);
+    store_close(inquiry.store);
     if (ok)
         return EXIT_SUCCESS;
     output_notice(NULL, "%s", error.message);
     if (error.code != ERROR_USAGE)
         return EXIT_FAILURE;
-    fprintf(stderr, "Try `tracedb %s --help`.\n", command->name);
+    fprintf(stderr, "Try `tracedb %s --help`.\n", command.question->name);
     return EXIT_USAGE;
 }
 
@@ -130,9 +109,10 @@ static int dispatch(int count, char **arguments)
         name = arguments[2];
         arguments[2] = "--help";
     }
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(commands[i]->name, name) == 0)
-            return run_command(commands[i], count - 1, arguments + 1);
+    struct command command;
+    for (size_t i = 0; (command = command_at(i)).question; i++)
+        if (strcmp(command.question->name, name) == 0)
+            return run_command(command, count - 1, arguments + 1);
 
     if (!TRACEDB_INDEXER && strcmp(name, "index") == 0)
         output_notice(NULL,

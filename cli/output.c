@@ -1,5 +1,7 @@
 #include "cli/output.h"
+#include "cli/cell_forms.h"
 #include "cli/query_progress.h"
+#include "cli/short_names.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -36,8 +38,7 @@ struct output {
     vec(struct cell) members;
     struct buffer text; /* ready to write */
     int write_error;
-    bool has_rows, counts_gaps;
-    struct gap_summary gaps;
+    struct short_names names; /* without a store, names stay whole */
 };
 
 struct output *output_create(enum format format)
@@ -45,6 +46,16 @@ struct output *output_create(enum format format)
     struct output *output = alloc_zeroed(1, sizeof *output);
     output->format = format;
     return output;
+}
+
+void output_shorten_names(struct output *output, struct store *store)
+{
+    output->names.store = store;
+}
+
+const char *output_name(struct output *output, const char *name)
+{
+    return output->names.store ? short_name(&output->names, name) : name;
 }
 
 /* Pads a cell that is about to be appended. Blanks are owed until something follows them. */
@@ -120,13 +131,13 @@ static void write_members(struct output *output)
 {
     if (output->format == FORMAT_JSON) {
         struct cell object = cell_object(output->members.data, output->members.count);
-        cell_write(&output->text, &object, FORMAT_JSON);
+        cell_write_json(&output->text, &object);
     } else {
         size_t start = output->text.count;
         vec_each (cell, &output->members) {
             if (cell != output->members.data)
                 vec_push(&output->text, ',');
-            cell_write(&output->text, cell, FORMAT_CSV);
+            cell_write_csv(&output->text, cell);
         }
         if (output->text.count == start) /* readers skip an empty line */
             append_text(&output->text, "\"\"");
@@ -135,10 +146,10 @@ static void write_members(struct output *output)
     output->members.count = 0;
 }
 
-void output_columns(struct output *output, const struct column *columns, size_t count)
+void output_columns(struct output *output, const struct heading *columns, size_t count)
 {
     drop_columns(output);
-    for (const struct column *column = columns; column < columns + count; column++) {
+    for (const struct heading *column = columns; column < columns + count; column++) {
         vec_push(&output->columns,
                  (struct layout){text_copy(column->key), column->use, strlen(column->key),
                                  .shown = column->use == IN_ALL || column->use == IN_TABLE});
@@ -146,18 +157,18 @@ void output_columns(struct output *output, const struct column *columns, size_t 
             vec_push(&output->members, cell_text(column->key));
     }
     output->header_due = true;
-    if (output->format == FORMAT_CSV) {
-        if (output->counts_gaps)
-            vec_push(&output->members, cell_text("gaps"));
+    if (output->format == FORMAT_CSV)
         write_members(output);
-    }
 }
 
 static void hold_cell(struct output *output, struct layout *column, const struct cell *cell)
 {
     size_t start = output->held_text.count, width = 0;
-    if (column->use != IN_DATA)
-        width = cell_write(&output->held_text, cell, FORMAT_TABLE);
+    if (column->use != IN_DATA) {
+        struct cell shown =
+            cell->kind == CELL_FUNCTION ? cell_text(output_name(output, cell->text)) : *cell;
+        width = cell_write_table(&output->held_text, &shown);
+    }
     vec_push(&output->held, (struct held_cell){output->held_text.count - start, width});
     if (width <= MAX_ALIGNED_WIDTH)
         column->width = MAX_OF(column->width, width);
@@ -176,12 +187,8 @@ bool output_row(struct output *output, const struct cell *cells, size_t count)
         else if (column->use != IN_TABLE)
             vec_push(&output->members, keyed(column->key, cells[i]));
     }
-    if (output->format != FORMAT_TABLE) {
-        if (output->counts_gaps)
-            vec_push(&output->members, keyed("gaps", cell_number(output->gaps.count)));
+    if (output->format != FORMAT_TABLE)
         write_members(output);
-    }
-    output->has_rows = true;
     if (output->text.count + output->held_text.count + output->held.count > BATCH_BYTES)
         flush(output);
     return !output->write_error;
@@ -189,7 +196,7 @@ bool output_row(struct output *output, const struct cell *cells, size_t count)
 
 void output_columns_of(struct output *output, const struct cell *cells, size_t count)
 {
-    struct column *columns = alloc_zeroed(count, sizeof *columns);
+    struct heading *columns = alloc_zeroed(count, sizeof *columns);
     for (size_t i = 0; i < count; i++)
         columns[i].key = cells[i].key;
     output_columns(output, columns, count);
@@ -201,23 +208,23 @@ bool output_failed(const struct output *output)
     return output->write_error;
 }
 
-void output_record(struct output *output, const struct cell *cells, size_t count)
+void output_record(struct output *output, struct row row)
 {
-    if (output->format != FORMAT_TABLE) {
-        output_columns_of(output, cells, count);
-        output_row(output, cells, count);
-        return;
-    }
     drop_columns(output);
     size_t width = 0;
-    for (size_t i = 0; i < count; i++)
-        width = MAX_OF(width, strlen(cells[i].key));
-    for (size_t i = 0; i < count; i++) {
-        if (cells[i].kind == CELL_ABSENT)
+    for (size_t i = 0; i < row.shape->count; i++)
+        width = MAX_OF(width, strlen(row.shape->columns[i].key));
+    for (size_t i = 0; i < row.shape->count; i++) {
+        const struct cell *cell = &row.cells[i];
+        bool has_items = cell->kind == CELL_LIST && cell->number;
+        if (cell->kind == CELL_ABSENT || row.shape->columns[i].use == IN_DATA)
             continue;
-        append_format(&output->text, "%-*s", (int)width + COLUMN_GAP, cells[i].key);
-        cell_write(&output->text, &cells[i], FORMAT_TABLE);
-        vec_push(&output->text, '\n');
+        for (size_t item = 0; item < (has_items ? cell->number : 1); item++) {
+            append_format(&output->text, "%-*s", (int)width + COLUMN_GAP,
+                          item ? "" : row.shape->columns[i].key);
+            cell_write_table(&output->text, has_items ? &cell->items[item] : cell);
+            vec_push(&output->text, '\n');
+        }
     }
 }
 
@@ -257,29 +264,8 @@ void output_notice(struct output *output, const char *format, ...)
     free(message);
 }
 
-void output_gaps(struct output *output, const struct gap_summary *gaps)
-{
-    output->counts_gaps = true;
-    output->gaps = *gaps;
-}
-
-static void report_gaps(struct output *output)
-{
-    struct buffer message = {0};
-    append_text(&message, "this answer overlaps ");
-    append_gap_summary(&message, &output->gaps);
-    append_text(&message, " and leaves out whatever ran there");
-    if (!output->has_rows && output->format == FORMAT_JSON)
-        output_record(output, CELLS(keyed("event", cell_text("gaps")),
-                                    keyed("message", cell_text(buffer_string(&message)))));
-    output_notice(output, "%s; see `tracedb errors`", buffer_string(&message));
-    vec_free(&message);
-}
-
 bool output_finish(struct output *output, struct error *error)
 {
-    if (output->gaps.count)
-        report_gaps(output);
     drop_columns(output);
     flush(output);
     int write_error = output->write_error;
@@ -288,6 +274,7 @@ bool output_finish(struct output *output, struct error *error)
     vec_free(&output->held);
     vec_free(&output->members);
     vec_free(&output->text);
+    short_names_release(&output->names);
     free(output);
     return !write_error || fail(error, "cannot write the output: %s", strerror(write_error));
 }

@@ -3,38 +3,30 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
-#include "cli/cell.h"
-#include "query/engine/gaps.h"
+#include "query/engine/question.h"
 
-enum column_use {
-    IN_ALL,
-    IN_TABLE, /* only in the table */
-    IN_DATA,  /* only in JSON and CSV */
-    IF_KNOWN, /* in JSON and CSV; in the table once it has a value */
-};
+enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV };
 
-struct column {
+struct heading {
     const char *key;
     enum column_use use;
 };
 
-/* A position: one column to paste back in for the table, "thread" and "index" for data. */
-// clang-format off
-#define POSITION_COLUMNS {"position", IN_TABLE}, {"thread", IN_DATA}, {"index", IN_DATA}
-// clang-format on
-#define POSITION_CELLS(thread, index) \
-    cell_position(thread, index), cell_text((thread)->label), cell_number(index)
-
 struct output;
 
 struct output *output_create(enum format format);
+
+/* From now on, a table shortens long names as far as the store's others allow. */
+void output_shorten_names(struct output *output, struct store *store);
+/* The name as the table shows it. It lasts as long as the output, or as `name`. */
+const char *output_name(struct output *output, const char *name);
 
 /* Flushes and frees. Fails if standard output could not be written. */
 bool output_finish(struct output *output, struct error *error);
 
 /* Starts a table, and ends the one before. The columns are copied. A table without rows prints
  * nothing but a CSV header. */
-void output_columns(struct output *output, const struct column *columns, size_t count);
+void output_columns(struct output *output, const struct heading *columns, size_t count);
 #define OUTPUT_COLUMNS(output, array) output_columns(output, array, COUNT_OF(array))
 
 /* The same, with a column for the key of each cell (see keyed()). */
@@ -48,17 +40,12 @@ bool output_row(struct output *output, const struct cell *cells, size_t count);
 /* Whether writing has failed, so that a long listing can stop. */
 bool output_failed(const struct output *output);
 
-/* A single row from cells with keys (see keyed()); the table form gives each a line. */
-void output_record(struct output *output, const struct cell *cells, size_t count);
+/* A table's only row, with a line for each cell, or for each item of a list. */
+void output_record(struct output *output, struct row row);
 
 /* A line for people, after the rows so far. It is printed in the table form only. */
 void output_line(struct output *output, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-
-/* Says that the answer overlaps gaps, if it does. Call it before the rows. There is a warning;
- * rows of JSON and CSV end with "gaps", their number, also when that is 0; and JSON that would be
- * empty gets one object with "event": "gaps". */
-void output_gaps(struct output *output, const struct gap_summary *gaps);
 
 /* "tracedb: ..." on standard error, after the rows so far. `output` may be NULL. */
 void output_notice(struct output *output, const char *format, ...)

@@ -8,17 +8,20 @@ find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
 set(libraries ${LIBRARY_Zydis} m ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/adapters/(library|sql/extension)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/adapters/(library/.*|sql/extension)\\.c$")
 add_library(query STATIC ${sources})
 target_link_libraries(query PUBLIC store ${libraries})
 
-add_library(libtracedb SHARED adapters/library.c)
+file(GLOB library_sources CONFIGURE_DEPENDS adapters/library/*.c)
+add_library(libtracedb SHARED ${library_sources})
 target_link_libraries(libtracedb PRIVATE query)
 set_target_properties(libtracedb PROPERTIES OUTPUT_NAME tracedb VERSION ${PROJECT_VERSION}
                       SOVERSION 0 PUBLIC_HEADER ${CMAKE_CURRENT_SOURCE_DIR}/tracedb.h)
 
 # The extension must call the SQLite that loads it, so what it needs is compiled a second time.
-file(GLOB_RECURSE extension_sources CONFIGURE_DEPENDS engine/*.c analysis/*.c questions/*.c adapters/sql/*.c)
+file(GLOB_RECURSE extension_sources CONFIGURE_DEPENDS engine/*.c analysis/*.c questions/*.c
+     adapters/sql/*.c adapters/rows.c adapters/coroutine.c)
+list(FILTER extension_sources EXCLUDE REGEX "/sql/statements\\.c$")
 get_target_property(store_sources store SOURCES)
 add_library(extension_store STATIC ${store_sources})
 target_compile_definitions(extension_store PUBLIC TRACEDB_EXTENSION)

@@ -6,8 +6,8 @@
  * the store is closed. The library owns every struct, and later versions may add members at the
  * end of one.
  *
- * One thread at a time may use a store and its cursors; open the file again for another thread.
- * The library aborts if memory runs out. */
+ * One thread at a time may use a store, its cursors and its answers; open the file again for
+ * another thread. If memory runs out, the call fails, and the store stays usable. */
 #ifndef TRACEDB_H
 #define TRACEDB_H
 
@@ -35,6 +35,17 @@ const char *tracedb_version(void);
 /* Describes the calling thread's last failure, until its next. */
 const char *tracedb_error(void);
 
+typedef enum tracedb_cause {
+    TRACEDB_FAILED = 1, /* any other cause, such as a missing file or an unknown function */
+    TRACEDB_MISUSE,     /* an argument is wrong, whatever the store holds */
+    TRACEDB_DAMAGED,
+    TRACEDB_NO_MEMORY,
+    TRACEDB_CANCELLED,
+} tracedb_cause;
+
+/* Of the same failure. */
+tracedb_cause tracedb_error_cause(void);
+
 /* Stores */
 
 typedef struct tracedb_store tracedb_store;
@@ -42,7 +53,7 @@ typedef struct tracedb_store tracedb_store;
 /* Opens a store read-only; NULL on failure. The file need not be trusted. */
 tracedb_store *tracedb_open(const char *path);
 
-/* Close the store's cursors first. Takes NULL too. */
+/* Close the store's cursors and answers first. Takes NULL too. */
 void tracedb_close(tracedb_store *store);
 
 /* False for a partial store, which holds what was indexed when it was opened. */
@@ -64,6 +75,63 @@ uint32_t tracedb_thread_count(const tracedb_store *store);
 /* NULL if there is no such thread. */
 const tracedb_thread *tracedb_get_thread(const tracedb_store *store, uint32_t id);
 
+/* The most threads that a question may use; 0, the default, is one a core. */
+void tracedb_set_jobs(tracedb_store *store, unsigned jobs);
+
+/* `progress`, which may be NULL, is called every few milliseconds while the store works, on the
+ * caller's thread, with an estimate from 0 to 1. It must not use the store. If it returns false,
+ * the call in progress fails with TRACEDB_CANCELLED. */
+void tracedb_set_progress(tracedb_store *store, bool (*progress)(void *context, double share),
+                          void *context);
+
+/* Questions
+ *
+ * Each of the program's commands that answers with rows is a question of the same name. Its
+ * arguments are the command's operands and options, and its columns the keys of its JSON. */
+
+typedef struct tracedb_answer tracedb_answer;
+
+/* The names of the questions, from number 0; NULL after the last. */
+const char *tracedb_question(size_t number);
+
+/* `arguments` ends with NULL, and may be NULL. Each is "name=value", or for a flag "name":
+ * {"function=malloc", "slowest=10", NULL}. They are copied. NULL on failure. */
+tracedb_answer *tracedb_ask(tracedb_store *store, const char *question,
+                            const char *const *arguments);
+
+/* Goes to the first row, or the next. A question does only the work for the rows that are read. */
+tracedb_status tracedb_next_row(tracedb_answer *answer);
+
+typedef enum tracedb_type {
+    TRACEDB_TEXT,
+    TRACEDB_INTEGER,
+    TRACEDB_REAL,
+    TRACEDB_BOOL,
+    TRACEDB_JSON, /* a list or an object */
+    TRACEDB_NULL,
+} tracedb_type;
+
+typedef struct tracedb_value {
+    const char *key;
+    tracedb_type type;
+    const char *text; /* any value but null, as the command's CSV spells it before quoting */
+    uint64_t number;  /* of an integer or a bool */
+    bool is_signed;   /* `number` holds an int64_t */
+    double real;
+} tracedb_value;
+
+/* A column of the row, from number 0; TRACEDB_END after the last. After the last row, the columns
+ * remain, with null values. The result is valid until the next call on the answer. */
+tracedb_status tracedb_get_value(tracedb_answer *answer, size_t column,
+                                 const tracedb_value **value);
+
+/* What the user should know, such as that the answer overlaps a gap: from number 0, NULL after the
+ * last. The list is whole after the last row, and lives as long as the answer. */
+const char *tracedb_get_notice(const tracedb_answer *answer, size_t number);
+
+/* At any row. Takes NULL too. */
+void tracedb_answer_close(tracedb_answer *answer);
+
 /* Cursors
  *
  * A cursor is at an instruction, or at a thread's end, one past its last instruction. Events lie
@@ -72,7 +140,7 @@ const tracedb_thread *tracedb_get_thread(const tracedb_store *store, uint32_t id
 
 typedef struct tracedb_cursor tracedb_cursor;
 
-/* The cursor starts nowhere. */
+/* The cursor starts nowhere, and is nowhere after memory has run out. NULL on failure. */
 tracedb_cursor *tracedb_cursor_open(tracedb_store *store);
 
 /* Takes NULL too. */

@@ -109,7 +109,7 @@ static int prepare(struct database *database, const char *sql, sqlite3_stmt **st
     return status;
 }
 
-static void finalize(void *statement)
+void statement_finalize(void *statement)
 {
     sqlite3_finalize(statement);
 }
@@ -117,7 +117,7 @@ static void finalize(void *statement)
 /* The statements outlive the question that first needs them. */
 static void keep_statement(struct database *database, const char *sql, sqlite3_stmt *statement)
 {
-    SCOPE(keeping, .undo = finalize, .context = statement);
+    SCOPE(keeping, .undo = statement_finalize, .context = statement);
     map_put(&database->statements, (uintptr_t)sql, statement);
 }
 

@@ -49,6 +49,9 @@ int database_step(struct database *database, sqlite3_stmt *statement, struct err
 #define database_run(database, error, ...) \
     (database_step(database, database_query(database, error, __VA_ARGS__), error) == 0)
 
+/* sqlite3_finalize(), as a recovery scope takes it. */
+void statement_finalize(void *statement);
+
 /* UNKNOWN for NULL. */
 uint64_t column_u64(sqlite3_stmt *statement, int column);
 uint32_t column_id(sqlite3_stmt *statement, int column);

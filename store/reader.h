@@ -22,10 +22,7 @@ struct store {
     unsigned jobs;    /* the most threads that a question may use; 0 is one a core */
     struct pool pool; /* what is allocated under the lock */
     struct progress_meter progress;
-    /* May be NULL. For what a user should know, where there is no answer to attach it to. */
-    void (*notice)(void *context, const char *text);
-    void *notice_context;
-    bool has_sql_tables;
+    struct sql_tables *sql_tables; /* once they are registered on its connection, which owns them */
 };
 
 void store_lock(struct recovery_scope *scope, struct store *store);

@@ -12,11 +12,18 @@ struct verifier {
     struct verification *result;
     struct replay *replay;
     struct error error;
+    struct error *stop;
+    bool stopped;
 };
 
 /* Reports the error, without the name of the file. */
 static void report(struct verifier *verifier, const char *part)
 {
+    if (verifier->error.code == ERROR_MEMORY || verifier->error.code == ERROR_CANCELLED) {
+        *verifier->stop = verifier->error;
+        verifier->stopped = true;
+        return;
+    }
     static const char damaged[] = " is damaged: ";
     const char *path = verifier->store->database.path, *problem = verifier->error.message;
     size_t length = strlen(path);
@@ -35,11 +42,13 @@ static uint64_t check_rows(struct verifier *verifier, const char *part, const ch
     struct database *database = &verifier->store->database;
     sqlite3_stmt *row = database_query(database, &verifier->error, sql, "");
     uint64_t count = 0;
-    int step;
-    for (; (step = database_step(database, row, &verifier->error)) > 0; count++)
+    int step = 0;
+    for (; !verifier->stopped && (step = database_step(database, row, &verifier->error)) > 0;
+         count++)
         if (!check(verifier, row, &verifier->error))
             report(verifier, part);
-    if (step)
+    sqlite3_reset(row);
+    if (step < 0)
         report(verifier, part);
     return count;
 }
@@ -148,9 +157,9 @@ static bool check_continuity(struct verifier *verifier, sqlite3_stmt *row, struc
                           fail(error, "the chunks break off at %s:%" PRIu64, thread->label, index));
 }
 
-void verify_store(struct store *store, struct verification *result)
+bool verify_store(struct store *store, struct verification *result, struct error *error)
 {
-    struct verifier verifier = {store, result, .replay = replay_create(store)};
+    struct verifier verifier = {store, result, .replay = replay_create(store), .stop = error};
     check_rows(&verifier, "file", "PRAGMA integrity_check", check_integrity);
     result->functions =
         check_rows(&verifier, "function_names", "SELECT id FROM function_names", check_function);
@@ -169,4 +178,5 @@ void verify_store(struct store *store, struct verification *result)
     if (result->check_costs && !result->problems && !result->check_costs(store, &verifier.error))
         report(&verifier, "function_costs");
     replay_destroy(verifier.replay);
+    return !verifier.stopped;
 }

@@ -14,7 +14,8 @@ struct verification {
     uint64_t chunks, pages, frames, functions; /* that were checked */
 };
 
-/* Goes on past damage, as far as the file can be read. */
-void verify_store(struct store *store, struct verification *result);
+/* Goes on past damage, as far as the file can be read. It fails only if it is cancelled or lacks
+ * memory. */
+bool verify_store(struct store *store, struct verification *result, struct error *error);
 
 #endif

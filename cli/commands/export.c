@@ -16,7 +16,7 @@ enum {
     PERFETTO_EVENT_BYTES = 80,
 };
 
-static bool check_options(const struct invocation *invocation, enum export_format format,
+static bool check_options(const struct inquiry *inquiry, enum export_format format,
                           struct error *error)
 {
     enum { TIMELINES = 1 << EXPORT_CHROME | 1 << EXPORT_PERFETTO };
@@ -30,29 +30,28 @@ static bool check_options(const struct invocation *invocation, enum export_forma
                 {"depth", TIMELINES | 1 << EXPORT_FOLDED},
                 {"weight", 1 << EXPORT_FOLDED},
                 {"source", 1 << EXPORT_LCOV}};
-    if (!option_given(invocation, "format"))
+    if (!option_given(inquiry, "format"))
         return fail_usage(error, "--format is missing: give chrome, perfetto, folded or lcov");
     for (size_t i = 0; i < COUNT_OF(uses); i++)
-        if (option_given(invocation, uses[i].name) && !(uses[i].formats >> format & 1))
+        if (option_given(inquiry, uses[i].name) && !(uses[i].formats >> format & 1))
             return fail_usage(error, "--%s does not apply to --format %s", uses[i].name,
-                              option_text(invocation, "format"));
-    return (option_number(invocation, "depth", 1) && option_number(invocation, "max-events", 1)) ||
+                              option_text(inquiry, "format"));
+    return (option_number(inquiry, "depth", 1) && option_number(inquiry, "max-events", 1)) ||
            fail_usage(error, "--depth and --max-events must be at least 1");
 }
 
 /* A thread that runs in the range without a time, or NULL. */
-static const struct thread_row *untimed_thread(const struct invocation *invocation)
+static const struct thread_row *untimed_thread(const struct inquiry *inquiry)
 {
-    vec_each (span, &invocation->range)
-        if (span->first < span->end && !thread_has_ns(invocation->store, span->thread))
+    vec_each (span, &inquiry->range)
+        if (span->first < span->end && !thread_has_ns(inquiry->store, span->thread))
             return span->thread;
     return NULL;
 }
 
-static bool check_timed(const struct invocation *invocation, const char *instead,
-                        struct error *error)
+static bool check_timed(const struct inquiry *inquiry, const char *instead, struct error *error)
 {
-    const struct thread_row *thread = untimed_thread(invocation);
+    const struct thread_row *thread = untimed_thread(inquiry);
     return !thread ||
            fail(error, "thread %s has no times in seconds; use %s", thread->label, instead);
 }
@@ -99,20 +98,20 @@ static void report_plan(const struct timeline *timeline, enum export_format form
                       count_text(timeline->gaps_in_a_mark).text);
 }
 
-static bool write_timeline(struct invocation *invocation, enum export_format format,
-                           struct sink *sink, struct error *error)
+static bool write_timeline(struct inquiry *inquiry, enum export_format format, struct sink *sink,
+                           struct error *error)
 {
-    enum axis usual = untimed_thread(invocation) ? AXIS_INSTRUCTIONS : AXIS_TIME;
+    enum axis usual = untimed_thread(inquiry) ? AXIS_INSTRUCTIONS : AXIS_TIME;
     struct timeline timeline = {
-        invocation->store,
-        &invocation->range,
-        (enum axis)option_number(invocation, "axis", usual),
-        .max_events = option_number(invocation, "max-events", DEFAULT_MAX_EVENTS),
-        .max_depth = option_number(invocation, "depth", DEFAULT_DEPTH),
-        .min_duration = option_number(invocation, "min-duration", 0),
-        .min_instructions = option_number(invocation, "min-instructions", 0),
+        inquiry->store,
+        &inquiry->range,
+        (enum axis)option_number(inquiry, "axis", usual),
+        .max_events = option_number(inquiry, "max-events", DEFAULT_MAX_EVENTS),
+        .max_depth = option_number(inquiry, "depth", DEFAULT_DEPTH),
+        .min_duration = option_number(inquiry, "min-duration", 0),
+        .min_instructions = option_number(inquiry, "min-instructions", 0),
     };
-    if (timeline.axis == AXIS_TIME && !check_timed(invocation, "--axis instructions", error))
+    if (timeline.axis == AXIS_TIME && !check_timed(inquiry, "--axis instructions", error))
         return false;
     if (timeline.axis == AXIS_INSTRUCTIONS && timeline.min_duration)
         return fail_usage(error, "the axis is in instructions, so use --min-instructions");
@@ -124,12 +123,12 @@ static bool write_timeline(struct invocation *invocation, enum export_format for
     return (format == EXPORT_CHROME ? export_chrome : export_perfetto)(&timeline, sink, error);
 }
 
-static bool write_folded(struct invocation *invocation, struct sink *sink, struct error *error)
+static bool write_folded(struct inquiry *inquiry, struct sink *sink, struct error *error)
 {
-    struct folded folded = {option_number(invocation, "weight", AXIS_INSTRUCTIONS) == AXIS_TIME,
-                            .max_depth = option_number(invocation, "depth", DEFAULT_DEPTH)};
-    if ((folded.by_time && !check_timed(invocation, "--weight instructions", error)) ||
-        !export_folded(invocation->store, &invocation->range, &folded, sink, error))
+    struct folded folded = {option_number(inquiry, "weight", AXIS_INSTRUCTIONS) == AXIS_TIME,
+                            .max_depth = option_number(inquiry, "depth", DEFAULT_DEPTH)};
+    if ((folded.by_time && !check_timed(inquiry, "--weight instructions", error)) ||
+        !export_folded(inquiry->store, &inquiry->range, &folded, sink, error))
         return false;
     if (folded.cut_by_depth)
         output_notice(NULL,
@@ -144,13 +143,13 @@ static bool write_folded(struct invocation *invocation, struct sink *sink, struc
     return true;
 }
 
-static bool write_lcov(struct invocation *invocation, struct sink *sink, struct error *error)
+static bool write_lcov(struct inquiry *inquiry, struct sink *sink, struct error *error)
 {
     /* The store's paths are whole, and "--source ." should find them. */
-    const char *source = option_text(invocation, "source");
+    const char *source = option_text(inquiry, "source");
     char *whole = source && *source != '/' ? realpath(source, NULL) : NULL;
     struct lcov lcov = {.folder = whole ? whole : source};
-    bool ok = export_lcov(invocation->store, &invocation->range, &lcov, sink, error);
+    bool ok = export_lcov(inquiry->store, &inquiry->range, &lcov, sink, error);
     free(whole);
     if (ok && lcov.absent_files)
         output_notice(NULL,
@@ -160,25 +159,22 @@ static bool write_lcov(struct invocation *invocation, struct sink *sink, struct 
     return ok;
 }
 
-static bool run(struct invocation *invocation, struct error *error)
+static bool run(struct inquiry *inquiry, struct error *error)
 {
-    enum export_format format =
-        (enum export_format)option_number(invocation, "format", EXPORT_CHROME);
-    if (!check_options(invocation, format, error) ||
-        !declare_gaps(invocation, &invocation->range, error))
+    enum export_format format = (enum export_format)option_number(inquiry, "format", EXPORT_CHROME);
+    if (!check_options(inquiry, format, error) || !answer_gaps(inquiry, &inquiry->range, error))
         return false;
     struct destination destination;
     struct sink *sink = &destination.sink;
-    bool ok = destination_open(&destination, invocation, error) &&
-              (format == EXPORT_FOLDED ? write_folded(invocation, sink, error)
-               : format == EXPORT_LCOV ? write_lcov(invocation, sink, error)
-                                       : write_timeline(invocation, format, sink, error));
+    bool ok = destination_open(&destination, inquiry, error) &&
+              (format == EXPORT_FOLDED ? write_folded(inquiry, sink, error)
+               : format == EXPORT_LCOV ? write_lcov(inquiry, sink, error)
+                                       : write_timeline(inquiry, format, sink, error));
     return destination_close(&destination, ok, error);
 }
 
-const struct command export_command = {
+const struct question export_command = {
     .name = "export",
-    .operands = "STORE",
     .summary = "write a timeline, folded stacks or coverage for another tool",
     .description =
         "`chrome` (trace-event JSON) and `perfetto` (protobuf, smaller) hold the call stack over "
@@ -188,7 +184,7 @@ const struct command export_command = {
         "code that ran, for genhtml.",
     .examples = "tracedb export app.tracedb --format perfetto -o app.pftrace\n"
                 "tracedb export app.tracedb --format lcov --source src -o app.info",
-    .traits = READS_STORE | TAKES_RANGE,
+    .traits = TAKES_RANGE,
     .options =
         (const struct option_spec[]){
             {"format", OPTION_CHOICE, "chrome|perfetto|folded|lcov", "what to write", 0},

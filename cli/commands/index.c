@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/output.h"
 #include "cli/progress.h"
 #include "indexer/derive/derive.h"
 #include "query/engine/text.h"
@@ -12,6 +13,7 @@
 enum { MAX_JOBS = 1024 };
 
 static const struct option_spec options[] = {
+    {"input", OPTION_TEXT, "INPUT", "a recording or a store", OPTIONAL_OPERAND},
     {"output", OPTION_TEXT, "STORE", "the store to write (required)", 'o'},
     {"force", OPTION_FLAG, NULL, "replace the store if it exists", 'f'},
     {"jobs", OPTION_COUNT, "N", "decode on N threads (default: one a core)", 'j'},
@@ -99,11 +101,11 @@ static bool show_progress(void *context, const struct index_progress *state)
     return !interrupted;
 }
 
-static bool choose_input(const struct invocation *invocation, struct index_options *index,
+static bool choose_input(const struct inquiry *inquiry, struct index_options *index,
                          struct error *error)
 {
-    const char *input = invocation->operands[0];
-    const char *pt = option_text(invocation, "raw-pt"), *etm = option_text(invocation, "raw-etm");
+    const char *input = option_text(inquiry, "input");
+    const char *pt = option_text(inquiry, "raw-pt"), *etm = option_text(inquiry, "raw-etm");
     int inputs = !!input + !!pt + !!etm;
     if (inputs != 1)
         return fail_usage(error, inputs ? "give only one of INPUT, --raw-pt and --raw-etm"
@@ -112,7 +114,7 @@ static bool choose_input(const struct invocation *invocation, struct index_optio
     index->kind = pt ? INPUT_RAW_PT : etm ? INPUT_RAW_ETM : INPUT_BY_CONTENT;
     for (size_t i = 0; i < COUNT_OF(raw_options); i++) {
         bool for_pt = raw_options[i].pt, for_etm = raw_options[i].etm;
-        if (option_given(invocation, raw_options[i].name) && !(pt && for_pt) && !(etm && for_etm))
+        if (option_given(inquiry, raw_options[i].name) && !(pt && for_pt) && !(etm && for_etm))
             return fail_usage(error, "--%s goes only with %s%s%s", raw_options[i].name,
                               for_pt ? "--raw-pt" : "", for_pt && for_etm ? " or " : "",
                               for_etm ? "--raw-etm" : "");
@@ -120,47 +122,47 @@ static bool choose_input(const struct invocation *invocation, struct index_optio
     return true;
 }
 
-static bool read_options(const struct invocation *invocation, struct index_options *index,
+static bool read_options(const struct inquiry *inquiry, struct index_options *index,
                          struct error *error)
 {
-    uint64_t jobs = option_number(invocation, "jobs", 0);
+    uint64_t jobs = option_number(inquiry, "jobs", 0);
     *index = (struct index_options){
-        .output = option_text(invocation, "output"),
-        .search = {.symfs = option_text(invocation, "symfs"),
-                   .caches = option_list(invocation, "build-id-cache"),
-                   .debug_dirs = option_list(invocation, "debug-dir"),
-                   .files = option_list(invocation, "elf"),
-                   .switch_functions = option_list(invocation, "switch-function"),
-                   .debuginfod = option_given(invocation, "debuginfod"),
-                   .no_lines = option_given(invocation, "no-lines")},
+        .output = option_text(inquiry, "output"),
+        .search = {.symfs = option_text(inquiry, "symfs"),
+                   .caches = option_list(inquiry, "build-id-cache"),
+                   .debug_dirs = option_list(inquiry, "debug-dir"),
+                   .files = option_list(inquiry, "elf"),
+                   .switch_functions = option_list(inquiry, "switch-function"),
+                   .debuginfod = option_given(inquiry, "debuginfod"),
+                   .no_lines = option_given(inquiry, "no-lines")},
         .jobs = (unsigned)jobs,
-        .force = option_given(invocation, "force"),
-        .decoder = (enum decoder_choice)option_number(invocation, "decoder", DECODER_AUTO),
-        .no_code = option_given(invocation, "no-code"),
-        .embed_source = option_text(invocation, "embed-source"),
-        .elf_files = option_list(invocation, "elf"),
-        .bin_files = option_list(invocation, "bin"),
-        .cpu = option_text(invocation, "cpu"),
-        .mtc_period = option_text(invocation, "mtc-period"),
-        .tsc_ctc_ratio = option_text(invocation, "tsc-ctc-ratio"),
-        .nominal_ratio = option_text(invocation, "nominal-ratio"),
-        .filters = option_list(invocation, "filter"),
-        .time_conv = option_text(invocation, "time-conv"),
-        .tsc_hz = option_text(invocation, "tsc-hz"),
-        .etm_protocol = option_text(invocation, "etm-protocol"),
-        .etm_core = option_text(invocation, "etm-core"),
-        .etm_registers = option_list(invocation, "etm-register"),
-        .etm_formatted = option_given(invocation, "etm-formatted"),
-        .etm_tpiu = option_given(invocation, "etm-tpiu"),
+        .force = option_given(inquiry, "force"),
+        .decoder = (enum decoder_choice)option_number(inquiry, "decoder", DECODER_AUTO),
+        .no_code = option_given(inquiry, "no-code"),
+        .embed_source = option_text(inquiry, "embed-source"),
+        .elf_files = option_list(inquiry, "elf"),
+        .bin_files = option_list(inquiry, "bin"),
+        .cpu = option_text(inquiry, "cpu"),
+        .mtc_period = option_text(inquiry, "mtc-period"),
+        .tsc_ctc_ratio = option_text(inquiry, "tsc-ctc-ratio"),
+        .nominal_ratio = option_text(inquiry, "nominal-ratio"),
+        .filters = option_list(inquiry, "filter"),
+        .time_conv = option_text(inquiry, "time-conv"),
+        .tsc_hz = option_text(inquiry, "tsc-hz"),
+        .etm_protocol = option_text(inquiry, "etm-protocol"),
+        .etm_core = option_text(inquiry, "etm-core"),
+        .etm_registers = option_list(inquiry, "etm-register"),
+        .etm_formatted = option_given(inquiry, "etm-formatted"),
+        .etm_tpiu = option_given(inquiry, "etm-tpiu"),
     };
-    if (!choose_input(invocation, index, error))
+    if (!choose_input(inquiry, index, error))
         return false;
     struct source_folder folder;
     if (index->embed_source && !source_folder_find(index->embed_source, &folder, error))
         return fail_within(error, "--embed-source");
     if (!index->output || !*index->output)
         return fail_usage(error, "-o STORE is missing");
-    return !option_given(invocation, "jobs") || (jobs >= 1 && jobs <= MAX_JOBS) ||
+    return !option_given(inquiry, "jobs") || (jobs >= 1 && jobs <= MAX_JOBS) ||
            fail_usage(error, "--jobs takes a number from 1 to %d", MAX_JOBS);
 }
 
@@ -185,12 +187,12 @@ static bool summarise_gaps(const char *path, struct error *error)
     return ok;
 }
 
-static bool index_input(struct invocation *invocation, const struct index_options *index,
+static bool index_input(struct inquiry *inquiry, const struct index_options *index,
                         const struct index_observer *observer, struct index_progress *result,
                         struct error *error)
 {
     static const char *const for_recordings[] = {"bin", "decoder", "etm-tpiu"};
-    struct range_text range = option_range(invocation);
+    struct range_text range = option_range(inquiry);
     bool slices = range.thread || range.from || range.to;
     if (slices && strcmp(index->input, "-") != 0 && access(index->input, R_OK) != 0)
         return fail(error, "%s: %s", index->input, strerror(errno));
@@ -199,25 +201,25 @@ static bool index_input(struct invocation *invocation, const struct index_option
                                    index->input)
                       : index_recording(index, observer, result, error);
     for (size_t i = 0; i < COUNT_OF(for_recordings); i++)
-        if (option_given(invocation, for_recordings[i]))
+        if (option_given(inquiry, for_recordings[i]))
             return fail_usage(error, "--%s goes with a recording, and %s is a store",
                               for_recordings[i], index->input);
-    return (invocation->store = store_open(index->input, error)) &&
-           (!slices || range_resolve(invocation->store, range, &invocation->range, error)) &&
-           index_store(invocation->store, slices ? &invocation->range : NULL, index, observer,
-                       result, error);
+    return (inquiry->store = store_open(index->input, error)) &&
+           (!slices || range_resolve(inquiry->store, range, &inquiry->range, error)) &&
+           index_store(inquiry->store, slices ? &inquiry->range : NULL, index, observer, result,
+                       error);
 }
 
-static bool run(struct invocation *invocation, struct error *error)
+static bool run(struct inquiry *inquiry, struct error *error)
 {
     struct index_options index;
-    if (!read_options(invocation, &index, error))
+    if (!read_options(inquiry, &index, error))
         return false;
 
     struct progress progress = progress_start();
     struct index_observer observer = {&progress, show_notice, show_progress};
     struct index_progress result = {0};
-    bool ok = index_input(invocation, &index, &observer, &result, error);
+    bool ok = index_input(inquiry, &index, &observer, &result, error);
     progress_clear(&progress);
     if (!ok)
         return false;
@@ -232,9 +234,8 @@ static bool run(struct invocation *invocation, struct error *error)
     return summarise_gaps(index.output, error);
 }
 
-const struct command index_command = {
+const struct question index_command = {
     .name = "index",
-    .operands = "[INPUT]",
     .summary = "decode a recording into a store",
     .description =
         "Decode a recording once, into a store that the other commands read. INPUT is a perf.data "

@@ -1,70 +1,47 @@
 #include "cli/command.h"
+#include "query/questions/questions.h"
 #include "store/notes.h"
 
 static const struct option_spec options[] = {
+    {"store", OPTION_TEXT, "STORE", "the store", OPERAND},
+    {"position", OPTION_TEXT, "POSITION", "where the note is", OPTIONAL_OPERAND},
+    {"text", OPTION_TEXT, "TEXT", "what it says", OPTIONAL_OPERAND},
     {"remove", OPTION_COUNT, "ID", "remove the note with this ID", 0},
     {0},
 };
 
-static void begin_table(struct output *output)
+static bool list_notes(struct inquiry *inquiry, struct error *error)
 {
-    static const struct column columns[] = {{"id", IN_ALL}, POSITION_COLUMNS, {"text", IN_ALL}};
-    OUTPUT_COLUMNS(output, columns);
+    return (inquiry->store = store_open(option_text(inquiry, "store"), error)) &&
+           store_allow_new_notes(inquiry->store, error) &&
+           range_resolve(inquiry->store, option_range(inquiry), &inquiry->range, error) &&
+           notes_question.run(inquiry, error);
 }
 
-static bool list_span(struct invocation *invocation, const struct span *span, struct error *error)
+static bool add_note(struct inquiry *inquiry, struct error *error)
 {
-    struct notes notes;
-    if (!store_notes(invocation->store, span, &notes, error))
-        return false;
-    for (const struct note *note = notes.data; note < notes.data + notes.count; note++)
-        OUTPUT_ROW(invocation->output, cell_number(note->id),
-                   POSITION_CELLS(span->thread, note->index), cell_text(note->text));
-    return true;
-}
-
-static bool list_notes(struct invocation *invocation, struct error *error)
-{
-    const char *position = invocation->operands[1];
-    struct range_text text = option_range(invocation);
-    if (!(invocation->store = store_open(invocation->operands[0], error)) ||
-        !store_allow_new_notes(invocation->store, error) ||
-        !(position ? position_resolve(invocation->store, position, text.thread, &invocation->range,
-                                      error)
-                   : range_resolve(invocation->store, text, &invocation->range, error)))
-        return false;
-    begin_table(invocation->output);
-    vec_each (span, &invocation->range)
-        if (!list_span(invocation, span, error))
-            return false;
-    return true;
-}
-
-static bool add_note(struct invocation *invocation, struct error *error)
-{
-    const char *position = invocation->operands[1], *text = invocation->operands[2];
-    struct range *range = &invocation->range;
-    if (!position_resolve(invocation->store, position, option_range(invocation).thread, range,
-                          error))
+    const char *position = option_text(inquiry, "position"), *text = option_text(inquiry, "text");
+    struct range *range = &inquiry->range;
+    if (!position_resolve(inquiry->store, position, option_range(inquiry).thread, range, error))
         return false;
     const struct span *span = range->data;
     if (range->count > 1)
         return fail_usage(error, "%zu threads ran at or after %s; name one, as in %s:%s",
                           range->count, position, span->thread->label, position);
     struct note note = {0, span->thread->id, span->first, text};
-    if (!store_add_note(invocation->store, &note, error))
+    if (!store_add_note(inquiry->store, &note, error))
         return false;
-    begin_table(invocation->output);
-    OUTPUT_ROW(invocation->output, cell_number(note.id), POSITION_CELLS(span->thread, span->first),
+    answer_begin(inquiry, notes_question.shapes);
+    ANSWER_ROW(inquiry, cell_number(note.id), POSITION_CELLS(span->thread, span->first),
                cell_text(text));
     return true;
 }
 
-static bool run(struct invocation *invocation, struct error *error)
+static bool run(struct inquiry *inquiry, struct error *error)
 {
-    const char *position = invocation->operands[1], *text = invocation->operands[2];
-    struct range_text range = option_range(invocation);
-    bool removes = option_given(invocation, "remove");
+    const char *position = option_text(inquiry, "position"), *text = option_text(inquiry, "text");
+    struct range_text range = option_range(inquiry);
+    bool removes = option_given(inquiry, "remove");
     if (removes && (position || range.thread || range.from || range.to))
         return fail_usage(error, "--remove takes a note's ID, and no position");
     if (position && (range.from || range.to))
@@ -72,16 +49,14 @@ static bool run(struct invocation *invocation, struct error *error)
     if (text && !*text)
         return fail_usage(error, "TEXT is empty");
     if (!text && !removes)
-        return list_notes(invocation, error);
-    return (invocation->store = store_open_for_notes(invocation->operands[0], error)) &&
-           (removes ? store_remove_note(invocation->store, option_number(invocation, "remove", 0),
-                                        error)
-                    : add_note(invocation, error));
+        return list_notes(inquiry, error);
+    return (inquiry->store = store_open_for_notes(option_text(inquiry, "store"), error)) &&
+           (removes ? store_remove_note(inquiry->store, option_number(inquiry, "remove", 0), error)
+                    : add_note(inquiry, error));
 }
 
-const struct command note_command = {
+const struct question note_command = {
     .name = "note",
-    .operands = "STORE [POSITION] [TEXT]",
     .summary = "attach a comment to a position, or list or remove notes",
     .description = "With TEXT, attach it to the instruction at POSITION. Without, list the notes "
                    "at POSITION or in the range. Notes are kept in the store, appear in `insns` "
@@ -89,7 +64,7 @@ const struct command note_command = {
     .examples = "tracedb note app.tracedb 4711:250000 'the lock is taken twice here'\n"
                 "tracedb note app.tracedb\n"
                 "tracedb note app.tracedb --remove 1",
-    .traits = TAKES_RANGE | PRINTS_ROWS,
+    .traits = TAKES_RANGE,
     .options = options,
     .run = run,
 };

@@ -1,20 +1,19 @@
 #include "query/report/report.h"
 #include "cli/destination.h"
 
-static bool run(struct invocation *invocation, struct error *error)
+static bool run(struct inquiry *inquiry, struct error *error)
 {
-    if (!declare_gaps(invocation, &invocation->range, error))
+    if (!answer_gaps(inquiry, &inquiry->range, error))
         return false;
     struct destination destination;
-    bool ok = destination_open(&destination, invocation, error) &&
-              report_write(invocation->store, &invocation->range, option_range(invocation),
+    bool ok = destination_open(&destination, inquiry, error) &&
+              report_write(inquiry->store, &inquiry->range, option_range(inquiry),
                            &destination.sink, error);
     return destination_close(&destination, ok, error);
 }
 
-const struct command report_command = {
+const struct question report_command = {
     .name = "report",
-    .operands = "STORE",
     .summary = "write one offline HTML page about the trace",
     .description =
         "Write a page to attach to a bug: a summary and what the trace lacks, the threads over "
@@ -22,7 +21,7 @@ const struct command report_command = {
         "notes. It loads nothing from the network, and each item offers the command that digs "
         "deeper.",
     .examples = "tracedb report app.tracedb -o report.html",
-    .traits = READS_STORE | TAKES_RANGE,
+    .traits = TAKES_RANGE,
     .options =
         (const struct option_spec[]){
             {"output", OPTION_TEXT, "FILE", "where to write it; - is standard output", 'o'},

@@ -66,9 +66,9 @@ void distribution_release(struct distribution *distribution)
     vec_free(&distribution->frequencies);
 }
 
-uint64_t distribution_percentile(const struct distribution *distribution, unsigned percent)
+uint64_t distribution_quantile(const struct distribution *distribution, unsigned thousandths)
 {
-    uint64_t rank = (distribution->count * percent + 99) / 100, seen = 0;
+    uint64_t rank = (distribution->count * thousandths + 999) / 1000, seen = 0;
     vec_each (frequency, &distribution->frequencies)
         if ((seen += frequency->count) >= rank)
             return frequency->value;

@@ -22,9 +22,11 @@ void distribution_merge(struct distribution *into, const struct distribution *fr
 void distribution_sort(struct distribution *distribution);
 void distribution_release(struct distribution *distribution);
 
-/* The smallest value that `percent` of all are at or below: 0 gives the least, and 100 the
- * greatest. Both are UNKNOWN for an empty distribution. */
-uint64_t distribution_percentile(const struct distribution *distribution, unsigned percent);
+/* The smallest value that so many thousandths of all are at or below: 0 gives the least, and 1000
+ * the greatest. These are UNKNOWN for an empty distribution. */
+uint64_t distribution_quantile(const struct distribution *distribution, unsigned thousandths);
+#define distribution_percentile(distribution, percent) \
+    distribution_quantile(distribution, 10 * (percent))
 uint64_t distribution_mean(const struct distribution *distribution);
 
 enum { MAX_BUCKETS = 64 };

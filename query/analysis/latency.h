@@ -7,6 +7,11 @@
 
 enum measure { MEASURE_TIME, MEASURE_INSTRUCTIONS };
 
+static inline const char *measure_name(enum measure measure)
+{
+    return measure == MEASURE_TIME ? "time" : "instructions";
+}
+
 static inline uint64_t call_measure(const struct call *call, enum measure measure)
 {
     return measure == MEASURE_TIME ? call->duration_ns : call->instructions;

@@ -5,7 +5,7 @@
 #include "store/replay.h"
 #include "store/span.h"
 
-/* --thread, --from and --to; each may be NULL. */
+/* Each may be NULL. */
 struct range_text {
     const char *thread, *from, *to;
 };
@@ -42,6 +42,22 @@ bool thread_index_at(struct store *store, const struct thread_row *thread, uint6
 
 /* Whether the range is all of the store. */
 bool range_is_whole(const struct store *store, const struct range *range);
+
+static inline uint64_t range_instructions(const struct range *range)
+{
+    uint64_t count = 0;
+    vec_each (span, range)
+        count += span->end - span->first;
+    return count;
+}
+
+static inline uint64_t store_instructions(const struct store *store)
+{
+    uint64_t count = 0;
+    vec_each (thread, &store->threads)
+        count += thread->instructions;
+    return count;
+}
 
 /* [first, end), cut to the thread's instructions. */
 static inline struct span span_of(const struct thread_row *thread, uint64_t first, uint64_t end)

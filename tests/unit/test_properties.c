@@ -102,7 +102,8 @@ static struct store *open_verified(const char *path)
     struct error error;
     struct store *store = store_open(path, &error);
     assert_ok(store, error);
-    verify_store(store, &(struct verification){.report = report_damage});
+    assert_true(
+        verify_store(store, &(struct verification){.report = report_damage}, &(struct error){0}));
     return store;
 }
 

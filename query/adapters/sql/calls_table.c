@@ -125,6 +125,6 @@ static uint64_t identify_row(const void *state)
 }
 
 const struct sql_table calls_table = {
-    "calls",   columns,  COUNT_OF(columns), .rows = 1e8,  sizeof(struct call_rows),
-    open_rows, next_row, give_column,       identify_row, close_rows,
+    "calls",  columns,     COUNT_OF(columns), .rows = 1e8, sizeof(struct call_rows), open_rows,
+    next_row, give_column, identify_row,      close_rows,  .planner = &key_planner,
 };

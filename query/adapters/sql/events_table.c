@@ -96,4 +96,5 @@ const struct sql_table events_table = {
     give_column,
     identify_row,
     close_rows,
+    .planner = &key_planner,
 };

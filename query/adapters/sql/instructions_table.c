@@ -202,5 +202,5 @@ const struct sql_table instructions_table = {
     "instructions",   columns,      COUNT_OF(columns),
     .reverses = true, .rows = 1e10, sizeof(struct instruction_rows),
     open_rows,        next_row,     give_column,
-    identify_row,     close_rows,
+    identify_row,     close_rows,   .planner = &key_planner,
 };

@@ -70,7 +70,7 @@ static void use_length_order(const struct sql_table *table, sqlite3_index_info *
     info->idxNum = (int)key << PLAN_LONGEST_SHIFT;
 }
 
-int plan_choose(const struct sql_table *table, sqlite3_index_info *info)
+static int choose(const struct sql_table *table, sqlite3_index_info *info, struct error *error)
 {
     char *plan = sqlite3_malloc(2 * info->nConstraint + 1);
     if (!plan)
@@ -96,6 +96,7 @@ int plan_choose(const struct sql_table *table, sqlite3_index_info *info)
     const unsigned position = 1U << KEY_THREAD_ID | 1U << KEY_INDEX;
     if (table->needs_position && (fixed & position) != position) {
         sqlite3_free(plan);
+        error_set(error, ERROR_USAGE, "write %s(thread_id, insn_index)", table->name);
         return (offered & position) == position ? SQLITE_CONSTRAINT : SQLITE_ERROR;
     }
     if (fixed & 1U << KEY_THREAD_ID)
@@ -157,7 +158,7 @@ static bool add_function(struct request *request, enum key key, sqlite3_value *v
     struct function_set set = {0};
     bool ok = true;
     if (key == KEY_FUNCTION && sqlite3_value_type(value) == SQLITE_TEXT) {
-        ok = functions_named(request->store, (const char *)sqlite3_value_text(value), &set, error);
+        ok = functions_named(request->store, value_text(value), &set, error);
     } else if (key == KEY_FUNCTION_ID && sqlite3_value_numeric_type(value) <= SQLITE_FLOAT) {
         double id = sqlite3_value_double(value);
         if (id >= 1 && id <= UINT32_MAX && id == floor(id))
@@ -173,7 +174,7 @@ static bool read_address(sqlite3_value *value, uint64_t *address)
 {
     int type = sqlite3_value_numeric_type(value);
     if (type == SQLITE_TEXT)
-        return parse_address((const char *)sqlite3_value_text(value), address);
+        return parse_address(value_text(value), address);
     int64_t number = sqlite3_value_int64(value);
     *address = (uint64_t)number;
     return type == SQLITE_INTEGER ||
@@ -188,7 +189,7 @@ static void add_thread_label(const struct store *store, struct constraints *cons
         return;
     struct bounds found = {UNKNOWN, 0};
     vec_each (thread, &store->threads)
-        if (strcmp(thread->label, (const char *)sqlite3_value_text(value)) == 0)
+        if (strcmp(thread->label, value_text(value)) == 0)
             found = (struct bounds){MIN_OF(found.low, thread->id), thread->id};
     struct bounds *ids = &constraints->of[KEY_THREAD_ID];
     *ids = (struct bounds){MAX_OF(ids->low, found.low), MIN_OF(ids->high, found.high)};
@@ -224,9 +225,11 @@ static bool add_span(const struct sql_table *table, struct request *request,
     return true;
 }
 
-bool plan_request(const struct sql_table *table, int flags, const char *plan,
-                  sqlite3_value **values, struct request *request, struct error *error)
+static bool fill_request(int flags, struct request *request, struct error *error)
 {
+    const struct sql_table *table = request->table;
+    const char *plan = request->plan;
+    sqlite3_value **values = request->values;
     struct constraints constraints = {0};
     for (size_t key = 0; key < COUNT_OF(constraints.of); key++)
         constraints.of[key].high = INT64_MAX;
@@ -242,7 +245,7 @@ bool plan_request(const struct sql_table *table, int flags, const char *plan,
         } else if (key == KEY_CLASS || key == KEY_FILE) {
             if (sqlite3_value_type(*values) == SQLITE_TEXT)
                 *(key == KEY_CLASS ? &request->code.class : &request->code.file) =
-                    (const char *)sqlite3_value_text(*values);
+                    value_text(*values);
         } else if (key < KEY_FUNCTION || key > KEY_IP) {
             narrow(&constraints, key, plan[1], *values);
         } else if (!add_function(request, key, *values, error)) {
@@ -263,6 +266,19 @@ bool plan_request(const struct sql_table *table, int flags, const char *plan,
             return false;
     return true;
 }
+
+static int make_request(int flags, struct request *request, struct error *error)
+{
+    return fill_request(flags, request, error) ? request->range.count > 0 : -1;
+}
+
+static void declare(const struct sql_table *table, struct buffer *columns)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        append_format(columns, "%s%s", i ? ", " : "", table->columns[i].declaration);
+}
+
+const struct planner key_planner = {declare, choose, make_request};
 
 void request_release(struct request *request)
 {

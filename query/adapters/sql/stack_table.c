@@ -104,5 +104,5 @@ const struct sql_table stack_table = {
     .rows = 1e10,      sizeof(struct stack_rows),
     open_rows,         next_row,
     give_column,       identify_row,
-    close_rows,
+    close_rows,        .planner = &key_planner,
 };

@@ -35,6 +35,8 @@ struct sql_column {
 /* The range may be wider than the statement wants, as SQLite checks each row again; but a table
  * must honour the functions and the address. */
 struct request {
+    const struct sql_table *table;
+    struct sql_tables *tables;
     struct store *store;
     struct range range; /* never without a span */
     bool by_function, by_address, reverse;
@@ -43,7 +45,23 @@ struct request {
     enum key longest_first; /* KEY_INSTRUCTIONS, KEY_DURATION or KEY_NONE; it must be honoured */
     struct call_floor floor;
     struct code_filter code; /* its texts last until the table is open */
+    /* As SQLite passed them; they last until then too. */
+    const char *plan;
+    sqlite3_value **values;
 };
+
+/* How a table's constraints become a request. */
+struct planner {
+    /* Appends the columns, separated by commas. */
+    void (*declare)(const struct sql_table *table, struct buffer *columns);
+    /* For xBestIndex. SQLITE_ERROR comes with an error. */
+    int (*choose)(const struct sql_table *table, sqlite3_index_info *info, struct error *error);
+    /* For xFilter: fills in the rest of the request. 1, or 0 if no row can match, or -1. */
+    int (*request)(int flags, struct request *request, struct error *error);
+};
+
+/* By the keys of the columns. */
+extern const struct planner key_planner;
 
 struct sql_table {
     const char *name;
@@ -65,18 +83,31 @@ struct sql_table {
     uint64_t (*identity)(const void *state);
     /* Also after a failure to open. */
     void (*close)(void *state);
+    const struct planner *planner;
+    /* May be NULL. Instead of `close`, when memory has run out: it must not allocate or free. */
+    void (*abandon)(void *state);
+    const struct question *question; /* may be NULL */
 };
 
 extern const struct sql_table calls_table, instructions_table, events_table, stack_table;
 
-/* For xBestIndex and xFilter. Release the request even after a failure. */
-int plan_choose(const struct sql_table *table, sqlite3_index_info *info);
-bool plan_request(const struct sql_table *table, int flags, const char *plan,
-                  sqlite3_value **values, struct request *request, struct error *error);
+struct sql_table question_table(const struct question *question);
+
+/* For `tracedb sql` to print; elsewhere it goes to SQLite's log. */
+void request_notice(const struct request *request, const char *text);
 void request_release(struct request *request);
 
 /* An identity from a position, and from what tells the rows at that position apart. */
 uint64_t row_identity(uint32_t thread, uint64_t index, uint64_t rest);
+
+/* Of a value that is not NULL. */
+static inline const char *value_text(sqlite3_value *value)
+{
+    const unsigned char *text = sqlite3_value_text(value);
+    if (!text && sqlite3_value_type(value) != SQLITE_BLOB)
+        out_of_memory();
+    return text ? (const char *)text : "";
+}
 
 /* These give NULL for UNKNOWN, NULL or ID 0, and return true. */
 static inline bool give_number(sqlite3_context *result, uint64_t number)

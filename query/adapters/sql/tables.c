@@ -4,36 +4,43 @@
 
 #include "query/adapters/sql/prefixes.h"
 #include "query/adapters/sql/table.h"
-#include "query/engine/text.h"
+#include "query/questions/questions.h"
 
-static const struct sql_table *const tables[] = {&calls_table, &instructions_table, &events_table,
-                                                 &stack_table};
+/* SQLite calls in from its own frames, which a lack of memory must not pass. So each callback
+ * recovers by itself, and what outlives one comes from SQLite's allocator. */
+
+enum { MAX_NOTICES = 16 };
+
+static const struct sql_table *const trace_tables[] = {&calls_table, &instructions_table,
+                                                       &events_table, &stack_table};
 
 /* A store that tables of a connection read. */
 struct source {
     struct source *next;
-    char *schema;
     struct store *store;
     bool borrows;
     unsigned connected, cursors;
+    char schema[];
 };
 
 struct registration {
-    struct shared *shared;
-    const struct sql_table *table;
+    struct sql_tables *tables;
+    struct sql_table table;
 };
 
 /* One for each connection. */
-struct shared {
+struct sql_tables {
     struct source *sources;
-    unsigned modules;
-    struct registration registrations[COUNT_OF(tables)];
+    size_t references;
+    bool keeps_notices;
+    char *notices[MAX_NOTICES];
+    struct registration registrations[];
 };
 
 struct virtual_table {
     sqlite3_vtab base;
     sqlite3 *connection;
-    const struct sql_table *table;
+    const struct registration *registration;
     struct source *source;
 };
 
@@ -41,30 +48,67 @@ struct table_cursor {
     sqlite3_vtab_cursor base;
     const struct sql_table *table;
     struct request request;
-    void *state;
+    struct pool pool;
     bool at_end;
+    max_align_t state[];
 };
+
+static void *zeroed(size_t size)
+{
+    void *memory = sqlite3_malloc64(size);
+    return memory ? memset(memory, 0, size) : NULL;
+}
 
 static struct virtual_table *table_of(sqlite3_vtab *base)
 {
     return (struct virtual_table *)base;
 }
 
-static struct source *source_of(struct shared *shared, const char *schema)
+/* NULL for a lack of memory. */
+static struct source *source_of(struct sql_tables *tables, const char *schema)
 {
-    for (struct source *source = shared->sources; source; source = source->next)
+    for (struct source *source = tables->sources; source; source = source->next)
         if (!sqlite3_stricmp(source->schema, schema))
             return source;
-    struct source *source = alloc_zeroed(1, sizeof *source);
-    *source = (struct source){shared->sources, text_copy(schema), .borrows = true};
-    return shared->sources = source;
+    struct source *source = zeroed(sizeof *source + strlen(schema) + 1);
+    if (!source)
+        return NULL;
+    source->next = tables->sources;
+    source->borrows = true;
+    memcpy(source->schema, schema, strlen(schema));
+    return tables->sources = source;
 }
 
 static int report(sqlite3_vtab *base, const struct error *error)
 {
     sqlite3_free(base->zErrMsg);
     base->zErrMsg = sqlite3_mprintf("%s", error->message);
-    return SQLITE_ERROR;
+    return error->code == ERROR_MEMORY || !base->zErrMsg ? SQLITE_NOMEM
+           : error->code == ERROR_CANCELLED              ? SQLITE_INTERRUPT
+                                                         : SQLITE_ERROR;
+}
+
+/* Runs a step that keeps nothing. */
+static int run_alone(int (*step)(void *subject, void *argument), void *subject, void *argument,
+                     struct pool *pool)
+{
+    ON_OUT_OF_MEMORY (pool) {
+        pool_release(pool);
+        return SQLITE_NOMEM;
+    }
+    return step(subject, argument);
+}
+
+static int declare_table(void *registration, void *connection)
+{
+    const struct sql_table *table = &((struct registration *)registration)->table;
+    struct buffer schema = {0};
+    append_text(&schema, "CREATE TABLE x(");
+    table->planner->declare(table, &schema);
+    append_text(&schema, ")");
+    int status = sqlite3_declare_vtab(connection, buffer_string(&schema));
+    vec_free(&schema);
+    return status;
 }
 
 static int table_connect(sqlite3 *connection, void *context, int count,
@@ -78,20 +122,15 @@ static int table_connect(sqlite3 *connection, void *context, int count,
         return SQLITE_ERROR;
     }
     const struct registration *registration = context;
-    const struct sql_table *table = registration->table;
-    struct buffer schema = {0};
-    for (size_t i = 0; i < table->column_count; i++)
-        append_format(&schema, "%s%s", i ? ", " : "CREATE TABLE x(", table->columns[i].declaration);
-    append_text(&schema, ")");
-    int status = sqlite3_declare_vtab(connection, buffer_string(&schema));
-    vec_free(&schema);
+    int status = run_alone(declare_table, context, connection, &(struct pool){0});
     if (status != SQLITE_OK)
         return status;
-    struct virtual_table *connected = alloc_zeroed(1, sizeof *connected);
-    connected->connection = connection;
-    connected->table = table;
-    connected->source = source_of(registration->shared, name);
-    connected->source->connected++;
+    struct source *source = source_of(registration->tables, name);
+    struct virtual_table *connected = source ? zeroed(sizeof *connected) : NULL;
+    if (!connected)
+        return SQLITE_NOMEM;
+    *connected = (struct virtual_table){.connection = connection, registration, source};
+    source->connected++;
     *result = &connected->base;
     return SQLITE_OK;
 }
@@ -111,19 +150,21 @@ static int table_disconnect(sqlite3_vtab *base)
     if (!--source->connected)
         return_store(source);
     sqlite3_free(base->zErrMsg);
-    alloc_free(base);
+    sqlite3_free(base);
     return SQLITE_OK;
+}
+
+static int choose_plan(void *base, void *info)
+{
+    const struct sql_table *table = &table_of(base)->registration->table;
+    struct error error;
+    int status = table->planner->choose(table, info, &error);
+    return status == SQLITE_ERROR ? report(base, &error) : status;
 }
 
 static int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info)
 {
-    const struct sql_table *table = table_of(base)->table;
-    int status = plan_choose(table, info);
-    if (status != SQLITE_ERROR)
-        return status;
-    struct error error;
-    error_set(&error, ERROR_USAGE, "write %s(thread_id, insn_index)", table->name);
-    return report(base, &error);
+    return run_alone(choose_plan, base, info, &(struct pool){0});
 }
 
 /* A partial store may have grown since the last statement, and an attached one been replaced. */
@@ -134,72 +175,122 @@ static bool is_stale(const struct source *source, sqlite3 *connection)
            (*path && strcmp(path, source->store->database.path) != 0);
 }
 
-static int rows_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
+static int open_source(void *base, void *error)
 {
     struct source *source = table_of(base)->source;
     sqlite3 *connection = table_of(base)->connection;
     if (source->store && !source->cursors && is_stale(source, connection))
         return_store(source);
+    if (!check_schema_prefixes(connection, table_of(base)->registration->table.name, error) ||
+        (!source->store && !(source->store = store_borrow(connection, source->schema, error))))
+        return report(base, error);
+    return SQLITE_OK;
+}
+
+static int cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
+{
     struct error error;
-    if (!check_schema_prefixes(connection, table_of(base)->table->name, &error) ||
-        (!source->store && !(source->store = store_borrow(connection, source->schema, &error))))
-        return report(base, &error);
-    struct table_cursor *cursor = alloc_zeroed(1, sizeof *cursor);
-    cursor->table = table_of(base)->table;
-    cursor->state = alloc_zeroed(1, cursor->table->state_size);
-    source->cursors++;
+    int status = run_alone(open_source, base, &error, &(struct pool){0});
+    if (status != SQLITE_OK)
+        return status;
+    const struct sql_table *table = &table_of(base)->registration->table;
+    struct table_cursor *cursor = calloc(1, sizeof *cursor + table->state_size);
+    if (!cursor)
+        return SQLITE_NOMEM;
+    cursor->table = table;
+    table_of(base)->source->cursors++;
     *result = &cursor->base;
     return SQLITE_OK;
 }
 
-static int rows_close(sqlite3_vtab_cursor *base)
+static struct table_cursor *cursor_of(sqlite3_vtab_cursor *base)
 {
-    struct table_cursor *cursor = (struct table_cursor *)base;
-    table_of(base->pVtab)->source->cursors--;
-    cursor->table->close(cursor->state);
-    request_release(&cursor->request);
-    alloc_free(cursor->state);
-    alloc_free(cursor);
+    return (struct table_cursor *)base;
+}
+
+/* The cursor is then as if it had just been opened. */
+static int recover(sqlite3_vtab_cursor *base)
+{
+    struct table_cursor *cursor = cursor_of(base);
+    if (cursor->table->abandon)
+        cursor->table->abandon(cursor->state);
+    database_reset(&table_of(base->pVtab)->source->store->database);
+    pool_release(&cursor->pool);
+    memset(cursor->state, 0, cursor->table->state_size);
+    cursor->request = (struct request){0};
+    cursor->at_end = true;
+    return SQLITE_NOMEM;
+}
+
+static int end_search(sqlite3_vtab_cursor *base)
+{
+    ON_OUT_OF_MEMORY (&cursor_of(base)->pool)
+        return recover(base);
+    cursor_of(base)->table->close(cursor_of(base)->state);
+    request_release(&cursor_of(base)->request);
     return SQLITE_OK;
 }
 
-static int rows_next(sqlite3_vtab_cursor *base)
+static int cursor_close(sqlite3_vtab_cursor *base)
 {
-    struct table_cursor *cursor = (struct table_cursor *)base;
+    end_search(base);
+    table_of(base->pVtab)->source->cursors--;
+    pool_forget(&cursor_of(base)->pool);
+    free(base);
+    return SQLITE_OK;
+}
+
+static int advance(struct table_cursor *cursor)
+{
     struct error error;
     int found = cursor->table->next(cursor->state, &error);
     cursor->at_end = found <= 0;
-    return found < 0 ? report(base->pVtab, &error) : SQLITE_OK;
+    return found < 0 ? report(cursor->base.pVtab, &error) : SQLITE_OK;
 }
 
-static int rows_filter(sqlite3_vtab_cursor *base, int flags, const char *plan, int count,
-                       sqlite3_value **values)
+static int cursor_next(sqlite3_vtab_cursor *base)
 {
-    (void)count;
-    struct table_cursor *cursor = (struct table_cursor *)base;
+    ON_OUT_OF_MEMORY (&cursor_of(base)->pool)
+        return recover(base);
+    return advance(cursor_of(base));
+}
+
+static int search(struct table_cursor *cursor, int flags, const char *plan, sqlite3_value **values)
+{
+    struct virtual_table *table = table_of(cursor->base.pVtab);
     request_release(&cursor->request);
-    cursor->request = (struct request){.store = table_of(base->pVtab)->source->store};
+    cursor->request = (struct request){cursor->table, table->registration->tables,
+                                       table->source->store, .plan = plan, .values = values};
     cursor->at_end = true;
     struct error error;
-    if (!plan_request(cursor->table, flags, plan, values, &cursor->request, &error))
-        return report(base->pVtab, &error);
-    if (!cursor->request.range.count)
+    int may_match = cursor->table->planner->request(flags, &cursor->request, &error);
+    if (!may_match)
         return SQLITE_OK;
-    return cursor->table->open(cursor->state, &cursor->request, &error)
-               ? rows_next(base)
-               : report(base->pVtab, &error);
+    return may_match > 0 && cursor->table->open(cursor->state, &cursor->request, &error)
+               ? advance(cursor)
+               : report(&table->base, &error);
 }
 
-static int rows_eof(sqlite3_vtab_cursor *base)
+static int cursor_filter(sqlite3_vtab_cursor *base, int flags, const char *plan, int count,
+                         sqlite3_value **values)
 {
-    return ((struct table_cursor *)base)->at_end;
+    (void)count;
+    ON_OUT_OF_MEMORY (&cursor_of(base)->pool)
+        return recover(base);
+    return search(cursor_of(base), flags, plan, values);
 }
 
-static int rows_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
+static int cursor_eof(sqlite3_vtab_cursor *base)
 {
-    struct table_cursor *cursor = (struct table_cursor *)base;
+    return cursor_of(base)->at_end;
+}
+
+static int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
+{
+    ON_OUT_OF_MEMORY (&cursor_of(base)->pool)
+        return recover(base);
     struct error error;
-    return cursor->table->column(cursor->state, column, result, &error)
+    return cursor_of(base)->table->column(cursor_of(base)->state, column, result, &error)
                ? SQLITE_OK
                : report(base->pVtab, &error);
 }
@@ -210,7 +301,7 @@ uint64_t row_identity(uint32_t thread, uint64_t index, uint64_t rest)
     return XXH3_64bits(parts, sizeof parts);
 }
 
-static int rows_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *row)
+static int cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *row)
 {
     struct table_cursor *cursor = (struct table_cursor *)base;
     *row = (int64_t)cursor->table->identity(cursor->state);
@@ -224,42 +315,85 @@ static const sqlite3_module module = {
     .xConnect = table_connect,
     .xBestIndex = table_best_index,
     .xDisconnect = table_disconnect,
-    .xOpen = rows_open,
-    .xClose = rows_close,
-    .xFilter = rows_filter,
-    .xNext = rows_next,
-    .xEof = rows_eof,
-    .xColumn = rows_column,
-    .xRowid = rows_rowid,
+    .xOpen = cursor_open,
+    .xClose = cursor_close,
+    .xFilter = cursor_filter,
+    .xNext = cursor_next,
+    .xEof = cursor_eof,
+    .xColumn = cursor_column,
+    .xRowid = cursor_rowid,
 };
 
-static void drop_module(void *context)
+void request_notice(const struct request *request, const char *text)
 {
-    struct shared *shared = ((struct registration *)context)->shared;
-    if (--shared->modules)
-        return;
-    for (struct source *source = shared->sources, *next; source; source = next) {
-        next = source->next;
-        alloc_free(source->schema);
-        alloc_free(source);
+    sqlite3_log(SQLITE_WARNING, "%s", text);
+    char **notices = request->tables->notices;
+    size_t count = 0;
+    while (count < MAX_NOTICES && notices[count] && strcmp(notices[count], text) != 0)
+        count++;
+    if (request->tables->keeps_notices && count < MAX_NOTICES && !notices[count] &&
+        !(notices[count] = sqlite3_mprintf("%s", text)))
+        out_of_memory();
+}
+
+const char *sql_notice(const struct sql_tables *tables, size_t number)
+{
+    return number < MAX_NOTICES ? tables->notices[number] : NULL;
+}
+
+void sql_clear_notices(struct sql_tables *tables)
+{
+    for (size_t i = 0; i < MAX_NOTICES; i++) {
+        sqlite3_free(tables->notices[i]);
+        tables->notices[i] = NULL;
     }
-    alloc_free(shared);
+}
+
+static void drop_tables(struct sql_tables *tables)
+{
+    if (--tables->references)
+        return;
+    for (struct source *source = tables->sources, *next; source; source = next) {
+        next = source->next;
+        sqlite3_free(source);
+    }
+    sql_clear_notices(tables);
+    sqlite3_free(tables);
+}
+
+static void drop_module(void *registration)
+{
+    drop_tables(((struct registration *)registration)->tables);
 }
 
 int sql_tables_register(sqlite3 *connection, struct store *store)
 {
-    struct shared *shared = alloc_zeroed(1, sizeof *shared);
-    shared->modules = COUNT_OF(tables);
-    struct source *main = source_of(shared, "main");
-    main->store = store;
-    main->borrows = !store;
-    int status = SQLITE_OK;
-    /* SQLite drops a module that it fails to add, so all are offered in any case. */
-    for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        shared->registrations[i] = (struct registration){shared, tables[i]};
-        int added = sqlite3_create_module_v2(connection, tables[i]->name, &module,
-                                             &shared->registrations[i], drop_module);
-        status = status == SQLITE_OK ? added : status;
+    size_t count = COUNT_OF(trace_tables);
+    for (const struct question *const *question = questions; *question; question++)
+        count++;
+    struct sql_tables *tables = zeroed(sizeof *tables + count * sizeof *tables->registrations);
+    if (!tables)
+        return SQLITE_NOMEM;
+    tables->references = 1;
+    tables->keeps_notices = store;
+    struct source *main = source_of(tables, "main");
+    int status = main ? SQLITE_OK : SQLITE_NOMEM;
+    if (main) {
+        main->store = store;
+        main->borrows = !store;
     }
+    for (size_t i = 0; i < count && status == SQLITE_OK; i++) {
+        struct registration *registration = &tables->registrations[i];
+        *registration = (struct registration){
+            tables, i < COUNT_OF(trace_tables)
+                        ? *trace_tables[i]
+                        : question_table(questions[i - COUNT_OF(trace_tables)])};
+        tables->references++; /* SQLite drops a module that it fails to add, too */
+        status = sqlite3_create_module_v2(connection, registration->table.name, &module,
+                                          registration, drop_module);
+    }
+    if (store && status == SQLITE_OK)
+        store->sql_tables = tables;
+    drop_tables(tables);
     return status;
 }

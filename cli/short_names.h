@@ -1,0 +1,19 @@
+/* Long C++ and Rust names, cut down to what tells them from the store's other functions. */
+#ifndef CLI_SHORT_NAMES_H
+#define CLI_SHORT_NAMES_H
+
+#include "store/reader.h"
+
+/* Start with {.store = store}. */
+struct short_names {
+    struct store *store;
+    bool loaded;
+    struct map families; /* names that differ only inside their brackets */
+    struct map chosen;
+    struct arena memory;
+};
+
+const char *short_name(struct short_names *names, const char *name);
+void short_names_release(struct short_names *names);
+
+#endif
