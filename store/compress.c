@@ -78,14 +78,6 @@ void pack_streams(struct compressor *compressor, const struct streams *streams, 
                 &streams->of[i], out);
 }
 
-bool unpack_streams(struct compressor *compressor, struct bytes in, struct streams *streams)
-{
-    for (size_t i = 0; i < STREAM_COUNT; i++)
-        if (!unpack(compressor, &in, &streams->of[i]))
-            return false;
-    return !bytes_left(&in);
-}
-
 void streams_append(struct streams *streams, const struct streams *more)
 {
     for (size_t i = 0; i < STREAM_COUNT; i++)

@@ -25,7 +25,6 @@ void pack(struct compressor *compressor, const struct buffer *data, struct buffe
 bool unpack(struct compressor *compressor, struct bytes *in, struct buffer *out);
 
 void pack_streams(struct compressor *compressor, const struct streams *streams, struct buffer *out);
-bool unpack_streams(struct compressor *compressor, struct bytes in, struct streams *streams);
 
 void streams_append(struct streams *streams, const struct streams *more);
 size_t streams_size(const struct streams *streams);

@@ -22,6 +22,30 @@ struct call_stack {
     size_t depth;
 };
 
+/* A call that begins or ends, or a change of time, before instruction `index`. */
+struct replay_step {
+    enum {
+        BATCH_ENTER,
+        BATCH_LEAVE,
+        BATCH_STUB, /* leaves a stub's frame, whose entry is no step */
+        BATCH_TIME,
+    } kind : 8;
+    uint8_t frame_kind; /* of BATCH_ENTER */
+    uint32_t function;  /* unless it is BATCH_TIME */
+    uint64_t index, ns;
+    uint64_t entry_index, entry_ns; /* of a frame that is left */
+};
+
+/* Executions with nothing irregular between them: no event, no gap, no change of stack, and no call
+ * from a stub. Every frame that is left was entered in the same batch, and is a complete call.
+ * Every frame that is entered runs an instruction, if only after the batch. */
+struct replay_batch {
+    uint64_t first, end; /* the instructions; never none */
+    size_t depth;        /* of the stack at `first` */
+    const struct replay_step *steps;
+    size_t count;
+};
+
 /* Any callback may be NULL; leaving `execute` out is much faster. Callbacks may use the
  * replay_ accessors, and replay_pause(). */
 struct replay_observer {
@@ -42,6 +66,9 @@ struct replay_observer {
     void (*reach)(void *context, const struct placed_block *at);
     /* If not 0, `enter` and `leave` are called for this function only. */
     uint32_t only_function;
+    /* Takes the place of `execute`, `enter`, `leave` and `time` for most of a chunk, and is several
+     * times as fast. It comes after the batch's last step. Not with `only_function`. */
+    void (*batch)(void *context, const struct replay_batch *batch);
 };
 
 struct replay;
@@ -57,6 +84,11 @@ bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct er
  * chunk's end. `observer` may be NULL. */
 bool replay_run(struct replay *replay, uint64_t index, const struct replay_observer *observer,
                 struct error *error);
+
+/* Instead of those two, and many times as fast: reports a chunk's times and the events that are no
+ * stack operation, without following its path. The other callbacks are not called. */
+bool replay_times(struct replay *replay, const struct chunk_row *chunk,
+                  const struct replay_observer *observer, struct error *error);
 
 /* Makes replay_run() return before the next execution; calling it again goes on from there. */
 void replay_pause(struct replay *replay);

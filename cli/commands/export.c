@@ -27,6 +27,7 @@ static bool check_options(const struct inquiry *inquiry, enum export_format form
                 {"max-events", TIMELINES},
                 {"min-duration", TIMELINES},
                 {"min-instructions", TIMELINES},
+                {"whole-calls", TIMELINES},
                 {"depth", TIMELINES | 1 << EXPORT_FOLDED},
                 {"weight", 1 << EXPORT_FOLDED},
                 {"source", 1 << EXPORT_LCOV}};
@@ -110,6 +111,7 @@ static bool write_timeline(struct inquiry *inquiry, enum export_format format, s
         .max_depth = option_number(inquiry, "depth", DEFAULT_DEPTH),
         .min_duration = option_number(inquiry, "min-duration", 0),
         .min_instructions = option_number(inquiry, "min-instructions", 0),
+        .whole_calls = option_given(inquiry, "whole-calls"),
     };
     if (timeline.axis == AXIS_TIME && !check_timed(inquiry, "--axis instructions", error))
         return false;
@@ -117,10 +119,12 @@ static bool write_timeline(struct inquiry *inquiry, enum export_format format, s
         return fail_usage(error, "the axis is in instructions, so use --min-instructions");
     if (format == EXPORT_PERFETTO && isatty(fileno(sink->file)))
         return fail_usage(error, "the perfetto format is binary; write it to a file");
-    if (!timeline_plan(&timeline, error))
-        return false;
-    report_plan(&timeline, format);
-    return (format == EXPORT_CHROME ? export_chrome : export_perfetto)(&timeline, sink, error);
+    bool ok = timeline_plan(&timeline, error);
+    if (ok)
+        report_plan(&timeline, format);
+    ok = ok && (format == EXPORT_CHROME ? export_chrome : export_perfetto)(&timeline, sink, error);
+    timeline_release(&timeline);
+    return ok;
 }
 
 static bool write_folded(struct inquiry *inquiry, struct sink *sink, struct error *error)
@@ -194,6 +198,8 @@ const struct question export_command = {
             {"max-events", OPTION_COUNT, "N", "of a timeline (default: 1,000,000)", 0},
             {"min-duration", OPTION_DURATION, "TIME", "leave out shorter calls, such as 10us", 0},
             {"min-instructions", OPTION_COUNT, "N", "leave out calls with fewer instructions", 0},
+            {"whole-calls", OPTION_FLAG, NULL, "keep a call in one piece across a context switch",
+             0},
             {"depth", OPTION_COUNT, "N", "keep only the outermost N levels (default: 250)", 0},
             {"weight", OPTION_CHOICE, "time|instructions",
              "of folded stacks; time is in nanoseconds (default: instructions)", 0},

@@ -1,21 +1,43 @@
-/* Parts open late, once an instruction has run in them: until then more frames may come and go,
- * and the time of a stack that resumes after a gap is not known. */
+/* Parts open late, once an instruction has run in them: until then more frames may come and go. */
 #include "query/analysis/call_parts.h"
 
 #include "query/analysis/frames.h"
 
+/* The time that has counted up to some point. */
+struct reading {
+    uint64_t ns;
+    struct waits waits;
+};
+
+struct open_part {
+    struct call_part part;
+    struct reading start;
+};
+
+/* When a frame was pushed or a stack resumed. */
+struct arrival {
+    uint64_t index;
+    struct reading reading;
+};
+
 struct splitter {
     struct scan *scan;
+    const struct span *span;
     const struct part_observer *observer;
     const struct call *only;
+    const struct window_wait *wait;
     struct error *error;
     bool failed, running;
     size_t base; /* the frames below depth 0 */
-    vec(struct call_part) open;
+    vec(struct open_part) open;
     uint32_t stubs[64]; /* some functions that are known to be stubs, by their low bits */
-    uint64_t index, ns;
-    uint64_t gap_ns;   /* when a gap at `index` began, or UNKNOWN */
-    uint64_t least_ns; /* of the last open or close: no part starts before it */
+    uint64_t index;
+
+    uint64_t ns, from_ns, to_ns; /* the replay's time, and the window */
+    uint64_t counted_ns;
+    struct wait_meter meter;
+    struct arrival resumed;
+    vec(struct arrival) pushed; /* by depth, of frames that were pushed since `resumed` */
 };
 
 static void give_up(struct splitter *splitter)
@@ -37,22 +59,41 @@ static bool is_stub(struct splitter *splitter, const struct frame *frame)
     return stub;
 }
 
+static struct reading read_meters(const struct splitter *splitter)
+{
+    return (struct reading){splitter->counted_ns, splitter->meter.sum};
+}
+
+/* Time can pass between a frame's arrival and its first instruction. */
+static struct reading start_of(const struct splitter *splitter, size_t depth)
+{
+    if (depth < splitter->pushed.count && splitter->pushed.data[depth].index == splitter->index)
+        return splitter->pushed.data[depth].reading;
+    return splitter->resumed.index == splitter->index ? splitter->resumed.reading
+                                                      : read_meters(splitter);
+}
+
+static const struct call_part *add_part(struct splitter *splitter, const struct frame *frame,
+                                        uint64_t index, uint64_t ns, struct reading start)
+{
+    uint32_t depth = (uint32_t)splitter->open.count;
+    bool begins = frame->entered && frame->entry_index == index && !splitter->wait;
+    struct open_part *open = vec_add(&splitter->open);
+    *open = (struct open_part){{index, ns, frame->entry_index, frame->function, depth,
+                                frame->shape.kind, .begins = begins},
+                               start};
+    return &open->part;
+}
+
 static void open_parts(struct splitter *splitter, struct call_stack stack)
 {
-    size_t depth = stack.depth;
-    depth -= depth > splitter->base + 1 && is_stub(splitter, &stack.frames[depth - 1]);
-    while (splitter->base + splitter->open.count < depth) {
-        const struct frame *frame = &stack.frames[splitter->base + splitter->open.count];
-        bool begins = frame->entered && frame->entry_index == splitter->index;
-        uint64_t ns =
-            begins && frame->entry_ns ? MIN_OF(frame->entry_ns, splitter->ns) : splitter->ns;
-        splitter->least_ns = MAX_OF(splitter->least_ns, ns);
-        vec_push(&splitter->open,
-                 (struct call_part){splitter->index, splitter->least_ns, frame->entry_index,
-                                    frame->function, (uint32_t)splitter->open.count,
-                                    frame->shape.kind, .begins = begins});
+    size_t end = stack.depth;
+    end -= end > splitter->base + 1 && is_stub(splitter, &stack.frames[end - 1]);
+    for (size_t depth = splitter->base + splitter->open.count; depth < end; depth++) {
+        const struct call_part *part = add_part(splitter, &stack.frames[depth], splitter->index,
+                                                splitter->ns, start_of(splitter, depth));
         if (splitter->observer->open)
-            splitter->observer->open(splitter->observer->context, vec_last(&splitter->open));
+            splitter->observer->open(splitter->observer->context, part);
     }
 }
 
@@ -68,18 +109,17 @@ static inline size_t catch_up(struct splitter *splitter, size_t new_frames)
     if (splitter->base + splitter->open.count < stack.depth)
         open_parts(splitter, stack);
     splitter->index = index;
-    splitter->gap_ns = UNKNOWN;
     return stack.depth;
 }
 
-static void close_part(struct splitter *splitter, bool complete)
+static void close_part(struct splitter *splitter, bool completes)
 {
-    struct call_part *part = &splitter->open.data[--splitter->open.count];
-    splitter->least_ns = MAX_OF(splitter->least_ns, MIN_OF(splitter->ns, splitter->gap_ns));
-    part->total = (struct cost){splitter->index - part->index, splitter->least_ns - part->ns};
-    part->complete = complete;
-    if (splitter->open.count)
-        cost_add(&part[-1].callees, part->total);
+    struct open_part *open = &splitter->open.data[--splitter->open.count];
+    struct call_part *part = &open->part;
+    part->total = (struct cost){splitter->wait ? 0 : splitter->index - part->index,
+                                splitter->counted_ns - open->start.ns};
+    part->waits = waits_less(splitter->meter.sum, open->start.waits);
+    part->completes = completes;
     if (splitter->observer->close)
         splitter->observer->close(splitter->observer->context, part);
 }
@@ -87,7 +127,11 @@ static void close_part(struct splitter *splitter, bool complete)
 static void see_enter(void *context, const struct frame *frame)
 {
     (void)frame;
-    catch_up(context, 1);
+    struct splitter *splitter = context;
+    size_t depth = catch_up(splitter, 1);
+    while (splitter->pushed.count <= depth)
+        vec_push(&splitter->pushed, (struct arrival){.index = UNKNOWN});
+    splitter->pushed.data[depth] = (struct arrival){splitter->index, read_meters(splitter)};
 }
 
 static bool is_complete_row(struct splitter *splitter, uint64_t id)
@@ -106,15 +150,27 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
         splitter->observer->call(splitter->observer->context, call);
     if (!splitter->open.count || splitter->base + splitter->open.count != depth)
         return;
-    close_part(splitter, vec_last(&splitter->open)->begins &&
-                             (call ? call->complete : is_complete_row(splitter, frame->row)));
+    close_part(splitter,
+               call ? call->complete : frame->entered && is_complete_row(splitter, frame->row));
     splitter->running = splitter->open.count || !splitter->only;
+}
+
+static void pass_time(struct splitter *splitter, uint64_t ns)
+{
+    uint64_t first = MAX_OF(splitter->ns, splitter->from_ns), last = MIN_OF(ns, splitter->to_ns);
+    if (first < last && !replay_in_gap(splitter->scan->replay)) {
+        splitter->counted_ns += last - first;
+        wait_meter_pass(&splitter->meter, last - first);
+    }
+    splitter->ns = ns;
 }
 
 static void see_suspend(void *context)
 {
     struct splitter *splitter = context;
     catch_up(splitter, 0);
+    if (splitter->wait && splitter->scan->phase == SCAN_AFTER)
+        pass_time(splitter, MAX_OF(splitter->ns, splitter->wait->closing_ns));
     while (splitter->open.count)
         close_part(splitter, false);
     splitter->running = false;
@@ -127,6 +183,8 @@ static void see_resume(void *context)
     uint64_t ns = store_ns(splitter->scan->store, replay_tsc(splitter->scan->replay));
     splitter->ns = ns == UNKNOWN ? splitter->ns : ns;
     splitter->index = scan_index(splitter->scan);
+    splitter->resumed = (struct arrival){splitter->index, read_meters(splitter)};
+    splitter->pushed.count = 0;
     if (splitter->only && !stack_find_call(splitter->scan->store, stack, splitter->only,
                                            &splitter->base, splitter->error))
         give_up(splitter);
@@ -137,18 +195,18 @@ static void see_time(void *context, uint64_t index, uint64_t tsc)
 {
     struct splitter *splitter = context;
     catch_up(splitter, 0);
-    splitter->ns = store_ns(splitter->scan->store, MIN_OF(tsc, splitter->scan->span.to_tsc));
+    pass_time(splitter, store_ns(splitter->scan->store, tsc));
     if (splitter->observer->time)
-        splitter->observer->time(splitter->observer->context, index, splitter->ns);
+        splitter->observer->time(splitter->observer->context, index,
+                                 MIN_OF(splitter->ns, splitter->to_ns));
 }
 
 static void see_event(void *context, const struct event *event)
 {
     struct splitter *splitter = context;
     catch_up(splitter, 0);
-    if (event_is_gap(event->kind) && splitter->running)
-        splitter->gap_ns = MIN_OF(splitter->gap_ns, splitter->ns);
-    if (splitter->observer->event)
+    wait_meter_event(&splitter->meter, event->kind);
+    if (splitter->observer->event && span_has_event(splitter->span, event))
         splitter->observer->event(splitter->observer->context, event);
 }
 
@@ -156,40 +214,86 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
                         unsigned count)
 {
     struct splitter *splitter = context;
+    wait_meter_run(&splitter->meter, count == at->block->count ? at->block : NULL);
     if (!splitter->running)
         return;
     struct call_stack stack = scan_stack(splitter->scan);
     if (splitter->base + splitter->open.count < stack.depth)
         open_parts(splitter, stack);
-    if (splitter->open.count)
+    if (splitter->open.count && splitter->observer->execute)
         splitter->observer->execute(splitter->observer->context, at, index, count);
 }
 
-static bool walk(struct scan *scan, const struct span *span, const struct call *only,
-                 const struct part_observer *observer, struct error *error)
+static void see_batch(void *context, const struct replay_batch *batch)
 {
-    bool timed = thread_has_ns(scan->store, span->thread);
-    struct splitter splitter = {scan, observer, only, error, .gap_ns = UNKNOWN};
-    if (timed && span->thread->first_tsc != UNKNOWN)
-        splitter.ns = store_ns(scan->store, span->thread->first_tsc);
-    struct replay_observer replayed = {&splitter, .event = see_event, see_enter,
-                                       see_leave, see_suspend,        see_resume};
-    replayed.execute = observer->execute ? see_execute : NULL;
+    struct splitter *splitter = context;
+    struct call_stack stack = scan_stack(splitter->scan);
+    wait_meter_run(&splitter->meter, NULL);
+    if (splitter->running && splitter->base + splitter->open.count < batch->depth)
+        open_parts(splitter, (struct call_stack){stack.frames, batch->depth});
+    if (batch->count)
+        pass_time(splitter, batch->steps[batch->count - 1].ns);
+    if (!splitter->running || !splitter->open.count) {
+        if (batch->count && splitter->scan->observer->time && splitter->observer->time)
+            splitter->observer->time(splitter->observer->context, batch->end, splitter->ns);
+        return;
+    }
+
+    struct replay_batch inside = *batch;
+    inside.first = MAX_OF(batch->first, splitter->span->first);
+    splitter->observer->batch(splitter->observer->context, &inside);
+    splitter->index = batch->end;
+    for (size_t depth = batch->depth; depth < stack.depth; depth++) {
+        const struct frame *frame = &stack.frames[depth];
+        struct reading start = read_meters(splitter);
+        start.ns -= splitter->ns - frame->entry_ns;
+        if (!frame->shape.forwards)
+            add_part(splitter, frame, frame->entry_index, frame->entry_ns, start);
+    }
+}
+
+static bool split(struct splitter splitter)
+{
+    const struct store *store = splitter.scan->store;
+    struct span span = *splitter.span;
+    bool timed = thread_has_ns(store, span.thread);
+    if (timed && span.thread->first_tsc != UNKNOWN)
+        splitter.ns = store_ns(store, span.thread->first_tsc);
+    splitter.from_ns = span.from_tsc == UNKNOWN ? 0 : store_ns(store, span.from_tsc);
+    splitter.to_ns = store_ns(store, span.to_tsc);
+    span.from_tsc = UNKNOWN; /* events before the window tell what a wait in it is for */
+
+    struct replay_observer replayed = {&splitter, see_execute, see_event,           see_enter,
+                                       see_leave, see_suspend, .resume = see_resume};
     replayed.time = timed ? see_time : NULL;
-    bool ok = scan_run(scan, span, &replayed, error) && !splitter.failed;
+    replayed.batch = splitter.observer->batch ? see_batch : NULL;
+    bool ok = scan_run(splitter.scan, &span, &replayed, splitter.error) && !splitter.failed;
     vec_free(&splitter.open);
+    vec_free(&splitter.pushed);
     return ok;
 }
 
 bool parts_of_span(struct scan *scan, const struct span *span, const struct part_observer *observer,
                    struct error *error)
 {
-    return walk(scan, span, NULL, observer, error);
+    return parts_of_call_in(scan, NULL, span, observer, error);
+}
+
+bool parts_of_wait(struct scan *scan, const struct window_wait *wait,
+                   const struct part_observer *observer, struct error *error)
+{
+    return split((struct splitter){scan, &wait->after, observer, .wait = wait, .error = error});
 }
 
 bool parts_of_call(struct scan *scan, const struct call *call, const struct part_observer *observer,
                    struct error *error)
 {
     struct span span = call_span(scan->store, call);
-    return walk(scan, &span, call, observer, error);
+    return parts_of_call_in(scan, call, &span, observer, error);
+}
+
+bool parts_of_call_in(struct scan *scan, const struct call *call, const struct span *span,
+                      const struct part_observer *observer, struct error *error)
+{
+    return split((struct splitter){scan, span, observer, call, .error = error});
 }

@@ -1,8 +1,10 @@
-/* The nodes are one array that starts with the root, and a parent comes before its children.
- * While the tree grows, first_child is the child that was called last, which saves most lookups. */
+/* The nodes are one array that starts with the root, and a parent comes before its children. */
 #include "query/analysis/merged.h"
 
+#include "query/analysis/frames.h"
 #include "query/engine/parallel_scan.h"
+
+enum { RECENT_BITS = 12 };
 
 static uint64_t child_key(const struct merged_tree *tree, const struct merged_node *parent,
                           uint32_t function)
@@ -39,8 +41,8 @@ static struct merged_node **cheapest_first(struct merged_tree *tree)
 static void forget_children(struct merged_tree *tree)
 {
     map_free(&tree->children);
-    for (size_t i = 0; i < tree->count; i++)
-        tree->root[i].first_child = NULL;
+    for (size_t i = 0; i < 1 << RECENT_BITS; i++)
+        tree->recent[i] = tree->root;
 }
 
 static void drop_cheaper_half(struct merged_tree *tree)
@@ -80,14 +82,13 @@ static struct merged_node *innermost(const struct merged_tree *tree)
     return tree->open.count ? *vec_last(&tree->open) : tree->root;
 }
 
-static struct merged_node *node_for(struct merged_tree *tree, uint32_t function)
+/* Adding a node can move all of them. */
+static struct merged_node *find_or_add(struct merged_tree *tree, uint32_t function)
 {
     struct merged_node *parent = innermost(tree);
     if (!parent || (tree->fold_recursion && parent->function == function))
         return parent;
-    struct merged_node *node = parent->first_child;
-    if (!node || node->function != function)
-        parent->first_child = node = map_get(&tree->children, child_key(tree, parent, function));
+    struct merged_node *node = map_get(&tree->children, child_key(tree, parent, function));
     uint32_t depth = parent == tree->root ? 0 : parent->depth + 1;
     if (node || depth >= tree->max_depth)
         return node;
@@ -101,35 +102,98 @@ static struct merged_node *node_for(struct merged_tree *tree, uint32_t function)
     return node;
 }
 
+static struct merged_node *push_node(struct merged_tree *tree, uint32_t function)
+{
+    struct merged_node *node = find_or_add(tree, function);
+    vec_push(&tree->open, node);
+    return node;
+}
+
 static void open_node(void *context, const struct call_part *part)
 {
-    struct merged_tree *tree = context;
-    struct merged_node *node = node_for(tree, part->function);
-    vec_push(&tree->open, node);
+    struct merged_node *node = push_node(context, part->function);
     if (node)
         node->calls += part->begins;
+}
+
+/* A caller's own cost is complete only once it has closed too. Either node may be NULL. */
+static inline void charge(struct merged_node *node, struct merged_node *caller, struct cost cost)
+{
+    if (unlikely(node == caller))
+        return;
+    if (likely(caller))
+        caller->self = cost_less(caller->self, cost);
+    if (likely(node)) {
+        cost_add(&node->self, cost);
+        cost_add(&node->total, cost);
+    }
 }
 
 static void close_node(void *context, const struct call_part *part)
 {
     struct merged_tree *tree = context;
     struct merged_node *node = tree->open.data[--tree->open.count];
-    if (!tree->open.count)
+    struct merged_node *caller = tree->open.count ? *vec_last(&tree->open) : NULL;
+    charge(node, caller, part->total);
+    if (node && node != caller)
+        waits_add(&node->waits, part->waits);
+    if (!tree->open.count) {
         cost_add(&tree->root->total, part->total);
-    if (node)
-        cost_add(&node->self, cost_less(part->total, part->callees));
-    if (node && node != innermost(tree))
-        cost_add(&node->total, part->total);
+        waits_add(&tree->root->waits, part->waits);
+    }
 }
 
-struct part_observer merged_begin(struct merged_tree *tree)
+static void see_batch(void *context, const struct replay_batch *batch)
+{
+    struct merged_tree *tree = context;
+    vec_reserve(&tree->open, batch->count);
+    struct merged_node **top = vec_last(&tree->open), *node = *top, **recent = tree->recent;
+    for (const struct replay_step *step = batch->steps, *end = step + batch->count; step < end;
+         step++) {
+        if (step->kind == BATCH_LEAVE) {
+            struct merged_node *callee = node;
+            node = *--top;
+            charge(callee, node,
+                   (struct cost){step->index - step->entry_index, step->ns - step->entry_ns});
+        } else if (step->kind == BATCH_ENTER) {
+            size_t slot = ((uint32_t)(uintptr_t)node + step->function * 0x10001U) * 0x9e3779b1U >>
+                          (32 - RECENT_BITS);
+            if (likely(recent[slot]->parent == node && recent[slot]->function == step->function)) {
+                node = recent[slot];
+            } else {
+                tree->open.count = (size_t)(top - tree->open.data) + 1;
+                node = find_or_add(tree, step->function);
+                recent[slot] = node ? node : tree->root;
+            }
+            *++top = node;
+            if (likely(node))
+                node->calls++;
+        }
+    }
+    tree->open.count = (size_t)(top - tree->open.data) + 1;
+}
+
+void merged_begin(struct merged_tree *tree)
 {
     /* Open nodes are never dropped, so they must leave room. */
     if (!tree->max_depth || tree->max_depth > MAX_MERGED_NODES / 4)
         tree->max_depth = MAX_MERGED_NODES / 4;
-    tree->root = alloc_zeroed(MAX_MERGED_NODES, sizeof *tree->root);
+    tree->root = alloc_resize(NULL, MAX_MERGED_NODES, sizeof *tree->root);
+    *tree->root = (struct merged_node){0};
     tree->count = 1;
-    return (struct part_observer){tree, .open = open_node, .close = close_node};
+    tree->recent = alloc_resize(NULL, 1 << RECENT_BITS, sizeof *tree->recent);
+    forget_children(tree);
+}
+
+struct part_observer merged_piece_observer(const struct merged_tree *tree,
+                                           struct merged_tree *piece)
+{
+    if (!piece->root) {
+        *piece =
+            (struct merged_tree){tree->max_depth, tree->fold_recursion, .by_time = tree->by_time};
+        merged_begin(piece);
+    }
+    return (struct part_observer){piece, open_node, close_node, .batch = see_batch};
 }
 
 void merged_finish(struct merged_tree *tree)
@@ -143,75 +207,102 @@ void merged_finish(struct merged_tree *tree)
     alloc_free(ordered);
 }
 
-static bool scan_part(const void *context, void *part, struct scan *scan, const struct span *span,
-                      struct error *error)
+void merged_add_piece(struct merged_tree *tree, struct merged_tree *piece)
 {
-    const struct merged_tree *whole = context;
-    struct merged_tree *tree = part;
-    if (!tree->root) {
-        *tree = (struct merged_tree){whole->max_depth, whole->fold_recursion,
-                                     .by_time = whole->by_time};
-        merged_begin(tree);
-    }
-    struct part_observer observer = {tree, .open = open_node, .close = close_node};
-    return parts_of_span(scan, span, &observer, error);
-}
-
-/* Brings the open nodes to the path of the part's `node`, and returns the last of them. */
-static struct merged_node *open_path(struct merged_tree *tree, const struct merged_node *node)
-{
-    tree->open.count = node->depth;
-    struct merged_node *same = node_for(tree, node->function);
-    vec_push(&tree->open, same);
-    return same;
-}
-
-static void merge_part(void *context, void *result)
-{
-    struct merged_tree *tree = context, *part = result;
-    forget_children(part);
-    for (struct merged_node *node = part->root + part->count; --node > part->root;) {
+    if (!piece->root)
+        return;
+    for (struct merged_node *node = piece->root + piece->count; --node > piece->root;) {
         node->next_sibling = node->parent->first_child;
         node->parent->first_child = node;
     }
-    for (const struct merged_node *node = part->root; (node = merged_next(node, true));) {
-        struct merged_node *same = open_path(tree, node);
+    for (const struct merged_node *node = merged_next(piece->root, true); node;) {
+        bool counts = node->total.instructions || node->total.ns;
+        tree->open.count = node->depth;
+        struct merged_node *same = counts ? push_node(tree, node->function) : NULL;
         if (same) {
             cost_add(&same->self, node->self);
             cost_add(&same->total, node->total);
+            waits_add(&same->waits, node->waits);
             same->calls += node->calls;
         }
+        node = merged_next(node, counts);
     }
     tree->open.count = 0;
-    cost_add(&tree->root->total, part->root->total);
-    tree->dropped_nodes += part->dropped_nodes;
-    merged_release(part);
+    cost_add(&tree->root->total, piece->root->total);
+    waits_add(&tree->root->waits, piece->root->waits);
+    tree->dropped_nodes += piece->dropped_nodes;
+    merged_release(piece);
+}
+
+bool merged_add_waits(struct merged_tree *tree, struct store *store, const struct range *range,
+                      struct error *error)
+{
+    struct cursor cursor = {.scan.store = store};
+    struct merged_tree piece = {0};
+    uint64_t trace_end = store_last_tsc(store);
+    bool ok = true;
+    vec_each (span, range) {
+        struct window_waits waits = {0};
+        ok = ok && window_waits(&cursor, span, trace_end, &waits, error);
+        for (size_t i = 0; ok && i < waits.count; i++) {
+            struct part_observer observer = merged_piece_observer(tree, &piece);
+            ok = parts_of_wait(&cursor.scan, &waits.data[i], &observer, error);
+        }
+    }
+    merged_add_piece(tree, &piece);
+    cursor_release(&cursor);
+    return ok;
+}
+
+struct request {
+    struct merged_tree *tree;
+    const struct call *only; /* may be NULL */
+};
+
+static bool scan_piece(const void *context, void *piece, struct scan *scan, const struct span *span,
+                       struct error *error)
+{
+    const struct request *request = context;
+    struct part_observer observer = merged_piece_observer(request->tree, piece);
+    return parts_of_call_in(scan, request->only, span, &observer, error);
+}
+
+static void merge_piece(void *context, void *piece)
+{
+    merged_add_piece(((struct request *)context)->tree, piece);
+}
+
+static bool build(struct request request, struct store *store, const struct range *range,
+                  struct error *error)
+{
+    struct parallel_scan question = {&request, sizeof *request.tree, scan_piece,
+                                     .merge = merge_piece};
+    merged_begin(request.tree);
+    bool ok = parallel_scan_run(store, range, &question, error) &&
+              merged_add_waits(request.tree, store, range, error);
+    merged_finish(request.tree);
+    return ok;
 }
 
 bool merged_of_range(struct merged_tree *tree, struct store *store, const struct range *range,
                      struct error *error)
 {
-    merged_begin(tree);
-    bool ok = parallel_scan_run(
-        store, range, &(struct parallel_scan){tree, sizeof *tree, scan_part, merge_part}, error);
-    merged_finish(tree);
-    return ok;
+    return build((struct request){tree, NULL}, store, range, error);
 }
 
 bool merged_of_call(struct merged_tree *tree, struct store *store, const struct call *call,
                     struct error *error)
 {
-    struct part_observer observer = merged_begin(tree);
-    struct scan scan = {.store = store};
-    bool ok = parts_of_call(&scan, call, &observer, error);
-    scan_release(&scan);
-    merged_finish(tree);
-    return ok;
+    struct span span = call_span(store, call);
+    return build((struct request){tree, call}, store, &(struct range){&span, 1, 1}, error);
 }
 
 void merged_release(struct merged_tree *tree)
 {
     alloc_free(tree->root);
+    alloc_free(tree->recent);
     tree->root = NULL;
+    tree->recent = NULL;
+    map_free(&tree->children);
     vec_free(&tree->open);
 }

@@ -4,14 +4,15 @@
 
 #include "query/analysis/call_parts.h"
 
-/* About 100 MB. */
+/* About 120 MB. */
 enum { MAX_MERGED_NODES = 1 << 20 };
 
 /* `total` is `self`, plus the children's totals, plus what was too deep, or dropped. */
 struct merged_node {
     struct merged_node *parent, *first_child, *next_sibling;
     struct cost self, total;
-    uint64_t calls; /* entries that the trace shows */
+    struct waits waits; /* within total.ns */
+    uint64_t calls;     /* entries that the trace shows */
     uint32_t function;
     uint32_t depth; /* 0 for an outermost function */
 };
@@ -30,6 +31,7 @@ struct merged_tree {
 
     size_t count;
     struct map children;            /* by parent and function */
+    struct merged_node **recent;    /* some of those, found with no search */
     vec(struct merged_node *) open; /* by depth; NULL where a part has no node */
 };
 
@@ -39,8 +41,16 @@ bool merged_of_range(struct merged_tree *tree, struct store *store, const struct
 bool merged_of_call(struct merged_tree *tree, struct store *store, const struct call *call,
                     struct error *error);
 
-/* The same in two steps, for whoever has other uses for the parts in between. */
-struct part_observer merged_begin(struct merged_tree *tree);
+/* The same in steps, for whoever has other uses for the parts: begin the tree, add the trees of
+ * its pieces and the waits of the range, and finish it. */
+void merged_begin(struct merged_tree *tree);
+/* Begins a zeroed `piece` like the tree, unless it has begun, and gives what builds it. */
+struct part_observer merged_piece_observer(const struct merged_tree *tree,
+                                           struct merged_tree *piece);
+/* Releases the piece. */
+void merged_add_piece(struct merged_tree *tree, struct merged_tree *piece);
+bool merged_add_waits(struct merged_tree *tree, struct store *store, const struct range *range,
+                      struct error *error);
 void merged_finish(struct merged_tree *tree);
 
 void merged_release(struct merged_tree *tree);

@@ -1,11 +1,28 @@
 #include "query/analysis/profile.h"
 
-enum { MAX_NODES = 1 << 18 };
+#include "query/analysis/frames.h"
+#include "query/engine/parallel_scan.h"
+
+enum { MAX_NODES = 1 << 18, LEAST_PARALLEL_INSTRUCTIONS = 1 << 25 };
+
+/* A part that an end of a piece may have cut. */
+struct cut_part {
+    uint64_t entry_index, instructions;
+    uint32_t node, depth;
+    bool began_earlier, goes_on;
+};
+
+struct piece {
+    struct profile profile;
+    vec(struct cut_part) cut_parts; /* in the order of their closing */
+};
 
 struct profiler {
     struct profile *profile;
     struct store *store;
     const struct call *call;
+    const struct span *span;
+    struct piece *piece; /* NULL if the span is all of the call */
     enum side side;
     vec(struct profile_node *) open;
 
@@ -39,28 +56,54 @@ static struct profile_node *child_of(struct profile *profile, struct profile_nod
     return node;
 }
 
+/* NULL if it has no node of its own, and stays in its caller's. */
+static struct profile_node *open_callee(struct profiler *profiler, uint32_t function)
+{
+    struct profile_node *parent = *vec_last(&profiler->open);
+    struct profile_node *node = child_of(profiler->profile, parent, function);
+    vec_push(&profiler->open, node ? node : parent);
+    return node;
+}
+
 static void see_open(void *context, const struct call_part *part)
 {
     struct profiler *profiler = context;
+    if (part->index == profiler->span->first && part->index > profiler->call->index)
+        profiler->ns = MAX_OF(profiler->ns, part->ns);
     struct profile_node *parent = part->depth ? *vec_last(&profiler->open) : NULL;
-    struct profile_node *node = parent ? child_of(profiler->profile, parent, part->function)
-                                       : *profiler->profile->nodes.data;
-    vec_push(&profiler->open, node ? node : parent);
-    if (!node)
+    struct profile_node *node = *profiler->profile->nodes.data;
+    if (!parent)
+        vec_push(&profiler->open, node);
+    else if (!(node = open_callee(profiler, part->function)))
         return;
     node->of[profiler->side].calls += part->begins;
     if (part->begins && part->kind == FRAME_INTERRUPT && parent && node != parent)
         node->entered_as = profiler->in_system_call ? ACTIVITY_KERNEL : ACTIVITY_INTERRUPT;
 }
 
+static inline void offer_longest(struct profile_node *node, uint64_t instructions, uint64_t index)
+{
+    if (unlikely(instructions >= node->longest_call_instructions) &&
+        (instructions > node->longest_call_instructions || index < node->longest_call_index)) {
+        node->longest_call_instructions = instructions;
+        node->longest_call_index = index;
+    }
+}
+
 static void see_close(void *context, const struct call_part *part)
 {
     struct profiler *profiler = context;
     struct profile_node *node = profiler->open.data[--profiler->open.count];
-    if (profiler->side == SIDE_SLOW && part->total.instructions > node->longest_call_instructions) {
-        node->longest_call_instructions = part->total.instructions;
-        node->longest_call_index = part->entry_index;
-    }
+    const struct span *span = profiler->span;
+    uint64_t instructions = part->total.instructions;
+    bool began_earlier = part->index == span->first && span->first > profiler->call->index;
+    bool goes_on = part->index + instructions == span->end && span->end < profiler->call->end_index;
+    if (profiler->piece && (began_earlier || goes_on))
+        vec_push(&profiler->piece->cut_parts,
+                 (struct cut_part){part->entry_index, instructions, node->number, part->depth,
+                                   began_earlier, goes_on});
+    else if (profiler->side == SIDE_SLOW)
+        offer_longest(node, instructions, part->entry_index);
 }
 
 /* An interrupt is charged to the instruction that it held up, which for a page fault is the cause.
@@ -81,19 +124,27 @@ static void charge_pause(struct profiler *profiler, struct profile_node *next, u
     profiler->has_paused = false;
 }
 
+/* Instructions from `index` on run in the innermost part. */
+static struct profile_node *start_running(struct profiler *profiler, uint64_t index)
+{
+    struct profile_node *node = *vec_last(&profiler->open);
+    if (profiler->has_paused)
+        charge_pause(profiler, node, index);
+    profiler->has_run = true;
+    profiler->in_system_call = profiler->interrupted = profiler->disabled = false;
+    profiler->switched_out = profiler->in_gap = false;
+    return node;
+}
+
 static void see_execute(void *context, const struct placed_block *at, uint64_t index,
                         unsigned count)
 {
     struct profiler *profiler = context;
-    struct profile_node *node = *vec_last(&profiler->open);
-    if (profiler->has_paused)
-        charge_pause(profiler, node, index);
-    node->of[profiler->side].instructions += count;
+    struct profile_node *node = start_running(profiler, index);
+    node->of[profiler->side].instructions += count - span_skip(profiler->span, index);
     profiler->last_node = node;
     profiler->last_index = index + count - 1;
-    profiler->has_run = true;
     profiler->in_system_call = at->block->class == CLASS_FAR_CALL && count == at->block->count;
-    profiler->interrupted = profiler->disabled = profiler->switched_out = profiler->in_gap = false;
 }
 
 static enum activity activity_of(const struct profiler *profiler)
@@ -141,24 +192,133 @@ static void see_event(void *context, const struct event *event)
         profiler->switched_out = event->kind == EVENT_SWITCH_OUT;
 }
 
-bool profile_add(struct profile *profile, struct scan *scan, const struct call *call,
-                 enum side side, struct error *error)
+static void see_batch(void *context, const struct replay_batch *batch)
+{
+    struct profiler *profiler = context;
+    enum side side = profiler->side;
+    struct profile_node *node = start_running(profiler, batch->first), *ran = node;
+    uint64_t index = batch->first;
+    for (const struct replay_step *step = batch->steps, *end = step + batch->count; step < end;
+         step++) {
+        ran = step->index > index ? node : ran;
+        node->of[side].instructions += step->index - index;
+        index = step->index;
+        if (step->kind == BATCH_ENTER) {
+            if ((node = open_callee(profiler, step->function)))
+                node->of[side].calls++;
+            node = *vec_last(&profiler->open);
+        } else if (step->kind == BATCH_LEAVE) {
+            if (side == SIDE_SLOW)
+                offer_longest(node, index - step->entry_index, step->entry_index);
+            node = profiler->open.data[--profiler->open.count - 1];
+        } else if (step->kind == BATCH_TIME) {
+            profiler->last_node = ran;
+            profiler->last_index = index - 1;
+            see_time(profiler, index, step->ns);
+            charge_pause(profiler, node, index);
+        }
+    }
+    node->of[side].instructions += batch->end - index;
+    profiler->last_node = batch->end > index ? node : ran;
+    profiler->last_index = batch->end - 1;
+}
+
+static void add_root(struct profile *profile, const struct call *call)
 {
     if (!profile->nodes.count)
         add_node(profile, 0, call->function)->longest_call_index = call->index;
-    profile->calls[side]++;
-    struct profiler profiler = {profile,
-                                scan->store,
-                                call,
-                                side,
-                                .last_node = *profile->nodes.data,
-                                .last_index = call->index,
-                                .ns = call->ns};
-    struct part_observer observer = {&profiler, see_open, see_close,
-                                     see_event, see_time, .execute = see_execute};
-    bool ok = parts_of_call(scan, call, &observer, error);
+}
+
+/* Takes the members up to `side`. */
+static bool add_span(struct profiler profiler, struct scan *scan, struct error *error)
+{
+    add_root(profiler.profile, profiler.call);
+    profiler.last_node = *profiler.profile->nodes.data;
+    profiler.last_index = profiler.span->first;
+    profiler.ns = profiler.call->ns;
+    struct part_observer observer = {&profiler, see_open,    see_close,         see_event,
+                                     see_time,  see_execute, .batch = see_batch};
+    bool ok = parts_of_call_in(scan, profiler.call, profiler.span, &observer, error);
     charge_pause(&profiler, profiler.last_node, profiler.last_index);
     vec_free(&profiler.open);
+    return ok;
+}
+
+struct long_call {
+    struct profile *profile;
+    const struct call *call;
+    enum side side;
+    vec(uint64_t) carried; /* by depth, the instructions of the parts that the last cut cut */
+};
+
+static bool scan_piece(const void *context, void *result, struct scan *scan,
+                       const struct span *span, struct error *error)
+{
+    const struct long_call *whole = context;
+    struct piece *piece = result;
+    return add_span((struct profiler){&piece->profile, scan->store, whole->call, span, piece,
+                                      .side = whole->side},
+                    scan, error);
+}
+
+static void add_spending(struct profile_node *sum, const struct profile_node *more, enum side side)
+{
+    sum->of[side].instructions += more->of[side].instructions;
+    for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
+        sum->of[side].ns[activity] += more->of[side].ns[activity];
+        if (more->longest_pause[activity].ns > sum->longest_pause[activity].ns)
+            sum->longest_pause[activity] = more->longest_pause[activity];
+    }
+    if (more->longest_call_instructions)
+        offer_longest(sum, more->longest_call_instructions, more->longest_call_index);
+}
+
+static void merge_piece(void *context, void *result)
+{
+    struct long_call *whole = context;
+    struct piece *piece = result;
+    struct profile_node **same = alloc_zeroed(piece->profile.nodes.count + 1, sizeof *same);
+    same[0] = *whole->profile->nodes.data;
+    vec_each (item, &piece->profile.nodes) {
+        const struct profile_node *node = *item;
+        struct profile_node *parent = same[node->parent];
+        struct profile_node *own = child_of(whole->profile, parent, node->function);
+        add_spending(same[node->number] = own ? own : parent, node, whole->side);
+        if (own)
+            own->of[whole->side].calls += node->of[whole->side].calls;
+        if (own && own != parent && node->entered_as)
+            own->entered_as = node->entered_as;
+    }
+    /* A part that goes on closes after the one that had its depth when the piece began. */
+    vec_each (part, &piece->cut_parts) {
+        while (whole->carried.count <= part->depth)
+            vec_push(&whole->carried, 0);
+        uint64_t *carried = &whole->carried.data[part->depth];
+        *carried = (part->began_earlier ? *carried : 0) + part->instructions;
+        if (!part->goes_on && whole->side == SIDE_SLOW)
+            offer_longest(same[part->node], *carried, part->entry_index);
+    }
+    alloc_free(same);
+    vec_free(&piece->cut_parts);
+    profile_release(&piece->profile);
+}
+
+bool profile_add(struct profile *profile, struct scan *scan, const struct call *call,
+                 enum side side, struct error *error)
+{
+    struct span span = call_span(scan->store, call);
+    profile->calls[side]++;
+    /* A piece that starts on another stack would not know whom to charge for that. */
+    if (call->instructions < LEAST_PARALLEL_INSTRUCTIONS ||
+        call->instructions != span.end - span.first)
+        return add_span((struct profiler){profile, scan->store, call, &span, .side = side}, scan,
+                        error);
+
+    struct long_call whole = {profile, call, .side = side};
+    struct parallel_scan question = {&whole, sizeof(struct piece), scan_piece, merge_piece};
+    add_root(profile, call);
+    bool ok = parallel_scan_run(scan->store, &(struct range){&span, 1, 1}, &question, error);
+    vec_free(&whole.carried);
     return ok;
 }
 

@@ -3,7 +3,7 @@
 #include "query/engine/chunks.h"
 
 /* A cut makes a chunk be unpacked three times, and a part be merged. */
-enum { LEAST_PIECE_INSTRUCTIONS = 1 << 24, MOST_PIECES = 256 };
+enum { LEAST_PIECE_INSTRUCTIONS = 1 << 24, MOST_PIECES = 256, SHORT_PIECE_INSTRUCTIONS = 1 << 23 };
 
 struct piece {
     size_t first_span, end_span;
@@ -24,13 +24,10 @@ static void end_piece(struct plan *plan)
         vec_push(&plan->pieces, (struct piece){first, plan->spans.count, NULL});
 }
 
-static bool cut_range(struct store *store, const struct range *range, struct plan *plan,
-                      struct error *error)
+static bool cut_range(struct store *store, const struct range *range, uint64_t size,
+                      struct plan *plan, struct error *error)
 {
-    uint64_t all = 0, filled = 0;
-    vec_each (span, range)
-        all += span->end - span->first;
-    uint64_t size = MAX_OF(all / MOST_PIECES, LEAST_PIECE_INSTRUCTIONS);
+    uint64_t filled = 0;
     struct scan scan = {.store = store};
     bool ok = true;
     vec_each (span, range) {
@@ -79,15 +76,42 @@ static void merge_piece(void *context, size_t task)
     alloc_free(plan->pieces.data[task].part);
 }
 
-bool parallel_scan_run(struct store *store, const struct range *range,
+static bool run_pieces(struct store *store, const struct range *range, uint64_t size,
                        const struct parallel_scan *question, struct error *error)
 {
     struct plan plan = {.store = store, .question = question};
     bool ok =
-        cut_range(store, range, &plan, error) &&
+        cut_range(store, range, size, &plan, error) &&
         workers_run(store, &(struct tasks){&plan, plan.pieces.count, 1, scan_piece, merge_piece},
                     error);
     vec_free(&plan.spans);
     vec_free(&plan.pieces);
     return ok;
+}
+
+bool parallel_scan_run(struct store *store, const struct range *range,
+                       const struct parallel_scan *question, struct error *error)
+{
+    uint64_t all = 0;
+    vec_each (span, range)
+        all += span->end - span->first;
+    uint64_t size = MAX_OF(all / MOST_PIECES, LEAST_PIECE_INSTRUCTIONS);
+    return run_pieces(store, range, size, question, error);
+}
+
+bool parallel_scan_run_short(struct store *store, const struct range *range,
+                             const struct parallel_scan *question, struct error *error)
+{
+    return run_pieces(store, range, SHORT_PIECE_INSTRUCTIONS, question, error);
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    return ORDER_OF(a->thread->id, b->thread->id);
+}
+
+const struct span *span_before_cutting(const struct range *range, const struct span *cut)
+{
+    return bsearch(cut, range->data, range->count, sizeof *cut, compare_threads);
 }

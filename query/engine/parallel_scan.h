@@ -21,5 +21,11 @@ struct parallel_scan {
 
 bool parallel_scan_run(struct store *store, const struct range *range,
                        const struct parallel_scan *question, struct error *error);
+/* For parts that grow with their piece: the pieces stay short however long the range is. */
+bool parallel_scan_run_short(struct store *store, const struct range *range,
+                             const struct parallel_scan *question, struct error *error);
+
+/* The span of the range that a piece's span was cut from. */
+const struct span *span_before_cutting(const struct range *range, const struct span *cut);
 
 #endif

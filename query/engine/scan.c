@@ -11,6 +11,12 @@ static void pass_execute(void *context, const struct placed_block *at, uint64_t 
     scan->observer->execute(scan->observer->context, at, index, count);
 }
 
+static void pass_batch(void *context, const struct replay_batch *batch)
+{
+    struct scan *scan = context;
+    scan->observer->batch(scan->observer->context, batch);
+}
+
 static void pass_event(void *context, const struct event *event)
 {
     struct scan *scan = context;
@@ -112,7 +118,8 @@ static bool run_chunk(struct scan *scan, const struct chunk_row *chunk, struct e
                                    .leave = pass_leave,
                                    .suspend = pass_suspend,
                                    .resume = pass_resume,
-                                   .time = pass_time};
+                                   .time = observer->time ? pass_time : NULL,
+                                   .batch = observer->batch ? pass_batch : NULL};
     if (!replay_run(scan->replay, span->end, &edge, error))
         return false;
     uint64_t index = replay_index(scan->replay);

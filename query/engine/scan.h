@@ -19,8 +19,8 @@ struct scan {
  * - `resume` opens the span, with the stack and time of its first instruction; frames entered right
  *   there (entry_index == span->first) get no `enter`. `suspend` closes it, after the `leave` of
  *   calls that end with it. An empty span gets neither.
- * - The first execution can start before the span: skip span_skip() of its instructions. The last
- *   is cut at the span's end.
+ * - The first execution or batch can start before the span: skip span_skip() of its instructions.
+ * The last is cut at the span's end.
  * - `event` gets those for which span_has_event() holds; some come before `resume` or after
  *   `suspend`.
  * - A span that ends past its thread also gets what is entered after the last instruction. */

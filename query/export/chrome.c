@@ -47,9 +47,8 @@ static void start_track(struct chrome *chrome, uint32_t thread)
     append_text(out, "}}");
 }
 
-static bool write_mark(void *context, const struct timeline_mark *mark, struct error *error)
+static bool write_mark(struct chrome *chrome, const struct timeline_mark *mark, struct error *error)
 {
-    struct chrome *chrome = context;
     struct buffer *out = &chrome->sink->text;
     if (mark->thread != chrome->thread)
         start_track(chrome, mark->thread);
@@ -87,7 +86,9 @@ bool export_chrome(const struct timeline *timeline, struct sink *sink, struct er
                   "\"calls_left_out\":%" PRIu64 "},\"traceEvents\":[",
                   timeline->axis == AXIS_TIME ? "time" : "instructions", axis_note(timeline->axis),
                   timeline->too_deep + timeline->too_short + timeline->calls_over_budget);
-    bool ok = timeline_marks(timeline, (struct mark_visitor){&chrome, write_mark}, error);
+    bool ok = true;
+    vec_each (mark, &timeline->marks)
+        ok = ok && write_mark(&chrome, mark, error);
     append_text(&sink->text, "\n]}\n");
     labels_release(&chrome.labels);
     return ok;

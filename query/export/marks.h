@@ -22,15 +22,19 @@ struct timeline_mark {
     bool complete;  /* it is all of a complete call */
 };
 
-/* A mark comes when it ends, so callees come before their callers. Only calls have a depth above 0.
- * `visit` returns false on failure. */
-struct mark_visitor {
+/* Gets the marks in the order in which they end, so callees before their callers, and without a
+ * depth. The members may change during a visit. */
+struct mark_receiver {
     void *context;
-    bool (*visit)(void *context, const struct timeline_mark *mark, struct error *error);
+    void (*visit)(void *context, const struct timeline_mark *mark);
+
+    /* Calls that do not reach these are only counted. */
+    uint64_t max_depth, min_duration, min_instructions, threshold;
+    uint64_t too_deep, too_short, below_threshold;
 };
 
-/* Calls past `max_depth` levels are only counted. */
-bool range_marks(struct store *store, const struct range *range, enum axis axis, uint64_t max_depth,
-                 struct mark_visitor visitor, uint64_t *too_deep, struct error *error);
+/* With `whole_calls`, a context switch cuts no call. */
+bool range_marks(struct store *store, const struct range *range, enum axis axis, bool whole_calls,
+                 struct mark_receiver *receiver, struct error *error);
 
 #endif

@@ -132,9 +132,9 @@ static void start_track(struct perfetto *perfetto, uint32_t thread)
     perfetto->thread = thread;
 }
 
-static bool write_mark(void *context, const struct timeline_mark *mark, struct error *error)
+static bool write_mark(struct perfetto *perfetto, const struct timeline_mark *mark,
+                       struct error *error)
 {
-    struct perfetto *perfetto = context;
     struct labels *labels = &perfetto->labels;
     struct buffer *event = &perfetto->outer, *annotation = &perfetto->inner;
     close_slices(perfetto, mark->depth);
@@ -165,7 +165,9 @@ static bool write_mark(void *context, const struct timeline_mark *mark, struct e
 bool export_perfetto(const struct timeline *timeline, struct sink *sink, struct error *error)
 {
     struct perfetto perfetto = {timeline, sink, .labels.names.store = timeline->store};
-    bool ok = timeline_marks(timeline, (struct mark_visitor){&perfetto, write_mark}, error);
+    bool ok = true;
+    vec_each (mark, &timeline->marks)
+        ok = ok && write_mark(&perfetto, mark, error);
     close_slices(&perfetto, 0);
     labels_release(&perfetto.labels);
     map_free_all(&perfetto.interned);

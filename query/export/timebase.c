@@ -30,8 +30,7 @@ static bool read_chunk(struct timebase *timebase, struct error *error)
         return !found;
     add_point(timebase, chunk.first_index, chunk.first_tsc);
     struct replay_observer observer = {timebase, .event = see_event, .time = add_point};
-    return replay_load(timebase->replay, &chunk, error) &&
-           replay_run(timebase->replay, UNKNOWN, &observer, error);
+    return replay_times(timebase->replay, &chunk, &observer, error);
 }
 
 /* Goes on to the next stretch. The one after the last point has no end. */
@@ -49,6 +48,7 @@ static bool step(struct timebase *timebase, struct error *error)
     const struct time_point *to = &timebase->points.data[timebase->at], *from = to - 1;
     uint64_t ns = to->ns - from->ns, count = to->index - from->index;
     timebase->pace = count ? (double)ns / (double)count : 0;
+    timebase->even_until = to->pause == UNKNOWN && ns <= INT64_MAX / 2 ? to->index : 0;
     if (count && to->pause == UNKNOWN) {
         timebase->run_ns += ns;
         timebase->run_count += count;
@@ -102,8 +102,8 @@ static uint64_t interpolate(const struct timebase *timebase, uint64_t index, boo
     return after_pause ? to->ns - ns : from->ns + ns;
 }
 
-bool timebase_boundary(struct timebase *timebase, uint64_t index, struct boundary *boundary,
-                       struct error *error)
+bool timebase_any_boundary(struct timebase *timebase, uint64_t index, struct boundary *boundary,
+                           struct error *error)
 {
     while (timebase->points.data[timebase->at].index < index)
         if (!step(timebase, error))

@@ -19,7 +19,7 @@ struct time_point {
     uint64_t pause; /* the index of the last pause since the point before, or UNKNOWN */
 };
 
-/* It replays the thread a chunk ahead of its user. Start with {.store = store}. */
+/* It reads the thread's times a chunk ahead of its user. Start with {.store = store}. */
 struct timebase {
     struct store *store;
     struct replay *replay;
@@ -29,6 +29,7 @@ struct timebase {
     vec(struct time_point) points;
     size_t at;                  /* the current stretch ends at this point */
     double pace;                /* in it, in nanoseconds an instruction */
+    uint64_t even_until;        /* its end, or 0 if it has a pause */
     uint64_t run_ns, run_count; /* of the stretches without a pause so far */
 };
 
@@ -36,8 +37,21 @@ struct timebase {
 bool timebase_start(struct timebase *timebase, const struct span *span, struct error *error);
 
 /* `index` must rise from call to call. */
-bool timebase_boundary(struct timebase *timebase, uint64_t index, struct boundary *boundary,
-                       struct error *error);
+bool timebase_any_boundary(struct timebase *timebase, uint64_t index, struct boundary *boundary,
+                           struct error *error);
+
+/* The same, with the usual case inline. */
+static inline bool timebase_boundary(struct timebase *timebase, uint64_t index,
+                                     struct boundary *boundary, struct error *error)
+{
+    if (unlikely(index >= timebase->even_until))
+        return timebase_any_boundary(timebase, index, boundary, error);
+    const struct time_point *to = &timebase->points.data[timebase->at], *from = to - 1;
+    uint64_t run = (uint64_t)(int64_t)(timebase->pace * (double)(int64_t)(index - from->index));
+    uint64_t ns = MIN_OF(from->ns + run, to->ns);
+    *boundary = (struct boundary){ns, ns, to->ns};
+    return true;
+}
 
 void timebase_release(struct timebase *timebase);
 

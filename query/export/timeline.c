@@ -1,12 +1,13 @@
 #include "query/export/timeline.h"
 
-#include "query/export/spool.h"
+#include "query/engine/gaps.h"
 
 /* Lengths are counted in buckets that keep their highest LENGTH_BITS bits. */
 enum {
     LENGTH_BITS = 10,
     LENGTH_BUCKETS = (66 - LENGTH_BITS) << (LENGTH_BITS - 1),
     GAPS_NEVER_MERGED = 1000,
+    LEAST_SPARE_MARKS = 1 << 12,
 };
 
 static size_t bucket_of(uint64_t length)
@@ -21,109 +22,128 @@ static uint64_t shortest_in(size_t bucket)
     return (uint64_t)(bucket - (shift << (LENGTH_BITS - 1))) << shift;
 }
 
-/* No filter keeps a callee without its caller, which is at least as long by both measures. */
-static bool is_too_short(const struct timeline *timeline, const struct timeline_mark *mark)
-{
-    return mark->kind == MARK_OF_CALL && (mark->end - mark->begin < timeline->min_duration ||
-                                          mark->count < timeline->min_instructions);
-}
-
-struct first_pass {
+/* Keeps the marks that fit the budget so far. Its threshold only rises, so what it has dropped
+ * would not fit in the end either. */
+struct selection {
     struct timeline *timeline;
-    uint64_t calls[LENGTH_BUCKETS], switches[LENGTH_BUCKETS];
-    uint64_t *gaps; /* by thread */
+    struct mark_receiver receiver;
+    uint64_t lengths[LENGTH_BUCKETS]; /* of the calls and switches that reached the threshold */
+    uint64_t gap_marks;
+    size_t last_gap; /* its place among the marks, if there is one */
 };
 
-static bool count_mark(void *context, const struct timeline_mark *mark, struct error *error)
+static void raise_threshold(struct selection *selection)
 {
-    (void)error;
-    struct first_pass *first_pass = context;
-    if (mark->kind == MARK_OF_GAP)
-        first_pass->gaps[mark->thread]++;
-    else if (is_too_short(first_pass->timeline, mark))
-        first_pass->timeline->too_short++;
-    else if (mark->kind == MARK_OF_CALL)
-        first_pass->calls[bucket_of(mark->end - mark->begin)]++;
-    else
-        first_pass->switches[bucket_of(mark->end - mark->begin)]++;
-    return true;
-}
-
-static uint64_t count_gap_marks(const struct first_pass *first_pass, uint64_t gaps_in_a_mark)
-{
-    uint64_t marks = 0;
-    vec_each (span, first_pass->timeline->range)
-        marks += (first_pass->gaps[span->thread->id] + gaps_in_a_mark - 1) / gaps_in_a_mark;
-    return marks;
-}
-
-static void fit_budget(struct timeline *timeline, const struct first_pass *first_pass)
-{
-    uint64_t gap_budget = MAX_OF(timeline->max_events / 2, GAPS_NEVER_MERGED);
-    uint64_t gaps = count_gap_marks(first_pass, 1);
-    timeline->gaps_in_a_mark = 1 + (MAX_OF(gaps, 1) - 1) / gap_budget;
-    timeline->events = count_gap_marks(first_pass, timeline->gaps_in_a_mark);
+    struct timeline *timeline = selection->timeline;
+    uint64_t events = selection->gap_marks;
     for (size_t bucket = LENGTH_BUCKETS; bucket--;) {
-        uint64_t marks = first_pass->calls[bucket] + first_pass->switches[bucket];
-        if (!timeline->threshold && marks && timeline->events + marks > timeline->max_events)
+        if (selection->lengths[bucket] &&
+            (events += selection->lengths[bucket]) > timeline->max_events) {
             timeline->threshold = bucket + 1 < LENGTH_BUCKETS ? shortest_in(bucket + 1) : UNKNOWN;
-        if (timeline->threshold) {
-            timeline->calls_over_budget += first_pass->calls[bucket];
-            timeline->switches_over_budget += first_pass->switches[bucket];
-        } else {
-            timeline->events += marks;
+            break;
         }
     }
+    selection->receiver.threshold = timeline->threshold;
+
+    size_t kept = 0;
+    vec_each (mark, &timeline->marks) {
+        if (mark->kind == MARK_OF_GAP)
+            selection->last_gap = kept;
+        bool stays = mark->kind == MARK_OF_GAP || mark->end - mark->begin >= timeline->threshold;
+        timeline->calls_over_budget += !stays && mark->kind == MARK_OF_CALL;
+        timeline->switches_over_budget += !stays && mark->kind == MARK_OF_SWITCH;
+        timeline->marks.data[kept] = *mark;
+        kept += stays;
+    }
+    timeline->marks.count = kept;
+}
+
+static bool joins_last_gap(struct selection *selection, const struct timeline_mark *gap)
+{
+    struct timeline *timeline = selection->timeline;
+    struct timeline_mark *last =
+        selection->gap_marks ? &timeline->marks.data[selection->last_gap] : NULL;
+    if (last && last->thread == gap->thread && last->count < timeline->gaps_in_a_mark) {
+        last->count++;
+        return true;
+    }
+    selection->gap_marks++;
+    selection->last_gap = timeline->marks.count;
+    return false;
+}
+
+static void select_mark(void *context, const struct timeline_mark *mark)
+{
+    struct selection *selection = context;
+    struct timeline *timeline = selection->timeline;
+    if (mark->kind == MARK_OF_GAP) {
+        if (joins_last_gap(selection, mark))
+            return;
+    } else if (mark->end - mark->begin < timeline->threshold) {
+        timeline->switches_over_budget++;
+        return;
+    } else {
+        selection->lengths[bucket_of(mark->end - mark->begin)]++;
+    }
+    vec_push(&timeline->marks, *mark);
+    uint64_t room = MAX_OF(timeline->max_events, selection->gap_marks);
+    if (timeline->marks.count > room && timeline->marks.count - room > room / 4 + LEAST_SPARE_MARKS)
+        raise_threshold(selection);
+}
+
+/* `outer` ends no earlier. A pause at a call's first instruction lies before it. */
+static bool holds(const struct timeline_mark *outer, const struct timeline_mark *inner)
+{
+    return outer->kind == MARK_OF_CALL && outer->thread == inner->thread &&
+           outer->index + (inner->kind != MARK_OF_CALL) <= inner->index;
+}
+
+/* One pass from the last mark puts each before those inside it, and tells its depth. */
+static void order_by_start(struct timeline_mark *marks, size_t count)
+{
+    vec(struct timeline_mark) outer = {0};
+    size_t placed = count;
+    for (size_t i = count; i--;) {
+        struct timeline_mark mark = marks[i];
+        while (outer.count && !holds(vec_last(&outer), &mark))
+            marks[--placed] = outer.data[--outer.count];
+        mark.depth = (uint32_t)outer.count;
+        vec_push(&outer, mark);
+    }
+    while (outer.count)
+        marks[--placed] = outer.data[--outer.count];
+    vec_free(&outer);
 }
 
 bool timeline_plan(struct timeline *timeline, struct error *error)
 {
-    struct first_pass *first_pass = alloc_zeroed(1, sizeof *first_pass);
-    first_pass->timeline = timeline;
-    first_pass->gaps = alloc_zeroed(timeline->store->threads.count + 1, sizeof *first_pass->gaps);
-    bool ok =
-        range_marks(timeline->store, timeline->range, timeline->axis, timeline->max_depth,
-                    (struct mark_visitor){first_pass, count_mark}, &timeline->too_deep, error);
-    fit_budget(timeline, first_pass);
-    alloc_free(first_pass->gaps);
-    alloc_free(first_pass);
+    struct gap_summary gaps;
+    if (!range_gap_summary(timeline->store, timeline->range, &gaps, error))
+        return false;
+    uint64_t gap_budget = MAX_OF(timeline->max_events / 2, GAPS_NEVER_MERGED);
+    timeline->gaps_in_a_mark = 1 + (MAX_OF(gaps.count, 1) - 1) / gap_budget;
+
+    struct selection *selection = alloc_zeroed(1, sizeof *selection);
+    struct mark_receiver *receiver = &selection->receiver;
+    selection->timeline = timeline;
+    *receiver =
+        (struct mark_receiver){selection, select_mark, timeline->max_depth, timeline->min_duration,
+                               .min_instructions = timeline->min_instructions};
+    bool ok = range_marks(timeline->store, timeline->range, timeline->axis, timeline->whole_calls,
+                          receiver, error);
+    raise_threshold(selection);
+    order_by_start(timeline->marks.data, timeline->marks.count);
+    timeline->events = timeline->marks.count;
+    timeline->too_deep = receiver->too_deep;
+    timeline->too_short = receiver->too_short;
+    timeline->calls_over_budget += receiver->below_threshold;
+    alloc_free(selection);
     return ok;
 }
 
-struct selection {
-    const struct timeline *timeline;
-    struct spool spool;
-    struct timeline_mark gap; /* the last that was kept */
-    uint64_t gap_place;
-};
-
-static bool select_mark(void *context, const struct timeline_mark *mark, struct error *error)
+void timeline_release(struct timeline *timeline)
 {
-    struct selection *selection = context;
-    const struct timeline *timeline = selection->timeline;
-    struct timeline_mark *gap = &selection->gap;
-    uint64_t place;
-    if (mark->kind != MARK_OF_GAP)
-        return mark->end - mark->begin < timeline->threshold || is_too_short(timeline, mark) ||
-               spool_add(&selection->spool, mark, &place, error);
-    if (gap->thread == mark->thread && gap->count < timeline->gaps_in_a_mark) {
-        gap->count++;
-        return spool_replace(&selection->spool, selection->gap_place, gap, error);
-    }
-    *gap = *mark;
-    return spool_add(&selection->spool, mark, &selection->gap_place, error);
-}
-
-bool timeline_marks(const struct timeline *timeline, struct mark_visitor visitor,
-                    struct error *error)
-{
-    struct selection selection = {.timeline = timeline};
-    uint64_t too_deep;
-    bool ok = range_marks(timeline->store, timeline->range, timeline->axis, timeline->max_depth,
-                          (struct mark_visitor){&selection, select_mark}, &too_deep, error) &&
-              spool_read(&selection.spool, visitor, error);
-    spool_release(&selection.spool);
-    return ok;
+    vec_free(&timeline->marks);
 }
 
 const char *axis_note(enum axis axis)

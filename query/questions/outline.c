@@ -215,7 +215,8 @@ static bool run(struct inquiry *inquiry, struct error *error)
     struct outline_reader reader = {&lister, give_line};
     bool forgot = false;
     bool ok = lister.hot ? outline_hot(inquiry->store, range, layer, reader, error)
-                         : outline_range(inquiry->store, range, layer, reader, &forgot, error);
+                         : outline_start(inquiry->store, range, layer, lister.lines_left, reader,
+                                         &forgot, error);
     if (lister.hot && lister.left_out)
         answer_notice(inquiry, "%s more cost less; %s N shows them",
                       count_text(lister.left_out).text, OPTION_NAME(inquiry, "count"));

@@ -5,14 +5,25 @@
 #include "query/engine/scan.h"
 #include "query/report/parts.h"
 
-enum { TOP_OF_EACH_COST = 40, SLOWEST_SHOWN = 5 };
+enum {
+    TOP_OF_EACH_COST = 40,
+    SLOWEST_SHOWN = 5,
+    SMALL_VALUES = 256,
+    FUNCTION_SLOTS = 1 << 14,
+    SHARED_SLOT = UINT8_MAX, /* above the number of top functions */
+};
 
-struct top_function {
-    struct costs costs;
+struct function_calls {
     uint64_t incomplete;
-    struct distribution of[2]; /* by enum measure */
+    struct distribution of[2];       /* by enum measure */
+    uint64_t small[2][SMALL_VALUES]; /* counts that are not in `of` yet */
     struct call slowest[SLOWEST_SHOWN];
     size_t slowest_count;
+};
+
+struct top_calls {
+    const struct top *top;
+    struct function_calls of[]; /* as top->functions */
 };
 
 struct top {
@@ -20,8 +31,23 @@ struct top {
     struct scan scan;
     const struct span *span;
     struct function_set set;
-    struct map functions;
+    struct cost_list functions;
+    /* By the low bits of an ID: 1 + the place in `functions` of the one that has them, or 0. */
+    uint8_t slots[FUNCTION_SLOTS];
+    struct top_calls *calls;
 };
+
+/* In top->functions; their count if it is none of them. */
+static inline size_t place_of(const struct top *top, uint32_t function)
+{
+    size_t slot = top->slots[function % FUNCTION_SLOTS], place = 0;
+    if (likely(slot != SHARED_SLOT))
+        return slot && top->functions.data[slot - 1].function == function ? slot - 1
+                                                                          : top->functions.count;
+    while (place < top->functions.count && top->functions.data[place].function != function)
+        place++;
+    return place;
+}
 
 static int compare_by_member(const void *left, const void *right, void *offset)
 {
@@ -44,11 +70,11 @@ static bool choose_functions(struct top *top, struct error *error)
     for (size_t i = 0; ok && list.count && i < COUNT_OF(members); i++) {
         qsort_r(list.data, list.count, sizeof *list.data, compare_by_member, &members[i]);
         for (size_t rank = 0; rank < MIN_OF(list.count, TOP_OF_EACH_COST); rank++) {
-            if (map_get(&top->functions, list.data[rank].function))
+            if (place_of(top, list.data[rank].function) < top->functions.count)
                 continue;
-            struct top_function *function = alloc_zeroed(1, sizeof *function);
-            function->costs = list.data[rank].costs;
-            map_put(&top->functions, list.data[rank].function, function);
+            vec_push(&top->functions, list.data[rank]);
+            uint8_t *slot = &top->slots[list.data[rank].function % FUNCTION_SLOTS];
+            *slot = *slot ? SHARED_SLOT : (uint8_t)top->functions.count;
             function_set_add(&top->set, list.data[rank].function);
         }
     }
@@ -62,20 +88,25 @@ static bool choose_functions(struct top *top, struct error *error)
     return ok;
 }
 
-void top_add_call(struct top *top, const struct call *call)
+struct top_calls *top_calls_create(const struct top *top)
 {
-    struct top_function *function = map_get(&top->functions, call->function);
-    if (!function)
-        return;
-    bool timed = top->report->timed;
-    if (!call->complete || (timed && !call_is_timed(call))) {
-        function->incomplete++;
-        return;
+    struct top_calls *calls =
+        alloc_zeroed(1, sizeof *calls + top->functions.count * sizeof *calls->of);
+    calls->top = top;
+    return calls;
+}
+
+static void top_calls_destroy(struct top_calls *calls)
+{
+    for (size_t i = 0; calls && i < calls->top->functions.count; i++) {
+        distribution_release(&calls->of[i].of[MEASURE_TIME]);
+        distribution_release(&calls->of[i].of[MEASURE_INSTRUCTIONS]);
     }
-    distribution_add(&function->of[MEASURE_INSTRUCTIONS],
-                     (struct frequency){call->instructions, 1});
-    if (timed)
-        distribution_add(&function->of[MEASURE_TIME], (struct frequency){call->duration_ns, 1});
+    alloc_free(calls);
+}
+
+static void offer_slowest(struct function_calls *function, const struct call *call)
+{
     size_t place = function->slowest_count;
     function->slowest_count += place < SLOWEST_SHOWN;
     for (; place && call_is_slower(call, &function->slowest[place - 1]); place--)
@@ -85,12 +116,81 @@ void top_add_call(struct top *top, const struct call *call)
         function->slowest[place] = *call;
 }
 
+static inline void count_value(struct function_calls *function, enum measure measure,
+                               uint64_t value)
+{
+    if (likely(value < SMALL_VALUES))
+        function->small[measure][value]++;
+    else
+        distribution_add(&function->of[measure], (struct frequency){value, 1});
+}
+
+/* Returns whether the call may be one of the slowest. */
+static inline bool count_call(struct function_calls *function, uint64_t instructions, uint64_t ns,
+                              bool timed)
+{
+    count_value(function, MEASURE_INSTRUCTIONS, instructions);
+    if (timed)
+        count_value(function, MEASURE_TIME, ns);
+    const struct call *last = &function->slowest[SLOWEST_SHOWN - 1];
+    return function->slowest_count < SLOWEST_SHOWN || ns > last->duration_ns ||
+           (ns == last->duration_ns && instructions > last->instructions);
+}
+
+void top_calls_add(struct top_calls *calls, const struct call *call)
+{
+    size_t place = place_of(calls->top, call->function);
+    if (place == calls->top->functions.count)
+        return;
+    struct function_calls *function = &calls->of[place];
+    bool timed = calls->top->report->timed;
+    if (!call->complete || (timed && !call_is_timed(call)))
+        function->incomplete++;
+    else if (count_call(function, call->instructions, call->duration_ns, timed))
+        offer_slowest(function, call);
+}
+
+void top_calls_add_batch(struct top_calls *calls, uint32_t thread, const struct replay_batch *batch)
+{
+    const struct top *top = calls->top;
+    bool timed = top->report->timed;
+    for (const struct replay_step *step = batch->steps, *end = step + batch->count; step < end;
+         step++) {
+        if (step->kind != BATCH_LEAVE && step->kind != BATCH_STUB)
+            continue;
+        size_t place = place_of(top, step->function);
+        uint64_t instructions = step->index - step->entry_index, ns = step->ns - step->entry_ns;
+        if (place < top->functions.count &&
+            unlikely(count_call(&calls->of[place], instructions, ns, timed)))
+            offer_slowest(&calls->of[place],
+                          &(struct call){step->entry_index, step->index, instructions,
+                                         step->entry_ns, ns, .thread = thread});
+    }
+}
+
+void top_add_piece(struct top *top, struct top_calls *calls)
+{
+    for (size_t i = 0; calls && i < top->functions.count; i++) {
+        struct function_calls *sum = &top->calls->of[i];
+        const struct function_calls *more = &calls->of[i];
+        sum->incomplete += more->incomplete;
+        for (size_t measure = 0; more->slowest_count && measure < COUNT_OF(sum->of); measure++) {
+            distribution_merge(&sum->of[measure], &more->of[measure]);
+            for (size_t value = 0; value < SMALL_VALUES; value++)
+                sum->small[measure][value] += more->small[measure][value];
+        }
+        for (size_t rank = 0; rank < more->slowest_count; rank++)
+            offer_slowest(sum, &more->slowest[rank]);
+    }
+    top_calls_destroy(calls);
+}
+
 static void see_leave(void *context, const struct frame *frame, const struct call *call)
 {
     (void)frame;
     struct top *top = context;
     if (call && span_has(top->span, call->index))
-        top_add_call(top, call);
+        top_calls_add(top->calls, call);
 }
 
 /* As elsewhere, a call is in the range if it starts there, even if it ends later. */
@@ -112,7 +212,7 @@ static bool add_lasting_calls(struct top *top, struct error *error)
     struct call_list rows = {0};
     bool ok = calls_with_rows(store, top->report->range, &top->set, ANY_LENGTH, &rows, error);
     for (size_t i = 0; ok && i < rows.count; i++)
-        top_add_call(top, &rows.data[i]);
+        top_calls_add(top->calls, &rows.data[i]);
     vec_free(&rows);
     return ok;
 }
@@ -142,17 +242,22 @@ static void write_latencies(struct report *report, const char *key, struct distr
     json_close(report, '}');
 }
 
-static bool write_function(struct report *report, uint32_t id, struct top_function *function,
-                           struct error *error)
+static bool write_function(struct report *report, uint32_t id, const struct costs *costs,
+                           struct function_calls *function, struct error *error)
 {
+    for (size_t measure = 0; measure < COUNT_OF(function->of); measure++)
+        for (uint64_t value = 0; value < SMALL_VALUES; value++)
+            if (function->small[measure][value])
+                distribution_add(&function->of[measure],
+                                 (struct frequency){value, function->small[measure][value]});
     json_open(report, NULL, '{');
     if (!json_function(report, "function", id, error))
         return false;
-    json_number(report, "calls", function->costs.entries);
-    json_number(report, "self", function->costs.self_instructions);
-    json_number(report, "total", function->costs.total_instructions);
-    json_number(report, "self_ns", function->costs.self_ns);
-    json_number(report, "total_ns", function->costs.total_ns);
+    json_number(report, "calls", costs->entries);
+    json_number(report, "self", costs->self_instructions);
+    json_number(report, "total", costs->total_instructions);
+    json_number(report, "self_ns", costs->self_ns);
+    json_number(report, "total_ns", costs->total_ns);
     json_number(report, "incomplete", function->incomplete);
     json_number(report, "measured", function->of[MEASURE_INSTRUCTIONS].count);
     write_latencies(report, "time", &function->of[MEASURE_TIME], report->resolution);
@@ -177,8 +282,11 @@ bool top_write(struct top *top, struct error *error)
 {
     bool ok = add_lasting_calls(top, error);
     json_open(top->report, "top", '[');
-    vec_each (id, &top->set)
-        ok = ok && write_function(top->report, *id, map_get(&top->functions, *id), error);
+    vec_each (id, &top->set) {
+        size_t place = place_of(top, *id);
+        ok = ok && write_function(top->report, *id, &top->functions.data[place].costs,
+                                  &top->calls->of[place], error);
+    }
     json_close(top->report, ']');
     return ok;
 }
@@ -186,23 +294,22 @@ bool top_write(struct top *top, struct error *error)
 struct top *top_create(struct report *report, struct error *error)
 {
     struct top *top = alloc_zeroed(1, sizeof *top);
-    *top = (struct top){report, .scan.store = report->store};
-    if (choose_functions(top, error))
-        return top;
-    top_destroy(top);
-    return NULL;
+    top->report = report;
+    top->scan.store = report->store;
+    if (!choose_functions(top, error)) {
+        top_destroy(top);
+        return NULL;
+    }
+    top->calls = top_calls_create(top);
+    return top;
 }
 
 void top_destroy(struct top *top)
 {
     if (!top)
         return;
-    map_each (entry, &top->functions) {
-        struct top_function *function = entry->value;
-        distribution_release(&function->of[MEASURE_TIME]);
-        distribution_release(&function->of[MEASURE_INSTRUCTIONS]);
-    }
-    map_free_all(&top->functions);
+    top_calls_destroy(top->calls);
+    vec_free(&top->functions);
     vec_free(&top->set);
     scan_release(&top->scan);
     alloc_free(top);

@@ -1,6 +1,7 @@
 #include "query/report/report.h"
 
 #include "query/analysis/resolution.h"
+#include "query/engine/parallel_scan.h"
 #include "query/engine/text.h"
 #include "query/report/parts.h"
 
@@ -27,56 +28,109 @@ static const char functions_script[] = {
 };
 
 struct parts {
-    const struct span *span;
-    struct part_observer tree;
+    const struct range *range;
+    struct merged_tree tree;
     struct lanes *lanes;
     struct top *top;
 };
 
+struct piece {
+    struct merged_tree tree;
+    struct lanes_piece lanes;
+    struct top_calls *calls;
+};
+
+struct piece_builder {
+    const struct lanes *lanes;
+    const struct span *span, *whole_span;
+    struct piece *piece;
+    struct part_observer tree;
+};
+
+static void see_time(void *context, uint64_t index, uint64_t ns)
+{
+    struct piece_builder *builder = context;
+    lanes_see_time(builder->lanes, &builder->piece->lanes, index, ns);
+}
+
 static void see_open(void *context, const struct call_part *part)
 {
-    struct parts *parts = context;
-    if (part->index == parts->span->first)
-        lanes_see_time(parts->lanes, part->index, part->ns);
-    parts->tree.open(parts->tree.context, part);
+    struct piece_builder *builder = context;
+    if (part->index == builder->span->first)
+        see_time(builder, part->index, part->ns);
+    builder->tree.open(builder->tree.context, part);
 }
 
 static void see_close(void *context, const struct call_part *part)
 {
-    struct parts *parts = context;
-    parts->tree.close(parts->tree.context, part);
-}
-
-static void see_time(void *context, uint64_t index, uint64_t ns)
-{
-    lanes_see_time(((struct parts *)context)->lanes, index, ns);
+    struct piece_builder *builder = context;
+    builder->tree.close(builder->tree.context, part);
 }
 
 static void see_call(void *context, const struct call *call)
 {
+    struct piece_builder *builder = context;
+    if (span_has(builder->whole_span, call->index))
+        top_calls_add(builder->piece->calls, call);
+}
+
+static void see_batch(void *context, const struct replay_batch *batch)
+{
+    struct piece_builder *builder = context;
+    builder->tree.batch(builder->tree.context, batch);
+    top_calls_add_batch(builder->piece->calls, builder->span->thread->id, batch);
+    if (!batch->count)
+        return;
+    const struct replay_step *last = &batch->steps[batch->count - 1];
+    if (lanes_stay_in_bin(builder->lanes, &builder->piece->lanes, last->ns))
+        return;
+    for (const struct replay_step *step = batch->steps; step <= last; step++)
+        if (step->kind == BATCH_TIME)
+            see_time(builder, step->index, step->ns);
+}
+
+static bool scan_piece(const void *context, void *result, struct scan *scan,
+                       const struct span *span, struct error *error)
+{
+    const struct parts *parts = context;
+    struct piece *piece = result;
+    if (!piece->calls)
+        piece->calls = top_calls_create(parts->top);
+    struct piece_builder builder = {parts->lanes, span, span_before_cutting(parts->range, span),
+                                    piece, merged_piece_observer(&parts->tree, &piece->tree)};
+    struct part_observer observer = {&builder,         see_open,         see_close,
+                                     .time = see_time, .call = see_call, .batch = see_batch};
+    lanes_start_span(parts->lanes, &piece->lanes, span);
+    if (!parts_of_span(scan, span, &observer, error))
+        return false;
+    see_time(&builder, span->end, 0);
+    return true;
+}
+
+static void merge_piece(void *context, void *result)
+{
     struct parts *parts = context;
-    if (span_has(parts->span, call->index))
-        top_add_call(parts->top, call);
+    struct piece *piece = result;
+    merged_add_piece(&parts->tree, &piece->tree);
+    lanes_add_piece(parts->lanes, &piece->lanes);
+    top_add_piece(parts->top, piece->calls);
 }
 
 static bool write_replayed_parts(struct report *report, struct error *error)
 {
-    struct merged_tree tree = {.max_depth = MAX_FLAME_DEPTH};
-    struct parts parts = {.tree = merged_begin(&tree)};
-    struct part_observer observer = {&parts, see_open, see_close, .time = see_time,
-                                     .call = see_call};
-    struct scan scan = {.store = report->store};
-    bool ok =
-        (parts.top = top_create(report, error)) && (parts.lanes = lanes_create(report, error));
-    while (ok && (parts.span = lanes_next(parts.lanes)))
-        ok = parts_of_span(&scan, parts.span, &observer, error) &&
-             lanes_end_span(parts.lanes, error);
-    merged_finish(&tree);
-    ok = ok && top_write(parts.top, error) && flame_write(report, &tree, error);
-    scan_release(&scan);
+    struct parts parts = {report->range, .tree.max_depth = MAX_FLAME_DEPTH};
+    struct parallel_scan question = {&parts, sizeof(struct piece), scan_piece, merge_piece};
+    merged_begin(&parts.tree);
+    bool ok = (parts.top = top_create(report, error)) &&
+              (parts.lanes = lanes_create(report, error)) &&
+              parallel_scan_run(report->store, lanes_spans(parts.lanes), &question, error) &&
+              merged_add_waits(&parts.tree, report->store, report->range, error);
+    merged_finish(&parts.tree);
+    ok = ok && lanes_write(parts.lanes, error) && top_write(parts.top, error) &&
+         flame_write(report, &parts.tree, error);
     lanes_destroy(parts.lanes);
     top_destroy(parts.top);
-    merged_release(&tree);
+    merged_release(&parts.tree);
     return ok;
 }
 

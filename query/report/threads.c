@@ -21,13 +21,18 @@ struct lane {
     uint64_t threads, instructions[MAX_BINS], gaps[MAX_BINS];
 };
 
+struct lane_counts {
+    size_t lane;
+    uint64_t instructions[MAX_BINS];
+};
+
+/* The busiest threads get a lane each, and the rest share the last. */
 struct lanes {
     struct report *report;
     struct axis axis;
-    struct range spans; /* the busiest first */
-    size_t done;
-    struct lane lane;
-    uint64_t index, bin; /* instructions before `index` are counted; those after it go to `bin` */
+    struct range spans;      /* the busiest first */
+    uint8_t *lane_of_thread; /* by ID */
+    struct lane of[MAX_LANES];
 };
 
 static uint64_t bin_of(const struct axis *axis, uint64_t value)
@@ -35,31 +40,55 @@ static uint64_t bin_of(const struct axis *axis, uint64_t value)
     return MIN_OF((value - MIN_OF(value, axis->origin)) / axis->bin_width, axis->bins - 1);
 }
 
-const struct span *lanes_next(struct lanes *lanes)
+const struct range *lanes_spans(const struct lanes *lanes)
 {
-    if (lanes->done == lanes->spans.count) {
-        json_close(lanes->report, ']');
-        return NULL;
-    }
-    lanes->index = lanes->spans.data[lanes->done].first;
-    return &lanes->spans.data[lanes->done];
+    return &lanes->spans;
 }
 
-void lanes_see_time(struct lanes *lanes, uint64_t index, uint64_t ns)
+void lanes_start_span(const struct lanes *lanes, struct lanes_piece *piece, const struct span *span)
+{
+    size_t lane = lanes->lane_of_thread[span->thread->id];
+    if (!piece->counts.count || vec_last(&piece->counts)->lane != lane)
+        *vec_add(&piece->counts) = (struct lane_counts){.lane = lane};
+    piece->index = span->first;
+}
+
+void lanes_see_time(const struct lanes *lanes, struct lanes_piece *piece, uint64_t index,
+                    uint64_t ns)
 {
     if (!lanes->axis.timed)
         return;
-    lanes->lane.instructions[lanes->bin] += index - lanes->index;
-    lanes->index = index;
-    lanes->bin = bin_of(&lanes->axis, ns);
+    vec_last(&piece->counts)->instructions[piece->bin] += index - piece->index;
+    piece->index = index;
+    piece->bin = bin_of(&lanes->axis, ns);
 }
+
+bool lanes_stay_in_bin(const struct lanes *lanes, const struct lanes_piece *piece, uint64_t ns)
+{
+    return !lanes->axis.timed || bin_of(&lanes->axis, ns) == piece->bin;
+}
+
+void lanes_add_piece(struct lanes *lanes, struct lanes_piece *piece)
+{
+    vec_each (counts, &piece->counts)
+        for (size_t bin = 0; bin < MAX_BINS; bin++)
+            lanes->of[counts->lane].instructions[bin] += counts->instructions[bin];
+    vec_free(&piece->counts);
+}
+
+struct gap_counter {
+    const struct lanes *lanes;
+    const struct span *span;
+    struct lane *lane;
+};
 
 static bool count_gap(void *context, const struct error_row *gap)
 {
-    struct lanes *lanes = context;
+    struct gap_counter *counter = context;
+    const struct lanes *lanes = counter->lanes;
     uint64_t place = lanes->axis.timed ? store_ns(lanes->report->store, gap->event.tsc)
-                                       : gap->event.index - lanes->spans.data[lanes->done].first;
-    lanes->lane.gaps[place == UNKNOWN ? 0 : bin_of(&lanes->axis, place)]++;
+                                       : gap->event.index - counter->span->first;
+    counter->lane->gaps[place == UNKNOWN ? 0 : bin_of(&lanes->axis, place)]++;
     return true;
 }
 
@@ -71,35 +100,39 @@ static void write_bins(struct report *report, const char *key, const uint64_t *b
     json_close(report, ']');
 }
 
-static void write_lane(struct lanes *lanes, const struct span *span)
+static void write_lane(struct lanes *lanes, const struct lane *lane, const struct span *span)
 {
     struct report *report = lanes->report;
     json_open(report, NULL, '{');
-    json_number(report, "threads", lanes->lane.threads);
-    if (lanes->lane.threads == 1) {
+    json_number(report, "threads", lane->threads);
+    if (lane->threads == 1) {
         json_name(report, "thread", span->thread->label);
         json_name(report, "name", span->thread->name);
         json_number(report, "first", span->first);
     }
-    write_bins(report, "instructions", lanes->lane.instructions, lanes->axis.bins);
-    write_bins(report, "gaps", lanes->lane.gaps, lanes->axis.bins);
+    write_bins(report, "instructions", lane->instructions, lanes->axis.bins);
+    write_bins(report, "gaps", lane->gaps, lanes->axis.bins);
     json_close(report, '}');
-    lanes->lane = (struct lane){0};
 }
 
-/* The busiest threads get a lane each, and the rest share the last. */
-bool lanes_end_span(struct lanes *lanes, struct error *error)
+bool lanes_write(struct lanes *lanes, struct error *error)
 {
-    const struct span *span = &lanes->spans.data[lanes->done];
     const struct axis *axis = &lanes->axis;
-    lanes_see_time(lanes, span->end, 0);
-    for (uint64_t bin = 0, at = span->first; !axis->timed && at < span->end; at += axis->bin_width)
-        lanes->lane.instructions[bin++] += MIN_OF(span->end - at, axis->bin_width);
-    if (!span_each_gap(lanes->report->store, span, count_gap, lanes, error))
-        return false;
-    lanes->lane.threads++;
-    if (++lanes->done < MAX_LANES || lanes->done == lanes->spans.count)
-        write_lane(lanes, span);
+    vec_each (span, &lanes->spans) {
+        struct lane *lane = &lanes->of[lanes->lane_of_thread[span->thread->id]];
+        for (uint64_t bin = 0, at = span->first; !axis->timed && at < span->end;
+             at += axis->bin_width)
+            lane->instructions[bin++] += MIN_OF(span->end - at, axis->bin_width);
+        struct gap_counter counter = {lanes, span, lane};
+        if (!span_each_gap(lanes->report->store, span, count_gap, &counter, error))
+            return false;
+        lane->threads++;
+    }
+    json_number(lanes->report, "thread_count", lanes->spans.count);
+    json_open(lanes->report, "lanes", '[');
+    for (size_t i = 0; i < MIN_OF(lanes->spans.count, MAX_LANES); i++)
+        write_lane(lanes, &lanes->of[i], &lanes->spans.data[i]);
+    json_close(lanes->report, ']');
     return true;
 }
 
@@ -171,14 +204,17 @@ struct lanes *lanes_create(struct report *report, struct error *error)
     vec_each (span, report->range)
         vec_push(&lanes->spans, *span);
     vec_sort(&lanes->spans, compare_lengths);
-    json_number(report, "thread_count", report->range->count);
-    json_open(report, "lanes", '[');
+    lanes->lane_of_thread = alloc_zeroed(report->store->threads.count + 1, 1);
+    for (size_t i = 0; i < lanes->spans.count; i++)
+        lanes->lane_of_thread[lanes->spans.data[i].thread->id] = (uint8_t)MIN_OF(i, MAX_LANES - 1);
     return lanes;
 }
 
 void lanes_destroy(struct lanes *lanes)
 {
-    if (lanes)
-        vec_free(&lanes->spans);
+    if (!lanes)
+        return;
+    vec_free(&lanes->spans);
+    alloc_free(lanes->lane_of_thread);
     alloc_free(lanes);
 }

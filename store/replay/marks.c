@@ -10,14 +10,19 @@ void time_move(struct replay *replay, uint64_t tsc)
     replay->ns = ns;
 }
 
-static void set_time(struct replay *replay, uint64_t tsc)
+static bool set_time_silently(struct replay *replay, uint64_t tsc)
 {
     replay->section_tsc = tsc;
     /* A section can start before the last one ended, as the clocks of two CPUs differ. */
     if (tsc == UNKNOWN || (replay->tsc != UNKNOWN && tsc <= replay->tsc))
-        return;
+        return false;
     time_move(replay, tsc);
-    if (replay->observer->time)
+    return true;
+}
+
+static void set_time(struct replay *replay, uint64_t tsc)
+{
+    if (set_time_silently(replay, tsc) && replay->observer->time)
         replay->observer->time(replay->observer->context, replay->index, tsc);
 }
 
@@ -33,6 +38,17 @@ void times_apply(struct replay *replay)
         set_time(replay, replay->section_tsc + bytes_varint(&replay->time_steps));
         next_time(replay, replay->time_index);
     }
+}
+
+bool times_apply_silently(struct replay *replay)
+{
+    bool changed = false;
+    while (replay->time_index <= replay->index) {
+        changed |=
+            set_time_silently(replay, replay->section_tsc + bytes_varint(&replay->time_steps));
+        next_time(replay, replay->time_index);
+    }
+    return changed;
 }
 
 bool marks_next(struct replay *replay)
@@ -137,6 +153,25 @@ bool marks_apply(struct replay *replay)
             return false;
         if (arrives)
             report_reach(replay);
+    }
+    return true;
+}
+
+bool marks_apply_without_path(struct replay *replay)
+{
+    while (bytes_left(&replay->marks)) {
+        if (!marks_next(replay))
+            return false;
+        while (replay->time_index <= replay->mark_index) {
+            replay->index = replay->time_index;
+            times_apply(replay);
+        }
+        replay->index = replay->mark_index;
+        enum mark mark = replay->mark;
+        replay->lost &= mark != MARK_RESUME && mark != MARK_START;
+        if ((mark == MARK_SECTION || mark == MARK_EVENT || mark == MARK_TIME) &&
+            !apply_mark(replay))
+            return false;
     }
     return true;
 }

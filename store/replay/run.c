@@ -1,9 +1,9 @@
-/* Follows a chunk's path through the block graph. */
+/* Loads a chunk, and runs it from mark to mark. */
 #include <inttypes.h>
 
 #include "store/replay/state.h"
 
-enum { MAX_GRAPH_BYTES = 64 << 20, OUTCOMES_IN_WORD = 56 };
+enum { MAX_GRAPH_BYTES = 64 << 20 };
 
 struct replay *replay_create(struct store *store)
 {
@@ -25,6 +25,7 @@ void replay_destroy(struct replay *replay)
     vec_free(&replay->packed);
     vec_free(&replay->targets);
     vec_free(&replay->regions);
+    alloc_free(replay->steps);
     alloc_free(replay);
 }
 
@@ -54,15 +55,23 @@ static bool fetch_chunk(struct replay *replay, size_t *payload_size)
     return true;
 }
 
-static bool unpack_chunk(struct replay *replay)
+/* Unpacks the streams from `first` on. */
+static bool unpack_chunk(struct replay *replay, enum stream first)
 {
     size_t payload_size = 0;
     if (!fetch_chunk(replay, &payload_size))
         return false;
     struct bytes ops = bytes_of(replay->packed.data, replay->packed.count);
     struct bytes payload = bytes_slice(&ops, payload_size);
-    return (chunk_checksum(&replay->chunk, payload, ops) == replay->chunk.checksum &&
-            unpack_streams(&replay->compressor, payload, &replay->streams) &&
+    bool intact = chunk_checksum(&replay->chunk, payload, ops) == replay->chunk.checksum;
+    for (enum stream stream = 0; intact && stream < STREAM_COUNT; stream++) {
+        replay->streams.of[stream].count = 0;
+        if (stream < first)
+            bytes_slice(&payload, bytes_varint(&payload));
+        else
+            intact = unpack(&replay->compressor, &payload, &replay->streams.of[stream]);
+    }
+    return (intact && !bytes_left(&payload) &&
             unpack(&replay->compressor, &ops, &replay->op_bytes)) ||
            replay_corrupt(replay, "fails its check");
 }
@@ -72,10 +81,9 @@ static struct bytes stream_bytes(const struct replay *replay, enum stream stream
     return bytes_of(replay->streams.of[stream].data, replay->streams.of[stream].count);
 }
 
-bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct error *error)
+static bool load_streams(struct replay *replay, const struct chunk_row *chunk, enum stream first,
+                         struct error *error)
 {
-    if (!progress_advance(&replay->store->progress, chunk->instructions, error))
-        return false;
     if (chunk->thread != replay->chunk.thread || chunk->ordinal != replay->chunk.ordinal + 1) {
         replay->lost = false;
         replay->lost_ns = 0;
@@ -88,7 +96,7 @@ bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct er
     stacks_start_over(replay);
     if (replay->nodes.total > MAX_GRAPH_BYTES)
         graph_clear(replay);
-    if (!unpack_chunk(replay))
+    if (!unpack_chunk(replay, first))
         return false;
 
     replay->flow = replay->streams.of[STREAM_FLOW].data;
@@ -102,104 +110,23 @@ bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct er
     replay->index = replay->mark_index = chunk->first_index;
     time_move(replay, chunk->first_tsc);
     replay->section_tsc = replay->time_index = replay->cpu = UNKNOWN;
-    replay->finished = !(stack_load(replay, chunk->frame) && marks_next(replay));
+    return true;
+}
+
+bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct error *error)
+{
+    replay->finished = !(progress_advance(&replay->store->progress, chunk->instructions, error) &&
+                         load_streams(replay, chunk, STREAM_FLOW, error) &&
+                         stack_load(replay, chunk->frame) && marks_next(replay));
     return !replay->finished;
 }
 
-/* At least OUTCOMES_IN_WORD outcomes, the next in bit 0. */
-static inline uint64_t peek_outcomes(const struct replay *replay)
+bool replay_times(struct replay *replay, const struct chunk_row *chunk,
+                  const struct replay_observer *observer, struct error *error)
 {
-    uint64_t word;
-    memcpy(&word, replay->flow + MIN_OF(replay->flow_bit, replay->flow_bits) / 8, sizeof word);
-    return word >> replay->flow_bit % 8;
-}
-
-static inline struct replay_node *successor(struct replay *replay, struct replay_node *from,
-                                            bool taken)
-{
-    return likely(from->next[taken]) ? from->next[taken] : graph_link(replay, from, taken);
-}
-
-static inline bool follow_return(struct replay *replay)
-{
-    struct replay_stack *stack = &replay->stack;
-    struct replay_node *call = stack->calls[stack->frames.count - 1];
-    size_t frames = vec_last(&stack->frames)->shape.tails + 1U;
-    if (unlikely(!call || frames >= stack->frames.count))
-        return replay_corrupt(replay, "returns from no call");
-    replay->flow_bit = (replay->flow_bit + 7) & ~UINT64_C(7);
-    while (frames--)
-        stack_pop(replay);
-    return (replay->node = successor(replay, call, false));
-}
-
-static inline bool follow_jump(struct replay *replay, const struct replay_node *from,
-                               const struct replay_node *to)
-{
-    struct replay_stack *stack = &replay->stack;
-    const struct frame *top = vec_last(&stack->frames);
-    struct replay_node *call = stack->calls[stack->frames.count - 1];
-    struct frame frame = {.return_address = UNKNOWN,
-                          .function = to->function,
-                          .shape = shape_after_jump(top->shape, from->role, to->role),
-                          .entered = true};
-    if (jump_replaces(top->shape)) {
-        frame.return_address = top->return_address;
-        stack_pop(replay);
-    }
-    return stack_push(replay, frame, call);
-}
-
-/* From the block just executed to the next, with the effect on the stack. */
-HOT bool transfer(struct replay *replay)
-{
-    struct replay_node *from = replay->node, *to;
-    bool taken = from->flow != FLOW_NEXT;
-    if (from->outcomes) {
-        taken = peek_outcomes(replay) & 1;
-        replay->flow_bit++;
-    }
-    if (taken && from->flow == FLOW_RETURN)
-        return follow_return(replay);
-    to =
-        taken && from->flow == FLOW_INDIRECT ? read_target(replay) : successor(replay, from, taken);
-    if (unlikely(!(replay->node = to)))
-        return false;
-    if (taken && from->effect == EFFECT_CALL)
-        return stack_push(replay,
-                          (struct frame){.return_address = from->end_ip,
-                                         .function = to->function,
-                                         .shape = shape_after_call(to->role),
-                                         .entered = true},
-                          from);
-    return to->function == from->function || to->role == ROLE_RETURN_THUNK ||
-           follow_jump(replay, from, to);
-}
-
-/* Runs the blocks that end before index `limit`. Most transfers stay in their function, and take
- * one table lookup here, with no branch on the kind of block or on the outcome. */
-static bool run_unobserved(struct replay *replay, uint64_t limit)
-{
-    while (!replay->paused) {
-        struct replay_node *node = replay->node, *to;
-        uint64_t index = replay->index, outcomes = peek_outcomes(replay), used = 0;
-        while (index + node->count < limit && used < OUTCOMES_IN_WORD &&
-               (to = node->quick[outcomes & 1])) {
-            index += node->count;
-            outcomes >>= node->outcomes;
-            used += node->outcomes;
-            node = to;
-        }
-        replay->flow_bit += used;
-        replay->node = node;
-        replay->index = index;
-        if (index + node->count >= limit)
-            break;
-        replay->index += node->count;
-        if (!transfer(replay))
-            return false;
-    }
-    return true;
+    replay->observer = observer;
+    return progress_advance(&replay->store->progress, 0, error) &&
+           load_streams(replay, chunk, STREAM_MARKS, error) && marks_apply_without_path(replay);
 }
 
 static bool run(struct replay *replay, uint64_t stop)
@@ -212,8 +139,7 @@ static bool run(struct replay *replay, uint64_t stop)
             return true;
         if (!replay->node)
             return replay_corrupt(replay, "executes at no place");
-        if (!observer->execute &&
-            !run_unobserved(replay, MIN_OF(stop, MIN_OF(replay->mark_index, replay->time_index))))
+        if ((!observer->execute || observer->batch) && !path_run(replay, stop))
             return false;
 
         const struct replay_node *node = replay->node;
@@ -229,7 +155,7 @@ static bool run(struct replay *replay, uint64_t stop)
         replay->index = end;
         if (replay->time_index <= end)
             times_apply(replay);
-        if (!cut && !transfer(replay))
+        if (!cut && !path_transfer(replay))
             return false;
     }
 }
@@ -297,7 +223,7 @@ struct replay_exit replay_exit(const struct replay *replay)
     const struct replay_node *node = replay->node;
     bool marked = replay->mark_index <= replay->index + node->count;
     return (struct replay_exit){marked, marked && replay->mark == MARK_CUT,
-                                node->outcomes ? peek_outcomes(replay) & 1
+                                node->outcomes ? peek_outcomes(replay, replay->flow_bit) & 1
                                                : node->flow != FLOW_NEXT};
 }
 

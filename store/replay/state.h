@@ -1,5 +1,6 @@
 /* The state that the parts of replay share: graph.c finds blocks, stack.c keeps the call stacks,
- * marks.c reads the marks and times, and run.c follows the path between them. */
+ * marks.c reads the marks and times, path.c follows the path between them, and run.c takes turns
+ * with those two. */
 #ifndef STORE_REPLAY_STATE_H
 #define STORE_REPLAY_STATE_H
 
@@ -65,6 +66,8 @@ struct replay {
     struct replay_stack last; /* of the chunk before, whose rows need not be read again */
     vec(struct frame) read;   /* while a stack is loaded, innermost first */
 
+    struct replay_step *steps; /* of the current batch */
+
     struct map areas;
     struct arena nodes;
     struct compressor compressor;
@@ -93,7 +96,27 @@ void time_move(struct replay *replay, uint64_t tsc);
 bool marks_next(struct replay *replay);
 /* Applies the marks and the times that are due at the current index. */
 bool marks_apply(struct replay *replay);
+/* Applies all of the times and events. */
+bool marks_apply_without_path(struct replay *replay);
 void times_apply(struct replay *replay);
+/* The same without telling the observer. Returns whether the time has changed. */
+bool times_apply_silently(struct replay *replay);
+
+/* Goes from the block just executed to the next, with the effect on the stack. */
+bool path_transfer(struct replay *replay);
+/* Runs the blocks that end before index `stop` and the next mark, without calling `execute`. It may
+ * run fewer. */
+bool path_run(struct replay *replay, uint64_t stop);
+
+enum { OUTCOMES_IN_WORD = 56 };
+
+/* At least OUTCOMES_IN_WORD outcomes, that at `bit` in bit 0. */
+static inline uint64_t peek_outcomes(const struct replay *replay, uint64_t bit)
+{
+    uint64_t word;
+    memcpy(&word, replay->flow + MIN_OF(bit, replay->flow_bits) / 8, sizeof word);
+    return word >> bit % 8;
+}
 
 static inline struct replay_node *read_target(struct replay *replay)
 {

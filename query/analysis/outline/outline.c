@@ -4,6 +4,8 @@
 #include "query/analysis/outline/walk.h"
 #include "query/engine/calls.h"
 
+enum { SHORTEST_START = 1 << 24, START_GROWTH = 8 };
+
 struct outline {
     enum outline_layer layer;
     struct outline_reader reader;
@@ -13,12 +15,14 @@ struct outline {
     uint64_t held_index;
     size_t held_depth;
     bool stopped, failed;
+    bool stopped_early; /* before the end of a span */
     struct error *error;
 };
 
 static void stop(struct outline *outline)
 {
     outline->stopped = true;
+    outline->stopped_early = outline->walk.scan.phase != SCAN_AFTER;
     scan_stop(&outline->walk.scan);
 }
 
@@ -148,19 +152,67 @@ static void see_interruption(void *context, const struct event *gap)
              gap->index, 0);
 }
 
+/* Takes the layer, the reader and the error from `outline`. */
+static bool run(struct outline *outline, struct store *store, const struct range *range,
+                bool *forgot)
+{
+    outline->fold.sink = (struct fold_sink){outline, show_item, show_open_call};
+    struct walk_visitor blocks = {outline, see_block, .interrupt = see_interruption};
+    struct walk_visitor patterns = {outline, see_pattern, see_enter, see_leave, see_interruption};
+    struct walk *walk = &outline->walk;
+    bool ok = walk_prepare(walk, store, range, outline->error) &&
+              (outline->layer == LAYER_BLOCKS
+                   ? walk_run(walk, range, UNIT_BLOCK, &blocks, outline->error)
+                   : walk_run(walk, range, UNIT_PATTERN, &patterns, outline->error));
+    *forgot = outline->fold.clearings;
+    fold_release(&outline->fold);
+    walk_release(walk);
+    return ok && !outline->failed;
+}
+
 bool outline_range(struct store *store, const struct range *range, enum outline_layer layer,
                    struct outline_reader reader, bool *forgot, struct error *error)
 {
-    struct outline outline = {layer, reader, .error = error};
-    outline.fold.sink = (struct fold_sink){&outline, show_item, show_open_call};
-    struct walk_visitor blocks = {&outline, see_block, .interrupt = see_interruption};
-    struct walk_visitor patterns = {&outline, see_pattern, see_enter, see_leave, see_interruption};
-    bool ok =
-        walk_prepare(&outline.walk, store, range, error) &&
-        (layer == LAYER_BLOCKS ? walk_run(&outline.walk, range, UNIT_BLOCK, &blocks, error)
-                               : walk_run(&outline.walk, range, UNIT_PATTERN, &patterns, error));
-    *forgot = outline.fold.clearings;
-    fold_release(&outline.fold);
-    walk_release(&outline.walk);
-    return ok && !outline.failed;
+    return run(&(struct outline){layer, reader, .error = error}, store, range, forgot);
+}
+
+static void take_start(const struct range *range, uint64_t instructions, struct range *start)
+{
+    start->count = 0;
+    for (const struct span *span = range->data; instructions; span++) {
+        uint64_t taken = MIN_OF(instructions, span->end - span->first);
+        vec_push(start, *span);
+        vec_last(start)->end = span->first + taken;
+        instructions -= taken;
+    }
+}
+
+static bool count_down(void *context, const struct outline_line *line)
+{
+    (void)line;
+    uint64_t *lines = context;
+    return (*lines)--;
+}
+
+/* A start will do if the lines are final before its end is seen, which then has cut none short. */
+bool outline_start(struct store *store, const struct range *range, enum outline_layer layer,
+                   uint64_t lines, struct outline_reader reader, bool *forgot, struct error *error)
+{
+    uint64_t all = 0;
+    vec_each (span, range)
+        all += span->end - span->first;
+    struct range start = {0};
+    bool ok = true, will_do = false;
+    for (uint64_t size = SHORTEST_START;
+         ok && !will_do && size <= all / START_GROWTH && lines < all; size *= START_GROWTH) {
+        uint64_t lines_left = lines;
+        struct outline trial = {layer, {&lines_left, count_down}, .error = error};
+        take_start(range, size, &start);
+        ok = run(&trial, store, &start, forgot);
+        will_do = trial.stopped &&
+                  (trial.stopped_early || trial.walk.scan.span.thread != vec_last(&start)->thread);
+    }
+    ok = ok && outline_range(store, will_do ? &start : range, layer, reader, forgot, error);
+    vec_free(&start);
+    return ok;
 }

@@ -39,6 +39,11 @@ struct outline_reader {
 bool outline_range(struct store *store, const struct range *range, enum outline_layer layer,
                    struct outline_reader reader, bool *forgot, struct error *error);
 
+/* The same for a reader that wants only `lines` lines. Of a long range it outlines a start that
+ * has more than those, so blocks and patterns are as that start ran them. */
+bool outline_start(struct store *store, const struct range *range, enum outline_layer layer,
+                   uint64_t lines, struct outline_reader reader, bool *forgot, struct error *error);
+
 /* A line for each distinct block or pattern, costliest first, at its first position: `repeat`
  * counts its executions, and the costs are their sum. */
 bool outline_hot(struct store *store, const struct range *range, enum outline_layer layer,

@@ -1,0 +1,53 @@
+#include "query/analysis/waits.h"
+
+#include "query/engine/thread_state.h"
+
+void wait_meter_event(struct wait_meter *meter, enum event_kind kind)
+{
+    meter->trapped |= kind == EVENT_INTERRUPT;
+    if (kind == EVENT_DISABLED || kind == EVENT_ENABLED)
+        meter->disabled = kind == EVENT_DISABLED;
+    if (kind == EVENT_DISABLED || kind == EVENT_ENABLED || kind == EVENT_SWITCH_IN ||
+        kind == EVENT_SWITCH_OUT)
+        meter->switched_out = kind == EVENT_SWITCH_OUT;
+}
+
+void wait_meter_pass(struct wait_meter *meter, uint64_t ns)
+{
+    if (meter->switched_out)
+        meter->sum.switched_out_ns += ns;
+    else if (meter->disabled && meter->trapped)
+        meter->sum.kernel_ns += ns;
+}
+
+static void add_wait(struct window_waits *waits, const struct span *window, uint64_t index,
+                     uint64_t from_tsc, uint64_t closing_ns)
+{
+    waits->data[waits->count++] = (struct window_wait){
+        {window->thread, index - 1, index, from_tsc, window->to_tsc}, closing_ns};
+}
+
+bool window_waits(struct cursor *cursor, const struct span *span, uint64_t trace_end,
+                  struct window_waits *waits, struct error *error)
+{
+    const struct thread_row *thread = span->thread;
+    struct store *store = cursor->scan.store;
+    waits->count = 0;
+    if (!thread_has_ns(store, thread) || (span->from_tsc == UNKNOWN && span->to_tsc == UNKNOWN))
+        return true;
+    if (span->from_tsc != UNKNOWN && span->first > thread->first_index)
+        add_wait(waits, span, span->first, span->from_tsc, 0);
+
+    uint64_t first = span->from_tsc == UNKNOWN ? 0 : span->from_tsc;
+    first = MAX_OF(first, thread->last_tsc);
+    uint64_t last = MIN_OF(MIN_OF(span->to_tsc, trace_end), thread->life.exit_tsc);
+    if (!thread->life.recorded || span->end < thread_end(thread) || first >= last)
+        return true;
+    struct thread_state state;
+    struct instant moment = {.kind = INSTANT_TIME, .first_tsc = first + 1, .last_tsc = first};
+    if (!thread_state_at(cursor, thread, &moment, &state, error))
+        return false;
+    if (state.activity == THREAD_IN_KERNEL || state.activity == THREAD_SWITCHED_OUT)
+        add_wait(waits, span, span->end, first, store_ns(store, last));
+    return true;
+}
