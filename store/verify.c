@@ -56,6 +56,8 @@ static uint64_t check_rows(struct verifier *verifier, const char *part, const ch
 static bool check_integrity(struct verifier *verifier, sqlite3_stmt *row, struct error *error)
 {
     (void)verifier;
+    if (strstr(column_text(row, 0), "error code=7")) /* SQLITE_NOMEM */
+        return fail_for_memory(error);
     return !strcmp(column_text(row, 0), "ok") || fail(error, "%s", column_text(row, 0));
 }
 

@@ -62,7 +62,7 @@ static bool list_slowest(struct inquiry *inquiry, const struct function_set *fun
     if (ok && calls.count < count)
         answer_notice(inquiry,
                       "found %s complete call%s; any that a gap or an end of the trace cuts are "
-                      "listed only without %s",
+                      "listed only without the option %s",
                       count_text(calls.count).text, plural(calls.count),
                       OPTION_NAME(inquiry, "slowest"));
     vec_free(&calls);

@@ -86,11 +86,24 @@ static void declare(const struct sql_table *table, struct buffer *columns)
     inquiry_release(&inquiry);
 }
 
+static bool is_always_there(const struct question *question, const char *key)
+{
+    for (const struct shape *shape = question->shapes; shape->count; shape++) {
+        size_t i = 0;
+        while (i < shape->count && strcmp(shape->columns[i].key, key) != 0)
+            i++;
+        if (i == shape->count)
+            return false;
+    }
+    return true;
+}
+
 /* The plan has a letter for each value: the number of its option. */
 static int choose_options(const struct sql_table *table, const struct layout *layout,
                           sqlite3_index_info *info, struct error *error)
 {
     size_t used = 0;
+    double cost = 1e9; /* it may replay the whole trace, so a join should ask it seldom */
     for (int i = 0; i < info->nConstraint; i++) {
         const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
         if (constraint->iColumn < 0 || constraint->op == SQLITE_INDEX_CONSTRAINT_LIMIT ||
@@ -98,8 +111,12 @@ static int choose_options(const struct sql_table *table, const struct layout *la
             continue;
         const struct table_column *column = &layout->columns[constraint->iColumn];
         bool is_equal = constraint->op == SQLITE_INDEX_CONSTRAINT_EQ;
-        if (column->option == NO_OPTION || (column->key && !(is_equal && constraint->usable)))
+        if (column->option == NO_OPTION || (column->key && !is_equal))
             continue;
+        if (!constraint->usable && column->key && is_always_there(table->question, column->name)) {
+            cost *= 1e9; /* only if two questions each wait for the other's thread */
+            continue;
+        }
         if (!is_equal) {
             error_set(error, ERROR_USAGE, "%s is an argument of %s: give it with =", column->name,
                       table->name);
@@ -111,8 +128,7 @@ static int choose_options(const struct sql_table *table, const struct layout *la
         info->aConstraintUsage[i] = (struct sqlite3_index_constraint_usage){(int)used, true};
     }
     info->idxStr[used] = 0;
-    /* A question may replay the whole trace, so a join should ask it as seldom as it can. */
-    info->estimatedCost = 1e9 / (double)(1 + used);
+    info->estimatedCost = cost / (double)(1 + used);
     info->estimatedRows = 1000;
     return SQLITE_OK;
 }
