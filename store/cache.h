@@ -12,6 +12,8 @@ struct store_cache {
     vec(struct note) notes;
     struct arena arena;
     struct map meta, functions, modules, pages;
+    struct inline_catalog *inline_catalog; /* NULL until it is needed */
+    struct map inline_views;
     struct compressor compressor;
     struct buffer unpacked;
     struct frame_page *frame_pages[CACHED_FRAME_PAGES]; /* by the low bits of their IDs */

@@ -1,6 +1,7 @@
 #include "store/frames.h"
 
 #include "store/cache.h"
+#include "store/inlined/history.h"
 
 static const struct frame_page *frame_page(struct store *store, uint64_t id, struct error *error)
 {
@@ -53,6 +54,8 @@ static bool read_from_table(struct store *store, uint64_t id, struct frame_row *
 bool store_frame(struct store *store, uint64_t id, struct frame_row *row, struct error *error)
 {
     STORE_LOCKED(store);
+    if (store->view && id >= FIRST_INLINED_FRAME)
+        return history_frame(store->view, id, row, error);
     if (id < FIRST_PAGED_FRAME)
         return read_from_table(store, id, row, error);
     const struct frame_page *page = frame_page(store, id / PAGE_FRAMES, error);
@@ -69,7 +72,8 @@ bool store_frame_call(struct store *store, uint64_t id, struct call *call, struc
         (row.parent && !store_frame(store, row.parent, &parent, error)))
         return false;
     *call = row.call;
-    call->caller = parent.frame.function;
+    if (call->kind != FRAME_INLINE)
+        call->caller = parent.frame.function;
     return true;
 }
 
@@ -131,6 +135,9 @@ bool store_list_frames(struct store *store, struct frame_filter filter, struct f
     filter.end = filter.end ? MIN_OF(filter.end, INT64_MAX) : INT64_MAX;
     filter.least_instructions = MIN_OF(filter.least_instructions, INT64_MAX);
     filter.least_ns = MIN_OF(filter.least_ns, INT64_MAX);
+    if (store->view && (!filter.function || function_is_inlined(filter.function)) &&
+        !history_list_frames(store->view, &filter, keys, error))
+        return false;
     return list_from_table(store, &filter, keys, error) &&
            (store->format_version < 2 || list_from_pages(store, &filter, keys, error));
 }

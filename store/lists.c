@@ -1,5 +1,7 @@
 #include "store/lists.h"
 
+#include "store/inlined/view.h"
+
 /* In these three, `text` is the statement's parameter, or NULL if it has none. */
 static sqlite3_stmt *search(struct store *store, const char *sql, const char *text,
                             struct error *error)
@@ -90,6 +92,12 @@ bool store_list_pages(struct store *store, const char *file, struct id_list *pag
                     file, pages, error);
 }
 
+bool store_list_pages_with_lines(struct store *store, struct id_list *pages, struct error *error)
+{
+    return list_ids(store, "SELECT DISTINCT page_id FROM page_sources ORDER BY page_id", NULL,
+                    pages, error);
+}
+
 bool store_list_chunks(struct store *store, const struct thread_row *thread, uint64_t first,
                        uint64_t end, uint64_t least_events, struct id_list *ordinals,
                        struct error *error)
@@ -108,8 +116,9 @@ bool store_list_chunks(struct store *store, const struct thread_row *thread, uin
     return !step;
 }
 
-bool store_list_stretches(struct store *store, uint32_t function, uint32_t thread, uint64_t first,
-                          uint64_t last, struct stretch_list *stretches, struct error *error)
+static bool list_stored_stretches(struct store *store, uint32_t function, uint32_t thread,
+                                  uint64_t first, uint64_t last, struct stretch_list *stretches,
+                                  struct error *error)
 {
     sqlite3_stmt *rows = database_query(
         &store->database, error,
@@ -124,4 +133,23 @@ bool store_list_stretches(struct store *store, uint32_t function, uint32_t threa
                                                  column_u64(rows, 3) + column_u64(rows, 4),
                                                  column_u64(rows, 5), column_u64(rows, 6)});
     return !step;
+}
+
+bool store_list_stretches(struct store *store, uint32_t function, uint32_t thread, uint64_t first,
+                          uint64_t last, struct stretch_list *stretches, struct error *error)
+{
+    const struct inlined_function *inlined =
+        store->view ? catalog_function(store->view->catalog, function) : NULL;
+    if (!inlined)
+        return list_stored_stretches(store, function, thread, first, last, stretches, error);
+    size_t before = stretches->count;
+    vec_each (host, &inlined->hosts)
+        if (!list_stored_stretches(store, *host, thread, first, last, stretches, error))
+            return false;
+    for (size_t i = before; i < stretches->count; i++) {
+        struct stretch_row *row = &stretches->data[i];
+        *row = (struct stretch_row){row->stretch, row->chunk_mask, 1,        0,
+                                    INT64_MAX,    INT64_MAX,       INT64_MAX};
+    }
+    return true;
 }

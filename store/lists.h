@@ -36,6 +36,8 @@ bool store_each_source_file(struct store *store, text_visitor *visit, void *cont
 bool store_list_pages(struct store *store, const char *file, struct id_list *pages,
                       struct error *error);
 
+bool store_list_pages_with_lines(struct store *store, struct id_list *pages, struct error *error);
+
 /* The ordinals in [first, end) of the thread's chunks that have at least so many events. */
 bool store_list_chunks(struct store *store, const struct thread_row *thread, uint64_t first,
                        uint64_t end, uint64_t least_events, struct id_list *ordinals,
@@ -46,7 +48,9 @@ struct stretch_list {
     size_t count, capacity;
 };
 
-/* Appends, in order, the stretches from `first` to `last` in which the function ran. */
+/* Appends, in order, the stretches from `first` to `last` in which the function ran. For an
+ * inlined function they are those of each host in turn, and bound neither its entries nor its
+ * calls. */
 bool store_list_stretches(struct store *store, uint32_t function, uint32_t thread, uint64_t first,
                           uint64_t last, struct stretch_list *stretches, struct error *error);
 

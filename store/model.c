@@ -74,7 +74,7 @@ const char *event_name(enum event_kind kind)
 
 const char *frame_kind_name(enum frame_kind kind)
 {
-    static const char *const names[] = {"call", "tail", "interrupt", "root"};
+    static const char *const names[] = {"call", "tail", "interrupt", "root", "inline"};
     return NAME_IN(names, kind);
 }
 

@@ -183,7 +183,13 @@ static inline bool event_loses_path(enum event_kind kind)
     return event_is_gap(kind) && kind != EVENT_LOST_RECORDS;
 }
 
-enum frame_kind { FRAME_CALL, FRAME_TAIL, FRAME_INTERRUPT, FRAME_ROOT };
+enum frame_kind {
+    FRAME_CALL,
+    FRAME_TAIL,
+    FRAME_INTERRUPT,
+    FRAME_ROOT,
+    FRAME_INLINE, /* only in a view, never stored */
+};
 
 /* Why a call is not complete. Format 1 does not say for calls that outlive their chunk. */
 enum shortfall {

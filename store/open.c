@@ -8,6 +8,7 @@
 
 #include "store/cache.h"
 #include "store/digests.h"
+#include "store/inlined/view.h"
 
 enum { BUSY_TIMEOUT_MS = 5000 };
 
@@ -262,6 +263,8 @@ void store_close(struct store *store)
     if (!store)
         return;
     struct store_cache *cache = store->cache;
+    views_destroy(&cache->inline_views);
+    inline_catalog_destroy(cache->inline_catalog);
     database_release(&store->database);
     if (cache->owns_connection)
         sqlite3_close_v2(store->database.connection);

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "store/cache.h"
+#include "store/inlined/catalog.h"
 #include "store/pages.h"
 
 struct cached_page {
@@ -15,6 +16,7 @@ static void release_lock(void *store)
 
 void store_lock(struct recovery_scope *scope, struct store *store)
 {
+    store = store_base(store);
     *scope = (struct recovery_scope){
         .pool = current_pool() ? &store->pool : NULL, .undo = release_lock, .context = store};
     pthread_mutex_lock(&store->lock);
@@ -66,6 +68,10 @@ const struct function_row *store_function(struct store *store, uint32_t id, stru
     struct function_row *function = map_get(&cache->functions, id);
     if (function)
         return function;
+    const struct inlined_function *inlined =
+        cache->inline_catalog ? catalog_function(cache->inline_catalog, id) : NULL;
+    if (inlined)
+        return &inlined->row;
     sqlite3_stmt *row = required_row(
         store, "function",
         "SELECT module_id, name, offset, role, checksum FROM function_names WHERE id = ?", id,

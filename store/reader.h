@@ -23,7 +23,19 @@ struct store {
     struct pool pool; /* what is allocated under the lock */
     struct progress_meter progress;
     struct sql_tables *sql_tables; /* once they are registered on its connection, which owns them */
+    /* May be NULL. For what a user should know, where there is no answer to attach it to. */
+    void (*notice)(void *context, const char *text);
+    void *notice_context;
+    /* NULL unless this is a view (store/inlined/view.h). The lock and all after it are the base's.
+     */
+    struct store *base;
+    struct inline_view *view;
 };
+
+static inline struct store *store_base(struct store *store)
+{
+    return store->base ? store->base : store;
+}
 
 void store_lock(struct recovery_scope *scope, struct store *store);
 void store_unlock(struct recovery_scope *scope);

@@ -97,6 +97,9 @@ bool replay_finished(const struct replay *replay);
 
 /* The index of the next instruction to execute. */
 uint64_t replay_index(const struct replay *replay);
+/* Of the first in its execution. The two differ only in a view (store/inlined/view.h), whose frames
+ * also change inside an execution, after `execute` has been called for it. */
+uint64_t replay_execution_index(const struct replay *replay);
 
 /* The current time; UNKNOWN if there is none. */
 uint64_t replay_tsc(const struct replay *replay);

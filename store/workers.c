@@ -50,7 +50,7 @@ static void finish_tasks(struct schedule *schedule)
             tasks->finish(tasks->context, task);
         pthread_mutex_lock(&schedule->lock);
         schedule->finishing = false;
-        schedule->store->progress.tasks = ++schedule->finished;
+        store_base(schedule->store)->progress.tasks = ++schedule->finished;
         pthread_cond_broadcast(&schedule->advanced);
     }
 }
@@ -105,7 +105,7 @@ static size_t count_workers(const struct store *store, const struct tasks *tasks
 
 bool workers_run(struct store *store, const struct tasks *tasks, struct error *error)
 {
-    size_t wanted = count_workers(store, tasks), count = 1;
+    size_t wanted = count_workers(store_base(store), tasks), count = 1;
     struct schedule schedule = {store,
                                 tasks,
                                 PTHREAD_MUTEX_INITIALIZER,
@@ -118,14 +118,14 @@ bool workers_run(struct store *store, const struct tasks *tasks, struct error *e
     struct worker_thread *threads = alloc_zeroed(wanted, sizeof *threads);
     for (size_t i = 0; i < wanted; i++)
         threads[i] = (struct worker_thread){{.number = i}, .schedule = &schedule};
-    store->progress.tasks = 0;
-    store->progress.all_tasks = tasks->count;
+    store_base(store)->progress.tasks = 0;
+    store_base(store)->progress.all_tasks = tasks->count;
     while (count < wanted && !pthread_create(&threads[count].thread, NULL, work, &threads[count]))
         count++;
     work(threads);
     for (size_t i = 1; i < count; i++)
         pthread_join(threads[i].thread, NULL);
-    store->progress.all_tasks = 0;
+    store_base(store)->progress.all_tasks = 0;
     if (schedule.out_of_memory)
         out_of_memory();
     alloc_free(threads);

@@ -210,6 +210,15 @@ bool range_costs(struct store *store, const struct range *range, struct cost_lis
     return finish(&sources, ok, list, error);
 }
 
+bool replayed_costs(struct store *store, const struct range *spans, struct cost_list *list,
+                    struct error *error)
+{
+    struct sources sources = {.cursor.scan.store = store};
+    vec_each (span, spans)
+        vec_push(&sources.replayed, *span);
+    return finish(&sources, true, list, error);
+}
+
 bool replay_to_summary_point(struct store *store, struct span *rest, struct cost_list *done,
                              struct summary_point *point, struct cost_list *until_point,
                              struct error *error)

@@ -11,6 +11,11 @@
 bool range_costs(struct store *store, const struct range *range, struct cost_list *list,
                  struct error *error);
 
+/* The same by replay alone, which suits a view. A thread can have several spans, and only the time
+ * from a span's first instruction to its end counts. */
+bool replayed_costs(struct store *store, const struct range *spans, struct cost_list *list,
+                    struct error *error);
+
 /* For checking the index: replays the start of `rest`, which shrinks, and adds it to `done`. Gives
  * the next summary point and all costs up to it; without one, up to the end of `rest`. */
 bool replay_to_summary_point(struct store *store, struct span *rest, struct cost_list *done,

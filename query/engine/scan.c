@@ -122,7 +122,7 @@ static bool run_chunk(struct scan *scan, const struct chunk_row *chunk, struct e
                                    .batch = observer->batch ? pass_batch : NULL};
     if (!replay_run(scan->replay, span->end, &edge, error))
         return false;
-    uint64_t index = replay_index(scan->replay);
+    uint64_t index = replay_execution_index(scan->replay);
     if (!scan->stopped && index < span->end && observer->execute)
         pass_execute(scan, replay_next_block(scan->replay), index, (unsigned)(span->end - index));
     return true;

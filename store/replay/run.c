@@ -1,6 +1,7 @@
 /* Loads a chunk, and runs it from mark to mark. */
 #include <inttypes.h>
 
+#include "store/inlined/layer.h"
 #include "store/replay/state.h"
 
 enum { MAX_GRAPH_BYTES = 64 << 20 };
@@ -8,7 +9,8 @@ enum { MAX_GRAPH_BYTES = 64 << 20 };
 struct replay *replay_create(struct store *store)
 {
     struct replay *replay = alloc_zeroed(1, sizeof *replay);
-    replay->store = store;
+    replay->store = store_base(store);
+    replay->layer = store->view ? layer_create(store->view, replay) : NULL;
     replay->finished = true;
     return replay;
 }
@@ -17,6 +19,7 @@ void replay_destroy(struct replay *replay)
 {
     if (!replay)
         return;
+    layer_destroy(replay->layer);
     graph_clear(replay);
     stacks_clear(replay);
     compressor_release(&replay->compressor);
@@ -115,9 +118,10 @@ static bool load_streams(struct replay *replay, const struct chunk_row *chunk, e
 
 bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct error *error)
 {
-    replay->finished = !(progress_advance(&replay->store->progress, chunk->instructions, error) &&
-                         load_streams(replay, chunk, STREAM_FLOW, error) &&
-                         stack_load(replay, chunk->frame) && marks_next(replay));
+    replay->finished =
+        !(progress_advance(&replay->store->progress, chunk->instructions, error) &&
+          load_streams(replay, chunk, STREAM_FLOW, error) && stack_load(replay, chunk->frame) &&
+          marks_next(replay) && (!replay->layer || layer_load(replay->layer, error)));
     return !replay->finished;
 }
 
@@ -167,10 +171,15 @@ bool replay_run(struct replay *replay, uint64_t index, const struct replay_obser
     replay->observer = observer ? observer : &nobody;
     replay->error = error;
     replay->paused = false;
-    if (run(replay, index))
-        return true;
-    replay->finished = true;
-    return false;
+    if (replay->layer)
+        replay->observer = layer_observe(replay->layer, replay->observer);
+    if (!run(replay, index)) {
+        replay->finished = true;
+        return false;
+    }
+    if (replay->layer)
+        layer_reach(replay->layer, index);
+    return true;
 }
 
 void replay_pause(struct replay *replay)
@@ -184,6 +193,11 @@ bool replay_finished(const struct replay *replay)
 }
 
 uint64_t replay_index(const struct replay *replay)
+{
+    return replay->layer ? MAX_OF(replay->index, replay->layer->index) : replay->index;
+}
+
+uint64_t replay_execution_index(const struct replay *replay)
 {
     return replay->index;
 }
@@ -210,6 +224,8 @@ uint64_t replay_cpu(const struct replay *replay)
 
 struct call_stack replay_stack(const struct replay *replay)
 {
+    if (replay->layer)
+        return (struct call_stack){replay->layer->frames.data, replay->layer->frames.count};
     return (struct call_stack){replay->stack.frames.data, replay->stack.frames.count};
 }
 

@@ -37,6 +37,7 @@ struct replay_stack {
 
 struct replay {
     struct store *store;
+    struct inline_layer *layer; /* only in a view, whose base `store` is */
     struct chunk_row chunk;
     const struct replay_observer *observer;
     struct error *error;
