@@ -56,6 +56,11 @@ bool store_count_gaps(struct store *store, uint64_t *count, struct error *error)
 bool store_functions_named(struct store *store, const char *name, bool is_alias,
                            struct id_list *functions, struct error *error)
 {
+    for (size_t i = 0; store->view && !is_alias && i < store->view->catalog->functions.count; i++) {
+        const struct function_row *inlined = &store->view->catalog->functions.data[i]->row;
+        if (!strcmp(inlined->name, name))
+            vec_push(functions, inlined->id);
+    }
     return list_ids(store,
                     is_alias ? "SELECT function_id FROM function_aliases WHERE name = ?"
                              : "SELECT id FROM function_names WHERE name = ?",
@@ -65,6 +70,11 @@ bool store_functions_named(struct store *store, const char *name, bool is_alias,
 bool store_each_name(struct store *store, const char *part, text_visitor *visit, void *context,
                      struct error *error)
 {
+    for (size_t i = 0; store->view && i < store->view->catalog->functions.count; i++) {
+        const char *name = store->view->catalog->functions.data[i]->row.name;
+        if (strstr(name, part))
+            visit(context, name);
+    }
     return each_text(store, "SELECT DISTINCT name FROM function_names WHERE instr(name, ?)", part,
                      visit, context, error);
 }

@@ -17,11 +17,11 @@ bool store_count_functions(struct store *store, uint64_t *count, struct error *e
 bool store_count_modules(struct store *store, uint64_t *count, struct error *error);
 bool store_count_gaps(struct store *store, uint64_t *count, struct error *error);
 
-/* The functions that have exactly this name, or this alias. */
+/* The functions that have exactly this name, or this alias. A view has the inlined ones too. */
 bool store_functions_named(struct store *store, const char *name, bool is_alias,
                            struct id_list *functions, struct error *error);
 
-/* Each distinct name of a function that contains `part`. */
+/* Each name of a function that contains `part`. Only a view can give one twice. */
 bool store_each_name(struct store *store, const char *part, text_visitor *visit, void *context,
                      struct error *error);
 

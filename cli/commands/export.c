@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/destination.h"
+#include "query/engine/inlining.h"
 #include "query/engine/text.h"
 #include "query/export/folded.h"
 #include "query/export/lcov.h"
@@ -29,6 +30,7 @@ static bool check_options(const struct inquiry *inquiry, enum export_format form
                 {"min-instructions", TIMELINES},
                 {"whole-calls", TIMELINES},
                 {"depth", TIMELINES | 1 << EXPORT_FOLDED},
+                {"inline", TIMELINES | 1 << EXPORT_FOLDED},
                 {"weight", 1 << EXPORT_FOLDED},
                 {"source", 1 << EXPORT_LCOV}};
     if (!option_given(inquiry, "format"))
@@ -166,7 +168,9 @@ static bool write_lcov(struct inquiry *inquiry, struct sink *sink, struct error 
 static bool run(struct inquiry *inquiry, struct error *error)
 {
     enum export_format format = (enum export_format)option_number(inquiry, "format", EXPORT_CHROME);
-    if (!check_options(inquiry, format, error) || !answer_gaps(inquiry, &inquiry->range, error))
+    if (!check_options(inquiry, format, error) || !answer_gaps(inquiry, &inquiry->range, error) ||
+        !inquiry_show_inlined(
+            inquiry, format == EXPORT_FOLDED ? INLINE_BY_INSTRUCTION : INLINE_WHOLE_CALLS, error))
         return false;
     struct destination destination;
     struct sink *sink = &destination.sink;
@@ -204,6 +208,7 @@ const struct question export_command = {
             {"weight", OPTION_CHOICE, "time|instructions",
              "of folded stacks; time is in nanoseconds (default: instructions)", 0},
             {"source", OPTION_TEXT, "DIR", "for lcov: only the source files under DIR", 0},
+            INLINE_OPTION("show inlined calls too"),
             {0},
         },
     .run = run,

@@ -196,6 +196,7 @@ static bool sum_copies(struct summing *summing, const struct range *range, struc
 bool range_costs_with_inlined(struct store *store, const struct range *range,
                               struct cost_list *list, struct error *error)
 {
+    store = store_base(store);
     struct summing summing = {store, .catalog = store_inline_catalog(store, error)};
     *list = (struct cost_list){0};
     if (!summing.catalog || !summing.catalog->functions.count)

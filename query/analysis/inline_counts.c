@@ -275,6 +275,7 @@ static void count_copies(struct counter *counter, const struct block_counts *blo
 bool range_inline_counts(struct store *store, const struct range *range,
                          struct inline_counts *counts, struct error *error)
 {
+    store = store_base(store);
     struct counter counter = {store, store_inline_catalog(store, error), .counts = counts};
     struct block_counts blocks = {0};
     struct jump_counts jumps = {0};

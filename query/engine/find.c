@@ -31,11 +31,26 @@ static void pause_replay(void *context)
     replay_pause(((struct finder *)context)->replay);
 }
 
+/* An inlined call can start inside an execution, where a replay cannot pause. */
 static void see_entry(void *context, const struct frame *frame)
 {
     struct finder *finder = context;
-    if (function_set_has(&finder->target->functions, frame->function))
+    if (!function_set_has(&finder->target->functions, frame->function))
+        return;
+    if (frame->shape.kind != FRAME_INLINE)
         pause_replay(finder);
+    else if (frame->entered)
+        add_hit(finder, replay_next_block(finder->replay), replay_execution_index(finder->replay),
+                frame->entry_index);
+}
+
+/* Those that start right where the search does. */
+static void check_inlined_entries(struct finder *finder, uint64_t index)
+{
+    struct call_stack stack = replay_stack(finder->replay);
+    for (; stack.depth && stack.frames[stack.depth - 1].shape.kind == FRAME_INLINE; stack.depth--)
+        if (stack.frames[stack.depth - 1].entry_index == index)
+            see_entry(finder, &stack.frames[stack.depth - 1]);
 }
 
 /* Adds the next instruction if it starts a call, or starts a trace right at a function's entry. */
@@ -43,7 +58,9 @@ static bool check_entry(struct finder *finder, struct error *error)
 {
     struct call_stack stack = replay_stack(finder->replay);
     const struct placed_block *at = replay_next_block(finder->replay);
-    uint64_t index = replay_index(finder->replay);
+    uint64_t index = replay_execution_index(finder->replay);
+    while (stack.depth && stack.frames[stack.depth - 1].shape.kind == FRAME_INLINE)
+        stack.depth--;
     const struct frame *top = stack.depth ? &stack.frames[stack.depth - 1] : NULL;
     if (!top || top->entry_index != index ||
         !function_set_has(&finder->target->functions, top->function))
@@ -63,10 +80,13 @@ static bool gather_entries(struct finder *finder, const struct chunk_row *chunk,
                                        .only_function =
                                            functions->count == 1 ? *functions->data : 0};
     uint64_t end = MIN_OF(chunk->first_index + chunk->instructions, finder->span->end);
-    if (!replay_run(finder->replay, MAX_OF(chunk->first_index, finder->span->first), NULL, error))
+    uint64_t first = MAX_OF(chunk->first_index, finder->span->first);
+    if (!replay_run(finder->replay, first, NULL, error))
         return false;
+    if (first < end)
+        check_inlined_entries(finder, first);
     for (uint64_t index, last = UNKNOWN;
-         (index = replay_index(finder->replay)) < end && index != last; last = index)
+         (index = replay_execution_index(finder->replay)) < end && index != last; last = index)
         if (!check_entry(finder, error) || !replay_run(finder->replay, end, &observer, error))
             return false;
     return true;

@@ -5,6 +5,7 @@
 
 #include "query/engine/gaps.h"
 #include "query/engine/text.h"
+#include "store/inlined/view.h"
 #include "store/unnamed.h"
 
 enum { MAX_SUGGESTIONS = 6, MAX_COMPARED_BYTES = 128, NOT_NEAR = 1000 };
@@ -227,6 +228,11 @@ static bool find_candidates(struct store *store, const char *wanted, const char 
     bool ok = store_each_name(store, part, see_name, candidates, error);
     vec_free(&candidates->scratch);
     vec_sort(&candidates->list, compare_candidates);
+    size_t kept = 0;
+    vec_each (candidate, &candidates->list)
+        if (!kept || compare_candidates(candidate, &candidates->list.data[kept - 1]))
+            candidates->list.data[kept++] = *candidate;
+    candidates->list.count = kept;
     return ok;
 }
 
@@ -310,12 +316,29 @@ static bool find_loosely(struct store *store, const char *wanted, struct functio
     return ok;
 }
 
-bool functions_find(struct store *store, const char *name, struct function_set *set,
-                    struct error *error)
+bool functions_match(struct store *store, const char *name, struct function_set *set,
+                     struct error *error)
 {
     if (functions_named(store, name, set, error) && add_matches(store, name, true, set, error) &&
         (set->count || find_loosely(store, name, set, error)))
         return true;
+    vec_free(set);
+    return false;
+}
+
+bool functions_find(struct store *store, const char *name, struct function_set *set,
+                    struct error *error)
+{
+    if (functions_match(store, name, set, error))
+        return true;
+    struct error other;
+    struct store *view =
+        store->view ? NULL : store_view_inlined(store, INLINE_WHOLE_CALLS, NULL, 0, &other);
+    if (view && functions_match(view, name, set, &other))
+        error_set(error, ERROR_FAILED,
+                  "'%s' ran only inlined into other functions; ask about those, or about its calls "
+                  "or latency",
+                  name);
     vec_free(set);
     return false;
 }

@@ -16,6 +16,10 @@ struct function_set {
 bool functions_find(struct store *store, const char *name, struct function_set *set,
                     struct error *error);
 
+/* The same, but a failure does not tell whether the name is an inlined function's. */
+bool functions_match(struct store *store, const char *name, struct function_set *set,
+                     struct error *error);
+
 /* The functions with exactly that name, which may be none. */
 bool functions_named(struct store *store, const char *name, struct function_set *set,
                      struct error *error);

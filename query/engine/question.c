@@ -72,7 +72,9 @@ bool inquiry_run(struct inquiry *inquiry, struct error *error)
         progress_expect(&store->progress, store_instructions(store));
     else if (store && !resolve_range(inquiry, error))
         return false;
-    if (!inquiry->question->run(inquiry, error))
+    bool ok = inquiry->question->run(inquiry, error);
+    inquiry->store = store; /* the question may have taken a view of it */
+    if (!ok)
         return false;
     if (inquiry->gaps.count) {
         struct buffer text = {0};

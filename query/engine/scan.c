@@ -205,10 +205,24 @@ static void see_cut(void *context, const struct placed_block *at, uint64_t index
 {
     (void)at;
     struct cut_search *search = context;
-    if (count > 1) {
-        search->index = index + 1;
+    if (search->index != UNKNOWN)
         replay_pause(search->replay);
-    }
+    else if (count > 1)
+        search->index = index + 1;
+}
+
+/* Inlined calls begin and end inside executions. */
+static void reject_cut(void *context, const struct frame *frame)
+{
+    struct cut_search *search = context;
+    if (frame->shape.kind == FRAME_INLINE && replay_index(search->replay) == search->index)
+        search->index = UNKNOWN;
+}
+
+static void reject_cut_at_end(void *context, const struct frame *frame, const struct call *call)
+{
+    (void)call;
+    reject_cut(context, frame);
 }
 
 bool scan_find_cut(struct scan *scan, const struct chunk_row *chunk, uint64_t *index,
@@ -217,7 +231,9 @@ bool scan_find_cut(struct scan *scan, const struct chunk_row *chunk, uint64_t *i
     struct cut_search search = {scan_replay(scan), UNKNOWN};
     bool ok = replay_load(search.replay, chunk, error) &&
               replay_run(search.replay, UNKNOWN,
-                         &(struct replay_observer){&search, .execute = see_cut}, error);
+                         &(struct replay_observer){&search, .execute = see_cut, .enter = reject_cut,
+                                                   .leave = reject_cut_at_end},
+                         error);
     *index = search.index;
     return ok;
 }

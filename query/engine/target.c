@@ -149,6 +149,22 @@ bool target_filtered(struct store *store, const struct code_filter *filter,
     return ok;
 }
 
+bool target_is_function(const char *text)
+{
+    uint64_t number;
+    const char *colon = strrchr(text, ':');
+    return !parse_address(text, &number) &&
+           !(colon && colon > text && parse_count(colon + 1, &number));
+}
+
+bool target_explain_failure(const char *text, struct error *error)
+{
+    /* perf and objdump print addresses without 0x. */
+    if (strlen(text) >= 4 && !text[strspn(text, "0123456789abcdefABCDEF")])
+        return fail_usage(error, "no function is named '%s'; write an address as 0x%s", text, text);
+    return false;
+}
+
 bool target_parse(struct store *store, const char *text, struct target *target, struct error *error)
 {
     uint64_t number;
@@ -168,12 +184,8 @@ bool target_parse(struct store *store, const char *text, struct target *target, 
         return ok;
     }
     target->kind = TARGET_ENTRIES;
-    if (functions_find(store, text, &target->functions, error))
-        return true;
-    /* perf and objdump print addresses without 0x. */
-    if (strlen(text) >= 4 && !text[strspn(text, "0123456789abcdefABCDEF")])
-        return fail_usage(error, "no function is named '%s'; write an address as 0x%s", text, text);
-    return false;
+    return functions_find(store, text, &target->functions, error) ||
+           target_explain_failure(text, error);
 }
 
 void target_release(struct target *target)

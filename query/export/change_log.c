@@ -13,7 +13,7 @@ struct logger {
 static inline struct change change_of(unsigned kind, uint64_t advance, uint32_t function,
                                       unsigned frame_kind)
 {
-    return (struct change){function, advance & ((1U << ADVANCE_BITS) - 1), frame_kind & 3,
+    return (struct change){function, advance & ((1U << ADVANCE_BITS) - 1), frame_kind & 7,
                            kind & 3};
 }
 

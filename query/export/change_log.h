@@ -5,13 +5,13 @@
 
 #include "query/analysis/call_parts.h"
 
-enum { ADVANCE_BITS = 28 };
+enum { ADVANCE_BITS = 27 };
 
 /* Nearly all changes are the entry of a call or the end of a complete one, and fit in this. */
 struct change {
     uint32_t function;
     unsigned advance : ADVANCE_BITS; /* instructions since the change before */
-    unsigned frame_kind : 2;
+    unsigned frame_kind : 3;
     enum { CHANGE_ENTER, CHANGE_RETURN, CHANGE_RARE } kind : 2;
 };
 

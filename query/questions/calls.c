@@ -1,4 +1,5 @@
 #include "query/engine/calls.h"
+#include "query/engine/inlining.h"
 #include "query/engine/question.h"
 #include "query/engine/text.h"
 
@@ -73,7 +74,7 @@ static bool run(struct inquiry *inquiry, struct error *error)
 {
     struct function_set functions;
     if (!answer_gaps(inquiry, &inquiry->range, error) ||
-        !functions_find(inquiry->store, option_text(inquiry, "function"), &functions, error))
+        !inquiry_find_functions(inquiry, option_text(inquiry, "function"), &functions, error))
         return false;
     answer_begin(inquiry, shapes);
     uint64_t count = option_number(inquiry, "count", UNKNOWN);
@@ -102,6 +103,7 @@ const struct question calls_question = {
             {"function", OPTION_TEXT, "FUNCTION", "the function", OPERAND},
             {"count", OPTION_COUNT, "N", "stop after N calls", 'n'},
             {"slowest", OPTION_COUNT, "N", "only the N slowest complete calls, slowest first", 0},
+            INLINE_OPTION("include the calls that were inlined"),
             {0},
         },
     .run = run,

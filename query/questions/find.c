@@ -1,4 +1,5 @@
 #include "query/engine/find.h"
+#include "query/engine/inlining.h"
 #include "query/questions/listing.h"
 
 struct timed_gap {
@@ -100,7 +101,11 @@ static bool search_for(struct inquiry *inquiry, const struct target *target, str
 static bool run(struct inquiry *inquiry, struct error *error)
 {
     struct target target = {0};
-    bool ok = target_parse(inquiry->store, option_text(inquiry, "target"), &target, error) &&
+    const char *text = option_text(inquiry, "target");
+    bool ok = (target_is_function(text)
+                   ? inquiry_find_functions(inquiry, text, &target.functions, error) ||
+                         target_explain_failure(text, error)
+                   : target_parse(inquiry->store, text, &target, error)) &&
               search_for(inquiry, &target, error);
     target_release(&target);
     return ok;
@@ -123,6 +128,7 @@ const struct question find_question = {
             {"target", OPTION_TEXT, "ADDRESS|FUNCTION|FILE:LINE", "what to look for", OPERAND},
             {"count", OPTION_COUNT, "N", "stop after N matches", 'n'},
             {"reverse", OPTION_FLAG, NULL, "search backward from the end of the range", 'r'},
+            INLINE_OPTION("also find the entries of FUNCTION where it was inlined"),
             {0},
         },
     .run = run,

@@ -1,5 +1,6 @@
 #include "query/analysis/latency.h"
 #include "query/analysis/resolution.h"
+#include "query/engine/inlining.h"
 #include "query/engine/question.h"
 #include "query/engine/text.h"
 
@@ -165,7 +166,7 @@ static bool run(struct inquiry *inquiry, struct error *error)
 {
     struct function_set functions;
     if (!answer_gaps(inquiry, &inquiry->range, error) ||
-        !functions_find(inquiry->store, option_text(inquiry, "function"), &functions, error))
+        !inquiry_find_functions(inquiry, option_text(inquiry, "function"), &functions, error))
         return false;
     struct report report = {
         inquiry,
@@ -203,6 +204,7 @@ const struct question latency_question = {
              "what the histogram and the slowest calls go by (default: time, if the trace has it)",
              0},
             {"slowest", OPTION_COUNT, "N", "list the N slowest calls (default: 5)", 0},
+            INLINE_OPTION("include the calls that were inlined"),
             {0},
         },
     .run = run,

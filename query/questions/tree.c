@@ -1,6 +1,7 @@
 #include "query/analysis/tree.h"
 #include "query/analysis/frames.h"
 #include "query/analysis/merged.h"
+#include "query/engine/inlining.h"
 #include "query/engine/question.h"
 #include "query/engine/text.h"
 
@@ -136,11 +137,26 @@ static bool give_tree(struct inquiry *inquiry, const struct range *range, const 
                                            : give_timeline(inquiry, range, &request, error));
 }
 
+static bool choose_view(struct inquiry *inquiry, const char *wanted, struct error *error)
+{
+    struct function_set functions = {0};
+    if (wanted && !is_position(wanted) &&
+        !inquiry_find_functions(inquiry, wanted, &functions, error))
+        return false;
+    vec_free(&functions);
+    bool sums_range = option_given(inquiry, "merge") && !wanted;
+    return inquiry_show_inlined(inquiry, sums_range ? INLINE_BY_INSTRUCTION : INLINE_WHOLE_CALLS,
+                                error);
+}
+
 static bool run(struct inquiry *inquiry, struct error *error)
 {
     const char *wanted = option_text(inquiry, "call");
+    if (!choose_view(inquiry, wanted, error))
+        return false;
     if (!wanted)
         return give_tree(inquiry, &inquiry->range, NULL, error);
+
     struct range_text text = option_range(inquiry);
     if (is_position(wanted) && (text.from || text.to))
         return fail_usage(error, "give a POSITION for one call, or %s and %s, not both",
@@ -174,6 +190,7 @@ const struct question tree_question = {
             {"depth", OPTION_COUNT, "N", "show only the outermost N levels", 0},
             {"min-duration", OPTION_DURATION, "TIME", "leave out what is shorter, such as 10us", 0},
             {"min-instructions", OPTION_COUNT, "N", "leave out what has fewer instructions", 0},
+            INLINE_OPTION("show inlined calls too"),
             {0},
         },
     .run = run,

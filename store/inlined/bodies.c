@@ -230,7 +230,8 @@ static void place_node(struct search *search, const struct body *body, const str
         if (!in->goes_back && continues_call(search, in, body))
             frame = state_of(search, in->from)->frame;
     if (!frame && copy_depth(below) < MAX_INLINE_LEVELS && below == frame_below(search, body, node))
-        frame = graph_copy(search->graph, below, body->copy->function, (uintptr_t)body->copy);
+        frame = graph_copy(search->graph, below, body->copy->function, body->copy->caller,
+                           (uintptr_t)body->copy);
     state_of(search, node)->frame = frame;
     if (!frame || frame->parent != below)
         return;

@@ -23,7 +23,7 @@ struct builder {
 };
 
 const struct inlined_copy *graph_copy(struct flow_graph *graph, const struct inlined_copy *parent,
-                                      uint32_t function, uint64_t key)
+                                      uint32_t function, uint32_t caller, uint64_t key)
 {
     if (copy_depth(parent) == MAX_INLINE_LEVELS)
         return parent;
@@ -32,7 +32,7 @@ const struct inlined_copy *graph_copy(struct flow_graph *graph, const struct inl
     struct inlined_copy *copy = map_get(&graph->copies, hash);
     if (!copy) {
         copy = arena_alloc(graph->lasting, sizeof *copy);
-        *copy = (struct inlined_copy){parent, function, copy_depth(parent) + 1};
+        *copy = (struct inlined_copy){parent, function, caller, copy_depth(parent) + 1};
         map_put(&graph->copies, hash, copy);
     }
     return copy;
@@ -53,6 +53,7 @@ static const struct inlined_copy *copy_at(struct builder *builder,
             builder->graph, copy,
             catalog_find(builder->catalog, builder->host->function->module, location->inlined)
                 ->row.id,
+            copy ? copy->function : 0,
             text_key(call->file) + ((uint64_t)call->line << 16 | call->call_number));
     if (copy)
         map_put(&builder->copies, (uintptr_t)location, (void *)copy);

@@ -59,7 +59,7 @@ void graph_release(struct flow_graph *graph);
 
 /* `key` tells the copy from others in the same parent. */
 const struct inlined_copy *graph_copy(struct flow_graph *graph, const struct inlined_copy *parent,
-                                      uint32_t function, uint64_t key);
+                                      uint32_t function, uint32_t caller, uint64_t key);
 
 static inline bool copy_holds(const struct inlined_copy *outer, const struct inlined_copy *inner)
 {

@@ -62,8 +62,8 @@ static void update_rows(struct inline_history *history, struct host_state *state
             history->open_calls++;
         }
         struct call *call = &call_with_id(history, frame->row)->row.call;
-        *call = inlined_call(history->replay->layer, frame,
-                             frame == state->frames ? state->function : frame[-1].function, state);
+        *call =
+            inlined_call(history->replay->layer, frame, (size_t)(frame - state->frames) + 1, state);
         if (call->complete)
             call->shortfall = SHORTFALL_TRACE_END;
         call->complete = false;

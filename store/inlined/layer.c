@@ -40,9 +40,12 @@ static void pop(struct inline_layer *layer, const struct call *call)
     layer->frames.count--;
 }
 
-struct call inlined_call(const struct inline_layer *layer, const struct frame *frame,
-                         uint32_t caller, const struct host_state *end)
+struct call inlined_call(const struct inline_layer *layer, const struct frame *frame, size_t depth,
+                         const struct host_state *end)
 {
+    const struct inlined_copy *copy = end->last->frames[layer->view->style].innermost;
+    while (copy->depth > depth)
+        copy = copy->parent;
     bool has_gap = layer->gap_index && frame->entry_index < layer->gap_index + !frame->entered;
     return (struct call){.index = frame->entry_index,
                          .end_index = end->index,
@@ -51,7 +54,7 @@ struct call inlined_call(const struct inline_layer *layer, const struct frame *f
                          .duration_ns = frame->entry_ns ? end->ns - frame->entry_ns : 0,
                          .thread = layer->replay->chunk.thread,
                          .function = frame->function,
-                         .caller = caller,
+                         .caller = copy->caller ? copy->caller : end->function,
                          .kind = FRAME_INLINE,
                          .entered = frame->entered,
                          .complete = frame->entered && !has_gap,
@@ -67,7 +70,8 @@ static struct host_state state_now(const struct inline_layer *layer, const struc
                                .changed = host->changed,
                                .clock = index - host->elsewhere,
                                .index = index,
-                               .ns = layer->replay->ns};
+                               .ns = layer->replay->ns,
+                               .function = layer->frames.data[host->place].function};
 }
 
 /* `cut_short` is why the call is not complete, if its host's end tells. */
@@ -80,7 +84,7 @@ static void pop_inlined(struct inline_layer *layer, const struct real_frame *hos
         return;
     }
     struct host_state end = state_now(layer, host);
-    struct call call = inlined_call(layer, frame, frame[-1].function, &end);
+    struct call call = inlined_call(layer, frame, layer->frames.count - 1 - host->place, &end);
     if (call.complete && cut_short) {
         call.complete = false;
         call.shortfall = (uint8_t)cut_short;
@@ -92,10 +96,12 @@ static void pop_inlined(struct inline_layer *layer, const struct real_frame *hos
 
 /* Where it is not known how execution came, neither is whether a call begins. */
 static bool knows_way(const struct inline_layer *layer, const struct real_frame *host,
-                      const struct code_segment *to)
+                      const struct code_segment *to, uint64_t index)
 {
+    const struct frame *frame = &layer->frames.data[host->place];
     if (!host->last)
-        return layer->frames.data[host->place].entered && !host->after_gap;
+        return frame->entered && !host->after_gap &&
+               (frame->entry_index == index || to->offset == host->plan->host->function->offset);
     return !host->after_gap || to == host->last->next[0] || to == host->last->next[1];
 }
 
@@ -123,7 +129,7 @@ static void go_to(struct inline_layer *layer, struct real_frame *host,
     enum inline_style style = layer->view->style;
     const struct inlined_copy *from = host->last ? host->last->frames[style].innermost : NULL;
     const struct segment_frames *frames = &to->frames[style];
-    bool known = knows_way(layer, host, to);
+    bool known = knows_way(layer, host, to, index);
     level_mask begun = known && frames->in_call ? calls_begun(host->last, to, style) : 0;
     if (begun || from != frames->innermost) {
         unsigned kept = copy_depth(common_copy(from, frames->innermost));
@@ -237,7 +243,7 @@ void layer_set_aside(struct inline_layer *layer)
         size_t count = copy_depth(host->last->frames[layer->view->style].innermost);
         struct host_state *state = alloc_zeroed(1, sizeof *state + count * sizeof *frame);
         *state = state_now(layer, host);
-        state->function = frame->function;
+
         state->count = count;
         memcpy(state->frames, frame + 1, count * sizeof *frame);
         struct host_state *older = map_get(&layer->set_aside, key_of(frame));

@@ -68,8 +68,8 @@ void layer_reach(struct inline_layer *layer, uint64_t index);
 /* Moves the running stack's state to `set_aside`. */
 void layer_set_aside(struct inline_layer *layer);
 
-/* The call of an inlined frame, if it ends at that point. */
-struct call inlined_call(const struct inline_layer *layer, const struct frame *frame,
-                         uint32_t caller, const struct host_state *end);
+/* The call of the inlined frame at that depth over its host, if it ends at that point. */
+struct call inlined_call(const struct inline_layer *layer, const struct frame *frame, size_t depth,
+                         const struct host_state *end);
 
 #endif

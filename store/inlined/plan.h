@@ -20,6 +20,8 @@ enum inline_style {
 struct inlined_copy {
     const struct inlined_copy *parent;
     uint32_t function;
+    uint32_t
+        caller; /* 0 for the host; unlike `parent`, never a call that it is only interleaved with */
     unsigned depth; /* from 1 */
 };
 
