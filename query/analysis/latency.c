@@ -106,6 +106,12 @@ static void count_call(struct counter *counter, const struct call *call)
     if (call_is_timed(call))
         distribution_add(&group->of[MEASURE_TIME], (struct frequency){call->duration_ns, 1});
     distribution_add(&group->of[MEASURE_INSTRUCTIONS], (struct frequency){call->instructions, 1});
+    struct waits waits = request->history ? waits_of_call(request->history, call)
+                                          : (struct waits){.kernel_ns = UNKNOWN};
+    if (waits.kernel_ns != UNKNOWN) {
+        waits_add(&group->waits, waits);
+        group->split_ns += call->duration_ns;
+    }
     offer(&group->slowest, call, request->slowest, by_slowness(request));
     offer(&group->sample, call, request->sample, by_lot);
 }
@@ -154,6 +160,8 @@ static void merge_group(const struct latency_request *request, struct latency_gr
                         const struct latency_group *from)
 {
     into->incomplete += from->incomplete;
+    waits_add(&into->waits, from->waits);
+    into->split_ns += from->split_ns;
     for (size_t i = 0; i < COUNT_OF(into->of); i++)
         distribution_merge(&into->of[i], &from->of[i]);
     vec_each (call, &from->slowest)

@@ -3,6 +3,7 @@
 #define QUERY_ANALYSIS_LATENCY_H
 
 #include "query/analysis/distribution.h"
+#include "query/analysis/wait_history.h"
 #include "query/engine/calls.h"
 
 enum measure { MEASURE_TIME, MEASURE_INSTRUCTIONS };
@@ -29,9 +30,10 @@ struct latency_request {
     const struct range *range;
     const struct function_set *functions;
     enum latency_split split;
-    enum measure measure; /* what makes a call slow */
-    uint64_t slowest;     /* how many to keep in each group */
-    uint64_t sample;      /* the same, for an unbiased sample */
+    enum measure measure;               /* what makes a call slow */
+    uint64_t slowest;                   /* how many to keep in each group */
+    uint64_t sample;                    /* the same, for an unbiased sample */
+    const struct wait_history *history; /* may be NULL */
 };
 
 /* Only `incomplete` counts the calls that are not complete. */
@@ -39,6 +41,9 @@ struct latency_group {
     uint32_t key; /* the caller's or the thread's ID */
     uint64_t incomplete;
     struct distribution of[2]; /* by enum measure; calls without a time are not in the first */
+    /* With a history: the waits of the calls for which it tells them, and those calls' duration. */
+    struct waits waits;
+    uint64_t split_ns;
     struct call_list slowest, sample; /* both slowest first */
 };
 

@@ -178,7 +178,7 @@ void merged_begin(struct merged_tree *tree)
     /* Open nodes are never dropped, so they must leave room. */
     if (!tree->max_depth || tree->max_depth > MAX_MERGED_NODES / 4)
         tree->max_depth = MAX_MERGED_NODES / 4;
-    tree->root = alloc_resize(NULL, MAX_MERGED_NODES, sizeof *tree->root);
+    tree->root = alloc_huge_pages(MAX_MERGED_NODES * sizeof *tree->root);
     *tree->root = (struct merged_node){0};
     tree->count = 1;
     tree->recent = alloc_resize(NULL, 1 << RECENT_BITS, sizeof *tree->recent);
@@ -196,25 +196,41 @@ struct part_observer merged_piece_observer(const struct merged_tree *tree,
     return (struct part_observer){piece, open_node, close_node, .batch = see_batch};
 }
 
+/* In the order in which they were added. */
+static void link_children(struct merged_tree *tree)
+{
+    for (struct merged_node *node = tree->root + tree->count; --node > tree->root;) {
+        node->next_sibling = node->parent->first_child;
+        node->parent->first_child = node;
+    }
+}
+
 void merged_finish(struct merged_tree *tree)
 {
     forget_children(tree);
-    struct merged_node **ordered = cheapest_first(tree);
-    for (size_t i = 0; i + 1 < tree->count; i++) {
-        ordered[i]->next_sibling = ordered[i]->parent->first_child;
-        ordered[i]->parent->first_child = ordered[i];
+    link_children(tree);
+    vec(struct merged_node *) children = {0};
+    for (struct merged_node *parent = tree->root; parent < tree->root + tree->count; parent++) {
+        children.count = 0;
+        for (struct merged_node *child = parent->first_child; child; child = child->next_sibling)
+            vec_push(&children, child);
+        if (children.count < 2)
+            continue;
+        qsort_r(children.data, children.count, sizeof *children.data, compare_totals, tree);
+        parent->first_child = NULL;
+        vec_each (child, &children) {
+            (*child)->next_sibling = parent->first_child;
+            parent->first_child = *child;
+        }
     }
-    alloc_free(ordered);
+    vec_free(&children);
 }
 
 void merged_add_piece(struct merged_tree *tree, struct merged_tree *piece)
 {
     if (!piece->root)
         return;
-    for (struct merged_node *node = piece->root + piece->count; --node > piece->root;) {
-        node->next_sibling = node->parent->first_child;
-        node->parent->first_child = node;
-    }
+    link_children(piece);
     for (const struct merged_node *node = merged_next(piece->root, true); node;) {
         bool counts = node->total.instructions || node->total.ns;
         tree->open.count = node->depth;
@@ -295,6 +311,41 @@ bool merged_of_call(struct merged_tree *tree, struct store *store, const struct 
 {
     struct span span = call_span(store, call);
     return build((struct request){tree, call}, store, &(struct range){&span, 1, 1}, error);
+}
+
+/* The node's cost, less its children's. */
+static struct merged_node own_share(const struct merged_node *node)
+{
+    struct merged_node own = {.total = node->total, .waits = node->waits, .calls = node->calls};
+    for (const struct merged_node *child = node->first_child; child; child = child->next_sibling) {
+        own.total = cost_less(own.total, child->total);
+        own.waits = waits_less(own.waits, child->waits);
+    }
+    return own;
+}
+
+void merged_invert(const struct merged_tree *tree, struct merged_tree *inverted)
+{
+    merged_begin(inverted);
+    for (const struct merged_node *node = tree->root + 1; node < tree->root + tree->count; node++) {
+        struct merged_node own = own_share(node), *same = NULL;
+        inverted->open.count = 0;
+        const struct merged_node *outer = node;
+        for (; outer != tree->root && inverted->open.count < inverted->max_depth;
+             outer = outer->parent) {
+            same = push_node(inverted, outer->function);
+            cost_add(&same->total, own.total);
+            waits_add(&same->waits, own.waits);
+            same->calls += own.calls;
+        }
+        if (same && outer == tree->root)
+            cost_add(&same->self, own.total);
+    }
+    inverted->open.count = 0;
+    inverted->root->total = tree->root->total;
+    inverted->root->waits = tree->root->waits;
+    inverted->dropped_nodes += tree->dropped_nodes;
+    merged_finish(inverted);
 }
 
 void merged_release(struct merged_tree *tree)

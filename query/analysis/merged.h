@@ -53,6 +53,11 @@ bool merged_add_waits(struct merged_tree *tree, struct store *store, const struc
                       struct error *error);
 void merged_finish(struct merged_tree *tree);
 
+/* Builds `inverted`, which must not fold recursion, from a finished tree of all levels. Its
+ * outermost nodes are the functions with their own cost and calls, which their callers share out
+ * below them; `self` is the part that has no further caller. The work grows with `max_depth`. */
+void merged_invert(const struct merged_tree *tree, struct merged_tree *inverted);
+
 void merged_release(struct merged_tree *tree);
 
 /* The node after this one, parents first; NULL after the last. Trees can be too deep to recurse. */

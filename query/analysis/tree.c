@@ -6,6 +6,7 @@
 #include "query/analysis/frames.h"
 #include "query/engine/chunks.h"
 #include "query/engine/gaps.h"
+#include "query/engine/thread_state.h"
 
 struct held_line {
     struct tree_line line;
@@ -23,6 +24,7 @@ struct tree {
     struct replay *replay;
     struct error *error;
     bool failed; /* in a callback */
+    bool waits;  /* only the stack counts, after the span's one instruction */
     vec(struct held_line) held;
     bool started;      /* the replay has reached the span */
     bool on_own_stack; /* always, without request->only */
@@ -77,7 +79,8 @@ static bool hold_stack(struct tree *tree)
     for (size_t depth = tree->base; depth < stack.depth && is_shown_depth(tree, depth); depth++) {
         struct held_line *held = hold(tree, TREE_CALL, depth);
         held->frame = stack.frames[depth];
-        held->line.continued = held->frame.entry_index < MAX_OF(held->at, tree->span->first);
+        held->line.continued =
+            tree->waits || held->frame.entry_index < MAX_OF(held->at, tree->span->first);
         continued &= held->line.continued;
     }
     return continued;
@@ -163,7 +166,7 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
 static void see_event(void *context, const struct event *event)
 {
     struct tree *tree = context;
-    if (!event_is_gap(event->kind) || !span_has_event(tree->span, event) ||
+    if (tree->waits || !event_is_gap(event->kind) || !span_has_event(tree->span, event) ||
         !gap_is_new(&tree->gaps, event))
         return;
     size_t depth = in_span(tree) && tree->on_own_stack ? replay_stack(tree->replay).depth : 0;
@@ -283,18 +286,43 @@ static bool walk_span(struct tree *tree, struct chunk_skipper *skipper, struct e
     return ok;
 }
 
+/* Whether the span is a window of time in which the thread lives, and stays on its last stack. */
+static bool waits_throughout(struct cursor *cursor, const struct span *span, bool *waits,
+                             struct error *error)
+{
+    struct instant moment = {.kind = INSTANT_TIME, .first_tsc = span->from_tsc, span->from_tsc};
+    struct thread_state state;
+    *waits = false;
+    if (span->first < span->end || span->from_tsc == UNKNOWN ||
+        span->first == span->thread->first_index)
+        return true;
+    if (!thread_state_at(cursor, span->thread, &moment, &state, error))
+        return false;
+    *waits = state.activity == THREAD_IN_KERNEL || state.activity == THREAD_SWITCHED_OUT ||
+             (state.activity != THREAD_IN_GAP && span->end < thread_end(span->thread));
+    return true;
+}
+
 bool tree_walk(struct store *store, const struct range *range, const struct tree_request *request,
                struct error *error)
 {
     struct chunk_skipper skipper = {.store = store, .least = request->least};
+    struct cursor cursor = {.scan.store = store};
     struct replay *replay = replay_create(store);
     bool ok = true;
-    for (size_t i = 0; ok && i < range->count; i++) {
-        struct tree tree = {store, &range->data[i], request, replay, error, .gaps.index = UNKNOWN};
-        ok = walk_span(&tree, &skipper, error);
+    vec_each (span, range) {
+        struct span last = span_of(span->thread, span->first - 1, span->first);
+        struct tree tree = {store, span, request, replay, error, .gaps.index = UNKNOWN};
+        struct tree stack = tree;
+        stack.span = &last;
+        ok = ok && waits_throughout(&cursor, span, &stack.waits, error) &&
+             (!stack.waits || walk_span(&stack, &skipper, error)) &&
+             walk_span(&tree, &skipper, error);
+        vec_free(&stack.held);
         vec_free(&tree.held);
     }
     replay_destroy(replay);
+    cursor_release(&cursor);
     skipper_release(&skipper);
     return ok;
 }

@@ -64,9 +64,9 @@ static bool write_mark(struct chrome *chrome, const struct timeline_mark *mark, 
     else
         append_text(out, ",\"ph\":\"i\",\"s\":\"t\"");
     vec_each (argument, &chrome->labels.arguments) {
-        append_text(out, argument == chrome->labels.arguments.data ? ",\"args\":{" : ",");
-        escape_json(out, argument_names[argument->key]);
-        vec_push(out, ':');
+        append_text(out, argument == chrome->labels.arguments.data ? ",\"args\":{\"" : ",\"");
+        append_text(out, argument_names[argument->key]);
+        append_text(out, "\":");
         if (argument->type == VALUE_TEXT)
             escape_json(out, argument->text);
         else if (argument->type == VALUE_NUMBER)

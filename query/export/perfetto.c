@@ -50,10 +50,11 @@ struct perfetto {
     uint32_t thread;
     vec(uint64_t) open;  /* the ends of the slices that have begun */
     struct map interned; /* IDs, by field and text */
+    struct map lasting;  /* the same IDs, by field and address */
     struct buffer packet, news, outer, inner;
 };
 
-static void put_number(struct buffer *out, unsigned field, uint64_t value)
+static inline void put_number(struct buffer *out, unsigned field, uint64_t value)
 {
     buffer_varint(out, field << 3);
     buffer_varint(out, value);
@@ -89,6 +90,18 @@ static uint64_t intern(struct perfetto *perfetto, unsigned field, const char *te
         put_number(&perfetto->inner, ENTRY_ID, *id);
         put_text(&perfetto->inner, ENTRY_TEXT, text);
         put_message(&perfetto->news, field, &perfetto->inner);
+    }
+    return *id;
+}
+
+/* The same without reading the text, if its address always holds it. */
+static inline uint64_t intern_lasting(struct perfetto *perfetto, unsigned field, const char *text)
+{
+    uint64_t *id = map_get(&perfetto->lasting, (uint64_t)(uintptr_t)text * 4 + field);
+    if (!id) {
+        intern(perfetto, field, text);
+        id = map_get(&perfetto->interned, text_key(text) + field);
+        map_put(&perfetto->lasting, (uint64_t)(uintptr_t)text * 4 + field, id);
     }
     return *id;
 }
@@ -142,11 +155,15 @@ static bool write_mark(struct perfetto *perfetto, const struct timeline_mark *ma
         start_track(perfetto, mark->thread);
     if (!label_mark(labels, mark, error))
         return false;
-    put_number(event, EVENT_NAME_ID, intern(perfetto, INTERNED_NAME, labels->name));
-    put_number(event, EVENT_CATEGORY_ID, intern(perfetto, INTERNED_CATEGORY, labels->category));
+    put_number(event, EVENT_NAME_ID,
+               (mark->kind == MARK_OF_CALL ? intern_lasting : intern)(perfetto, INTERNED_NAME,
+                                                                      labels->name));
+    put_number(event, EVENT_CATEGORY_ID,
+               intern_lasting(perfetto, INTERNED_CATEGORY, labels->category));
     vec_each (argument, &labels->arguments) {
-        put_number(annotation, ANNOTATION_NAME_ID,
-                   intern(perfetto, INTERNED_ANNOTATION_NAME, argument_names[argument->key]));
+        put_number(
+            annotation, ANNOTATION_NAME_ID,
+            intern_lasting(perfetto, INTERNED_ANNOTATION_NAME, argument_names[argument->key]));
         if (argument->type == VALUE_TEXT)
             put_text(annotation, ANNOTATION_TEXT, argument->text);
         else
@@ -171,6 +188,7 @@ bool export_perfetto(const struct timeline *timeline, struct sink *sink, struct 
     close_slices(&perfetto, 0);
     labels_release(&perfetto.labels);
     map_free_all(&perfetto.interned);
+    map_free(&perfetto.lasting);
     vec_free(&perfetto.open);
     vec_free(&perfetto.packet);
     vec_free(&perfetto.news);

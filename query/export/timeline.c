@@ -27,7 +27,8 @@ static uint64_t shortest_in(size_t bucket)
 struct selection {
     struct timeline *timeline;
     struct mark_receiver receiver;
-    uint64_t lengths[LENGTH_BUCKETS]; /* of the calls and switches that reached the threshold */
+    /* The calls and switches that reach the threshold: by length, and their number. */
+    uint64_t lengths[LENGTH_BUCKETS], count;
     uint64_t gap_marks;
     size_t last_gap; /* its place among the marks, if there is one */
 };
@@ -35,16 +36,20 @@ struct selection {
 static void raise_threshold(struct selection *selection)
 {
     struct timeline *timeline = selection->timeline;
-    uint64_t events = selection->gap_marks;
-    for (size_t bucket = LENGTH_BUCKETS; bucket--;) {
-        if (selection->lengths[bucket] &&
-            (events += selection->lengths[bucket]) > timeline->max_events) {
-            timeline->threshold = bucket + 1 < LENGTH_BUCKETS ? shortest_in(bucket + 1) : UNKNOWN;
-            break;
-        }
+    while (selection->count && selection->count + selection->gap_marks > timeline->max_events) {
+        size_t bucket = bucket_of(timeline->threshold);
+        while (!selection->lengths[bucket])
+            bucket++;
+        selection->count -= selection->lengths[bucket];
+        selection->lengths[bucket] = 0;
+        timeline->threshold = bucket + 1 < LENGTH_BUCKETS ? shortest_in(bucket + 1) : UNKNOWN;
     }
     selection->receiver.threshold = timeline->threshold;
+}
 
+static void drop_short_marks(struct selection *selection)
+{
+    struct timeline *timeline = selection->timeline;
     size_t kept = 0;
     vec_each (mark, &timeline->marks) {
         if (mark->kind == MARK_OF_GAP)
@@ -84,11 +89,13 @@ static void select_mark(void *context, const struct timeline_mark *mark)
         return;
     } else {
         selection->lengths[bucket_of(mark->end - mark->begin)]++;
+        selection->count++;
     }
     vec_push(&timeline->marks, *mark);
-    uint64_t room = MAX_OF(timeline->max_events, selection->gap_marks);
-    if (timeline->marks.count > room && timeline->marks.count - room > room / 4 + LEAST_SPARE_MARKS)
-        raise_threshold(selection);
+    raise_threshold(selection);
+    uint64_t staying = selection->count + selection->gap_marks;
+    if (timeline->marks.count - staying > staying / 2 + LEAST_SPARE_MARKS)
+        drop_short_marks(selection);
 }
 
 /* `outer` ends no earlier. A pause at a call's first instruction lies before it. */
@@ -131,7 +138,7 @@ bool timeline_plan(struct timeline *timeline, struct error *error)
                                .min_instructions = timeline->min_instructions};
     bool ok = range_marks(timeline->store, timeline->range, timeline->axis, timeline->whole_calls,
                           receiver, error);
-    raise_threshold(selection);
+    drop_short_marks(selection);
     order_by_start(timeline->marks.data, timeline->marks.count);
     timeline->events = timeline->marks.count;
     timeline->too_deep = receiver->too_deep;

@@ -86,9 +86,8 @@ struct position {
     uint64_t index, flow_bit;
 };
 
-/* Most transfers stay in their function, and take one table lookup here, with no branch on the kind
- * of block or on the outcome. Returns the outcomes from the block at which it stops. */
-HOT uint64_t run_in_function(const struct replay *replay, struct position *at, uint64_t limit)
+/* Follows the transfers that leave the stack alone. */
+HOT void run_in_function(const struct replay *replay, struct position *at, uint64_t limit)
 {
     uint64_t outcomes = peek_outcomes(replay, at->flow_bit);
     uint64_t last_bit = at->flow_bit + OUTCOMES_IN_WORD;
@@ -99,7 +98,6 @@ HOT uint64_t run_in_function(const struct replay *replay, struct position *at, u
         outcomes >>= at->node->outcomes;
         at->flow_bit += at->node->outcomes;
     }
-    return outcomes;
 }
 
 HOT void save_position(struct replay *replay, struct position at)
@@ -130,6 +128,8 @@ static bool run_observed(struct replay *replay, uint64_t limit)
 struct runner {
     struct replay *replay;
     struct position at;
+    const uint8_t *flow;
+    uint64_t flow_bits;
     struct frame *top, *floor; /* only frames above `floor` may be left */
     struct replay_node **call; /* of `top` */
     struct replay_step *step;  /* the next */
@@ -261,6 +261,8 @@ HOT struct runner start_runner(struct replay *replay, bool batches)
     size_t floor = batches ? top : MAX_OF(stack->doubtful, 1) - 1;
     return (struct runner){replay,
                            {replay->node, replay->index, replay->flow_bit},
+                           replay->flow,
+                           replay->flow_bits,
                            stack->frames.data + top,
                            stack->frames.data + floor,
                            stack->calls + top,
@@ -282,6 +284,29 @@ HOT void stop_runner(const struct runner *runner, uint64_t first)
                                    replay->steps, (size_t)(runner->step - replay->steps)});
 }
 
+/* The next block, if it leaves the stack alone. Branching on the outcome is faster than a lookup by
+ * it: the processor learns the traced program's habits, and runs ahead of the loads. */
+HOT struct replay_node *quick_successor(struct runner *runner, const struct replay_node *from,
+                                        bool *taken)
+{
+    if (!from->outcomes) {
+        *taken = from->flow != FLOW_NEXT;
+        return from->quick[0];
+    }
+    uint64_t bit = runner->at.flow_bit++;
+    if (likely(bit < runner->flow_bits) && runner->flow[bit / 8] >> bit % 8 & 1) {
+        *taken = true;
+        return from->quick[1];
+    }
+    *taken = false;
+    return from->quick[0];
+}
+
+HOT bool is_full(const struct runner *runner)
+{
+    return runner->batches && runner->step >= runner->replay->steps + STEPS_IN_A_BATCH;
+}
+
 /* Runs until a block reaches `end`, the batch is full, or a change of stack needs a callback, which
  * it then makes. Returns 0 in the first case, and -1 on failure. */
 HOT int run_unobserved(struct replay *replay, uint64_t end, bool batches)
@@ -289,40 +314,39 @@ HOT int run_unobserved(struct replay *replay, uint64_t end, bool batches)
     struct runner runner = start_runner(replay, batches);
     struct position *at = &runner.at;
     uint64_t first = at->index, limit = MIN_OF(end, replay->time_index);
-    while (!batches || likely(runner.step < replay->steps + STEPS_IN_A_BATCH)) {
-        uint64_t outcomes = run_in_function(replay, at, limit);
+    for (;;) {
         struct replay_node *from = at->node, *to = NULL;
         at->index += from->count;
         if (unlikely(at->index >= limit)) {
-            if (at->index >= end) {
+            bool ends = at->index >= end;
+            if (ends || is_full(&runner)) {
                 at->index -= from->count;
                 stop_runner(&runner, first);
-                return 0;
+                return !ends;
             }
             pass_time(&runner);
             limit = MIN_OF(end, replay->time_index);
         }
-        bool taken = is_taken(from, outcomes);
-        at->flow_bit += from->outcomes;
+        bool taken, done;
+        if ((at->node = quick_successor(&runner, from, &taken)))
+            continue;
         if (taken && from->flow == FLOW_RETURN) {
-            if (likely(try_return(&runner)))
-                continue;
+            done = try_return(&runner);
         } else {
             to = taken && from->flow == FLOW_INDIRECT ? next_target(&runner)
                                                       : successor(replay, from, taken);
             if (unlikely(!(at->node = to)))
                 return -1;
-            if (taken && from->effect == EFFECT_CALL
-                    ? try_call(&runner, from, to)
-                    : to->function == from->function || to->role == ROLE_RETURN_THUNK ||
-                          try_jump(&runner, from, to))
-                continue;
+            done = taken && from->effect == EFFECT_CALL
+                       ? try_call(&runner, from, to)
+                       : to->function == from->function || to->role == ROLE_RETURN_THUNK ||
+                             try_jump(&runner, from, to);
         }
-        stop_runner(&runner, first);
-        return change_stack(replay, from, taken, to) ? 1 : -1;
+        if (unlikely(!done || is_full(&runner))) {
+            stop_runner(&runner, first);
+            return done || change_stack(replay, from, taken, to) ? 1 : -1;
+        }
     }
-    stop_runner(&runner, first);
-    return 1;
 }
 
 __attribute__((noinline)) static int run_batch(struct replay *replay, uint64_t end)

@@ -55,7 +55,9 @@ class Chrome:
             if stack:
                 mark.parent = outer = stack[-1]
                 assert outer.begin <= mark.begin <= mark.end <= outer.end, (outer, mark)
-                assert outer.index <= mark.index < mark.end_index <= outer.end_index, (outer, mark)
+                assert outer.index <= mark.index <= mark.end_index <= outer.end_index, (outer, mark)
+                assert (mark.index < mark.end_index if mark.category == "call"
+                        else "--whole-calls" in options and outer.index < mark.index), mark
             stack.append(mark)
 
     def named(self, name):
