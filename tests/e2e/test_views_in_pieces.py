@@ -1,8 +1,6 @@
 """Trees, timelines and the report: over windows of time, and on traces long enough to be cut into
 pieces for several workers."""
 import functools
-import json
-import re
 import unittest
 
 from analysis_support import recording
@@ -10,7 +8,8 @@ from puppet import Puppet, USER
 from support import index, rows, tracedb, truth, workload
 from test_export import Chrome, export
 from test_moments import TICKS_IN_MS, at, sleepers
-from views_support import call_range, written
+from test_report import report_data
+from views_support import call_range
 
 
 def window(first, last):
@@ -67,11 +66,6 @@ class Windows(unittest.TestCase):
         script.overflow(script.inside("g"), timed=True)
         script.jump(script.inside("g"))
         self.assertLess(sum(folded(script.index(), "--weight", "time").values()), 10**6)
-
-
-def report_data(store, *options):
-    page = written("report", store, *options)[0].read_text()
-    return json.loads(re.search(r'(\{"version":.*?)</script>', page, re.S)[1])
 
 
 class WholeCalls(unittest.TestCase):
