@@ -178,7 +178,7 @@ void merged_begin(struct merged_tree *tree)
     /* Open nodes are never dropped, so they must leave room. */
     if (!tree->max_depth || tree->max_depth > MAX_MERGED_NODES / 4)
         tree->max_depth = MAX_MERGED_NODES / 4;
-    tree->root = alloc_huge_pages(MAX_MERGED_NODES * sizeof *tree->root);
+    tree->root = alloc_resize(NULL, MAX_MERGED_NODES, sizeof *tree->root);
     *tree->root = (struct merged_node){0};
     tree->count = 1;
     tree->recent = alloc_resize(NULL, 1 << RECENT_BITS, sizeof *tree->recent);
