@@ -116,6 +116,9 @@ uint64_t replay_cpu(const struct replay *replay);
 /* Valid until the replay goes on. */
 struct call_stack replay_stack(const struct replay *replay);
 
+/* Just after a load: whether the chunk uses more than its opening stack. */
+bool replay_switches_stacks(const struct replay *replay);
+
 /* Numbers the chunk's stacks from 0, in the order of their first use. */
 size_t replay_slot(const struct replay *replay);
 

@@ -67,11 +67,11 @@ CREATE TABLE function_costs(
 
 CREATE TABLE running_costs(
     thread_id INTEGER NOT NULL, insn_index INTEGER NOT NULL, ordinal INTEGER NOT NULL,
-    costs BLOB NOT NULL, UNIQUE(thread_id, insn_index));
+    costs BLOB NOT NULL, PRIMARY KEY(thread_id, insn_index));
 
 CREATE TABLE running_counts(
     thread_id INTEGER NOT NULL, kind INTEGER NOT NULL, ordinal INTEGER NOT NULL,
-    insn_index INTEGER NOT NULL, counts BLOB NOT NULL, UNIQUE(thread_id, kind, ordinal));
+    insn_index INTEGER NOT NULL, counts BLOB NOT NULL, PRIMARY KEY(thread_id, kind, ordinal));
 
 CREATE TABLE function_stretches(
     function_id INTEGER, thread_id INTEGER, stretch INTEGER, chunk_mask INTEGER NOT NULL,

@@ -151,6 +151,23 @@ void pack_page(struct compressor *compressor, const struct page_entry *entries, 
     vec_free(&plain);
 }
 
+void write_draft_page(struct writer *writer, uint64_t id, const struct page_entry *entries,
+                      size_t count)
+{
+    struct buffer plain = {0}, packed = {0};
+    page_encode_blocks(id, entries, count, &plain);
+    pack(&writer->compressor, &plain, &packed);
+    writer_run(writer, "REPLACE INTO block_pages VALUES(?, ?)", "ub", id, &packed);
+    vec_free(&plain);
+    vec_free(&packed);
+}
+
+void erase_draft(struct writer *writer)
+{
+    writer_run(writer, "DELETE FROM block_pages", "");
+    writer_run(writer, "DELETE FROM function_names", "");
+}
+
 void write_page(struct writer *writer, struct packed_page *page)
 {
     writer_run(writer, "REPLACE INTO block_pages VALUES(?, ?)", "ub", page->id, &page->blocks);

@@ -66,6 +66,12 @@ struct packed_page {
 void pack_page(struct compressor *compressor, const struct page_entry *entries, size_t count,
                struct packed_page *page);
 
+/* Blocks without their detail, which is enough for a replay. The second erases all blocks and
+ * functions. */
+void write_draft_page(struct writer *writer, uint64_t id, const struct page_entry *entries,
+                      size_t count);
+void erase_draft(struct writer *writer);
+
 /* Also releases the page's buffers. */
 void write_page(struct writer *writer, struct packed_page *page);
 

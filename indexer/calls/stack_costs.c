@@ -1,5 +1,7 @@
 #include "indexer/calls/stack_costs.h"
 
+#include "store/counts/running.h"
+
 struct presence *stack_presence(struct stacks *stacks, struct stack *stack, uint32_t function)
 {
     struct presence *presence = map_get(&stack->presences, function);
@@ -84,6 +86,20 @@ static void take_slow_call(struct stacks *stacks, const struct slow_call *slow,
                                      .complete = true});
 }
 
+void stacks_take_sites(struct stacks *stacks, const struct call_log *log, struct list_part sites)
+{
+    for (uint32_t i = sites.first; i < sites.end; i++) {
+        const struct site_cost *site = &log->sites.data[i];
+        uint32_t caller =
+            site->caller ? site->caller->id : vec_last(&stacks->current->frames)->frame.function;
+        struct count count = {site_key(stacks->thread.id, caller, site->callee->id,
+                                       site->return_address == UNKNOWN ? FRAME_TAIL : FRAME_CALL,
+                                       site->return_address),
+                              {site->calls, site->instructions, site->ns}};
+        thread_counts_add(&stacks->counts, COUNT_SITES, &count, 1);
+    }
+}
+
 void stacks_take_costs(struct stacks *stacks, const struct call_log *log,
                        const struct handover *handover, uint64_t first_index)
 {
@@ -95,7 +111,48 @@ void stacks_take_costs(struct stacks *stacks, const struct call_log *log,
         take_costs(stacks, &log->costs.data[i], first_index);
     for (uint32_t i = handover->calls.first; i < handover->calls.end; i++)
         take_slow_call(stacks, &log->calls.data[i], first_index, outer);
+    stacks_take_sites(stacks, log, handover->sites);
     for (uint32_t i = handover->stubs.first; i < handover->stubs.end; i++)
         summary_note_stub_target(stacks->summary, log->stubs.data[i].stub->id,
                                  log->stubs.data[i].target->id);
+}
+
+struct count frame_site_count(const struct stacks *stacks, const struct stack *stack,
+                              const struct open_frame *open, uint32_t caller)
+{
+    const struct frame *frame = &open->frame;
+    struct stack_clock clock = stack->state.clock;
+    return (struct count){site_key(stacks->thread.id, caller, frame->function, frame->shape.kind,
+                                   frame->return_address),
+                          {frame->entered && frame->entry_index >= stacks->thread.first_index,
+                           clock.instructions - frame->entry_clock,
+                           clock.ns - open->entry_clock_ns}};
+}
+
+static void list_open_sites(const struct stacks *stacks, const struct stack *stack,
+                            struct count_list *list)
+{
+    for (size_t i = 0; stack && i < stack->frames.count; i++) {
+        const struct open_frame *open = &stack->frames.data[i];
+        vec_push(list, frame_site_count(stacks, stack, open, i ? open[-1].frame.function : 0));
+    }
+}
+
+void stacks_write_counts(struct stacks *stacks)
+{
+    const struct thread_state *thread = &stacks->thread;
+    struct counts *sums = &stacks->counts.sums;
+    struct count_list open = {0};
+    list_open_sites(stacks, stacks->current, &open);
+    vec_each (stack, &stacks->suspended)
+        list_open_sites(stacks, *stack, &open);
+
+    count_table_add(&sums->of[COUNT_SITES], open.data, open.count, 1);
+    for (enum count_kind kind = 0; kind < COUNT_KINDS; kind++)
+        write_running_counts(stacks->summary->writer, thread->id, kind,
+                             (struct summary_point){thread->index, thread->ordinal + 1},
+                             &sums->of[kind]);
+    count_table_add(&sums->of[COUNT_SITES], open.data, open.count, -1);
+    stacks->counts.written_index = thread->index;
+    vec_free(&open);
 }

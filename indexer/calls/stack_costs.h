@@ -20,6 +20,10 @@ void presence_settle(const struct stack *stack, struct presence *presence);
 /* Takes all that this stack has added out of the function's totals again. */
 void presence_take_back(struct presence *presence);
 
+/* What a frame has cost until now, as a call from the frame under it. */
+struct count frame_site_count(const struct stacks *stacks, const struct stack *stack,
+                              const struct open_frame *open, uint32_t caller);
+
 /* What a worker has counted above the current stack. `first_index` is the section's. */
 void stacks_take_costs(struct stacks *stacks, const struct call_log *log,
                        const struct handover *handover, uint64_t first_index);

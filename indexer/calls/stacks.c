@@ -1,6 +1,8 @@
 #include "indexer/calls/stacks.h"
 
+#include "indexer/calls/row_spacing.h"
 #include "indexer/calls/stack_costs.h"
+#include "store/counts/running.h"
 #include "store/encoder.h"
 
 static void stack_destroy(struct stack *stack)
@@ -22,6 +24,7 @@ void stacks_release(struct stacks *stacks)
     vec_free(&stacks->suspended);
     vec_free(&stacks->ops);
     vec_free(&stacks->opening);
+    counts_release(&stacks->counts.sums);
 }
 
 void stacks_give_rows(struct stacks *stacks, struct stack *stack)
@@ -71,7 +74,8 @@ static void close_stack(struct stacks *stacks, struct stack *stack, bool settles
 void stacks_close_chunk(struct stacks *stacks)
 {
     struct thread_state *thread = &stacks->thread;
-    bool is_summary_point = thread->index - thread->point >= SUMMARY_POINT_INSTRUCTIONS;
+    bool is_summary_point =
+        summary_row_is_due(thread->index - thread->point, stacks->summary->functions.count);
     if (stacks->current)
         close_stack(stacks, stacks->current, is_summary_point);
     vec_each (stack, &stacks->suspended)
@@ -95,6 +99,7 @@ static struct open_frame *add_frame(struct stacks *stacks, struct stack *stack, 
     vec_push(&stack->frames,
              (struct open_frame){
                  .frame = frame,
+                 .entry_clock_ns = entered_at.ns,
                  .resume_ip = UNKNOWN,
                  .setjmp_ip = UNKNOWN,
                  .stretch = stacks->thread.ordinal / STRETCH_CHUNKS,
@@ -219,8 +224,10 @@ static void end_frame(struct stacks *stacks, struct stack *stack, struct frame_r
                               unbroken);
     if (open->frame.row)
         write_frame(stacks->summary->writer, row);
-    if (open->frame.entered)
+    if (open->frame.entered && open->frame.entry_index >= stacks->thread.first_index)
         summary_end_call(stacks->summary, presence->usage, &row->call, open->stretch);
+    struct count site = frame_site_count(stacks, stack, open, row->call.caller);
+    thread_counts_add(&stacks->counts, COUNT_SITES, &site, 1);
     if (!--presence->frames)
         presence_settle(stack, presence);
     stack->frames.count--;
@@ -400,6 +407,9 @@ static void end_root(struct stacks *stacks, const struct frame *parent, uint64_t
     struct stack *stack = stacks->current;
     if (stacks->thread.point && stack->state.first_index <= stacks->thread.point)
         erase_running_costs(stacks->summary->writer, stacks->thread.id, stack->state.first_index);
+    if (stacks->counts.written_index > stacks->thread.first_index &&
+        stack->state.first_index <= stacks->counts.written_index)
+        erase_running_sites(stacks->summary->writer, stacks->thread.id, stack->state.first_index);
     struct frame *root = &stack->frames.data->frame;
     root->return_address = return_address;
     root->shape.kind = return_address == UNKNOWN ? FRAME_INTERRUPT : FRAME_CALL;

@@ -4,21 +4,21 @@
 #define INDEXER_CALLS_STACKS_H
 
 #include "indexer/calls/summary.h"
+#include "indexer/calls/thread_counts.h"
 
 enum {
     MAX_SUSPENDED_STACKS = 1024,
     MAX_STACKS_BEFORE_GAPS = 64,
     FRAMES_RESTORED_AT_ABORT = 16,
     MAX_KNOWN_RETURNS = 32,
-    /* A range replays about this many instructions at its two ends together. */
-    SUMMARY_POINT_INSTRUCTIONS = 1 << 26,
 };
 
 struct open_frame {
     struct frame frame;
-    uint64_t resume_ip;  /* of an interrupt frame: where the interrupted code goes on */
-    uint64_t setjmp_ip;  /* where its last call of setjmp returned */
-    uint64_t stretch;    /* in which it was entered */
+    uint64_t entry_clock_ns; /* the time that its stack had run before */
+    uint64_t resume_ip;      /* of an interrupt frame: where the interrupted code goes on */
+    uint64_t setjmp_ip;      /* where its last call of setjmp returned */
+    uint64_t stretch;        /* in which it was entered */
     uint64_t path;       /* a hash of the functions and return addresses from the root to here */
     uint32_t interrupts; /* the depth of the innermost interrupt frame so far, or 0 */
     uint32_t stub;       /* the PLT stub that lazy binding is resolving */
@@ -114,6 +114,7 @@ struct transaction {
 
 struct thread_state {
     uint32_t id, epoch;
+    uint64_t first_index; /* not 0 only in a slice */
     uint64_t index, ns;
     uint64_t ordinal, slots; /* of the open chunk */
     uint64_t gaps;
@@ -137,6 +138,7 @@ struct siblings {
 struct stacks {
     struct thread_state thread;
     struct summary *summary;
+    struct thread_counts counts;
     const struct siblings *siblings; /* may be NULL; it is one of them */
     struct stack *current;           /* NULL before the first instruction */
     vec(struct stack *) suspended;   /* the oldest first */
@@ -158,6 +160,8 @@ void stacks_advance(struct stacks *stacks, uint64_t index, uint64_t ns);
 /* `first_index` is the section's. */
 void stacks_take_over(struct stacks *stacks, const struct call_log *log, const struct step *step,
                       uint64_t first_index);
+
+void stacks_take_sites(struct stacks *stacks, const struct call_log *log, struct list_part sites);
 
 /* The frame starts at the current instruction. */
 struct open_frame *stacks_push(struct stacks *stacks, struct frame frame);
@@ -198,6 +202,9 @@ void stacks_rejoin(struct stacks *stacks, struct stack *stack, size_t depth,
 /* Writes the open frames and their costs as they stand. After the thread's last instruction,
  * `final` also counts them as calls that were cut. */
 void stacks_write_open_frames(struct stacks *stacks, bool final);
+
+/* Writes the thread's counts so far, with what the open frames have cost, after its chunk. */
+void stacks_write_counts(struct stacks *stacks);
 
 /* The frame as a call that ends where its stack last ran. */
 struct frame_row stack_describe(const struct stacks *stacks, const struct stack *stack,

@@ -40,10 +40,39 @@ static struct stack *restore_stack(struct stacks *stacks, struct bytes *in)
     return stack;
 }
 
+/* The items keep their numbers, one of which the open branch has. */
+static void save_counts(const struct thread_counts *counts, struct buffer *out)
+{
+    buffer_append(out, &counts->branch, sizeof counts->branch);
+    buffer_varint(out, counts->written_index);
+    buffer_varint(out, counts->owed);
+    buffer_varint(out, counts->given_up);
+    for (size_t kind = 0; kind < COUNT_KINDS; kind++) {
+        const struct count_list *items = &counts->sums.of[kind].items;
+        buffer_varint(out, items->count);
+        buffer_append(out, items->data, items->count * sizeof *items->data);
+    }
+}
+
+static void restore_counts(struct thread_counts *counts, struct bytes *in)
+{
+    bytes_copy(in, &counts->branch, sizeof counts->branch);
+    counts->written_index = bytes_varint(in);
+    counts->owed = (uint32_t)bytes_varint(in);
+    counts->given_up = bytes_varint(in);
+    for (size_t kind = 0; kind < COUNT_KINDS; kind++)
+        for (uint64_t count = bytes_varint(in); count && !in->overrun; count--) {
+            struct count item;
+            bytes_copy(in, &item, sizeof item);
+            count_table_add(&counts->sums.of[kind], &item, 1, 1);
+        }
+}
+
 void stacks_save(const struct stacks *stacks, struct buffer *out)
 {
     buffer_append(out, &stacks->thread, sizeof stacks->thread);
     buffer_sized(out, &stacks->ops);
+    save_counts(&stacks->counts, out);
     buffer_varint(out, stacks->current != NULL);
     if (stacks->current)
         save_stack(stacks->current, out);
@@ -56,6 +85,7 @@ void stacks_restore(struct stacks *stacks, struct bytes *in)
 {
     bytes_copy(in, &stacks->thread, sizeof stacks->thread);
     bytes_sized(in, &stacks->ops);
+    restore_counts(&stacks->counts, in);
     if (bytes_varint(in))
         stacks->current = restore_stack(stacks, in);
     for (uint64_t count = bytes_varint(in); count && !in->overrun; count--)

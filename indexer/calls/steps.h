@@ -33,6 +33,15 @@ struct slow_call {
     uint8_t kind;
 };
 
+/* Finished calls from one place. */
+struct site_cost {
+    struct function *caller; /* NULL for the stitcher's innermost frame */
+    struct function *callee;
+    uint64_t return_address; /* UNKNOWN for tail calls */
+    uint64_t instructions, ns;
+    uint32_t calls;
+};
+
 /* A function that was reached through a PLT stub, and so also goes by the stub's name. */
 struct stub_target {
     struct function *stub, *target;
@@ -73,7 +82,7 @@ struct list_part {
 };
 
 struct handover {
-    struct list_part costs, frames, calls, stubs;
+    struct list_part costs, frames, calls, stubs, sites;
     uint32_t covered; /* instructions that ran in local frames */
     uint64_t covered_ns;
 };
@@ -112,6 +121,7 @@ struct call_log {
     vec(struct handed_frame) frames;
     vec(struct slow_call) calls;
     vec(struct stub_target) stubs;
+    vec(struct site_cost) sites;
 };
 
 /* Orders calls as call_is_slower() does, up to limits that no call inside a section passes in

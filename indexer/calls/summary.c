@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "indexer/calls/tracker.h"
+#include "indexer/graph/function_counters.h"
 
 void summary_release(struct summary *summary)
 {

@@ -2,8 +2,6 @@
 
 #include <stdatomic.h>
 
-#include "indexer/graph/graph.h"
-
 void tracker_begin(struct tracker *tracker, struct call_log *log)
 {
     tracker->log = log;
@@ -11,44 +9,13 @@ void tracker_begin(struct tracker *tracker, struct call_log *log)
     tracker->frames[0].counter = &tracker->base;
     tracker->handed = (struct handover){0};
     tracker->piece++;
+    pair_counts_start(&tracker->sites);
 }
 
 void tracker_release(struct tracker *tracker)
 {
     vec_free(&tracker->touched);
-    map_free(&tracker->counters);
-    arena_free(&tracker->arena);
-}
-
-char *stub_target_name(const struct function *function)
-{
-    if (function->role != ROLE_STUB)
-        return NULL;
-    char *name = function_display_name(function), *suffix = strrchr(name, '@');
-    if (suffix && !strcmp(suffix, "@plt")) {
-        *suffix = '\0';
-        return name;
-    }
-    free(name);
-    return NULL;
-}
-
-struct function_counter *tracker_counter(struct tracker *tracker, struct function *function)
-{
-    struct function_counter *counter = map_get(&tracker->counters, (uintptr_t)function);
-    if (counter)
-        return counter;
-    char *target = stub_target_name(function);
-    counter = arena_alloc(&tracker->arena, sizeof *counter);
-    counter->function = function;
-    counter->role = (uint8_t)function->role;
-    counter->forwards = role_forwards(function->role);
-    counter->returns_plainly = function->role != ROLE_STACK_SWITCH &&
-                               function->role != ROLE_SETJMP && function->role != ROLE_TASK_SWITCH;
-    counter->is_plt_stub = target;
-    free(target);
-    map_put(&tracker->counters, (uintptr_t)function, counter);
-    return counter;
+    pair_counts_release(&tracker->sites);
 }
 
 void tracker_touch(struct tracker *tracker, struct function_counter *counter, uint32_t index)
@@ -104,6 +71,7 @@ void tracker_adopt(struct tracker *tracker, struct function_counter *counter, ui
                    uint64_t ns)
 {
     struct local_frame *frame = ++tracker->top;
+    tracker->has_adopted = true;
     *frame = (struct local_frame){.shape = {FRAME_TAIL, MAX_TAIL_CHAIN, false}};
     tracker_enter(tracker, frame, counter, index, ns);
 }
@@ -135,6 +103,40 @@ static void hand_over_costs(struct tracker *tracker)
     tracker->touched.count = 0;
 }
 
+static void log_site(struct tracker *tracker, const struct function_counter *caller,
+                     uint64_t return_address, const struct pair_sums *sums)
+{
+    const struct function_counter *callee = sums->partner;
+    vec_push(&tracker->log->sites,
+             (struct site_cost){caller->function, callee->function, return_address,
+                                sums->instructions, sums->ns, (uint32_t)sums->count});
+}
+
+void tracker_log_calls_of(struct tracker *tracker, struct node *call)
+{
+    struct pair_sums *sums = &node_pairs(call)->calls;
+    if (!sums->count)
+        return;
+    log_site(tracker, call->counter, node_end(call), sums);
+    *sums = (struct pair_sums){.partner = sums->partner};
+}
+
+struct list_part tracker_log_sites(struct tracker *tracker)
+{
+    uint32_t first = (uint32_t)tracker->log->sites.count;
+    vec_each (used, &tracker->sites.used) {
+        const struct pair_count *pair = &tracker->sites.pairs[*used];
+        const struct node *call = pair->owner;
+        if (pair->is_tail_call)
+            log_site(tracker, pair->owner, UNKNOWN, &pair->sums);
+        else
+            log_site(tracker, call->counter, node_end(call), &pair->sums);
+    }
+    pair_counts_clear(&tracker->sites);
+    tracker->has_adopted = false;
+    return (struct list_part){first, (uint32_t)tracker->log->sites.count};
+}
+
 static struct list_part part_after(struct list_part before, size_t count)
 {
     return (struct list_part){before.end, (uint32_t)count};
@@ -152,6 +154,8 @@ void tracker_hand_over(struct tracker *tracker, uint32_t index, uint64_t ns)
                                 .frames = part_after(handed->frames, log->frames.count),
                                 .calls = part_after(handed->calls, log->calls.count),
                                 .stubs = part_after(handed->stubs, log->stubs.count),
+                                .sites = tracker->has_adopted ? tracker_log_sites(tracker)
+                                                              : (struct list_part){0},
                                 .covered = 0 - tracker->base.self,
                                 .covered_ns = 0 - tracker->base.self_ns};
     tracker->base = (struct function_counter){0};

@@ -4,28 +4,7 @@
 #define INDEXER_CALLS_TRACKER_H
 
 #include "indexer/calls/steps.h"
-#include "store/base/map.h"
-#include "store/rows.h"
-
-/* One function's costs since the last handover. */
-struct function_counter {
-    uint32_t entries, last_entry, active;
-    uint32_t self, total, longest;
-    uint64_t self_ns, total_ns, longest_ns;
-    uint64_t slowness_to_beat;
-    uint8_t role;
-    bool forwards;
-    bool returns_plainly; /* not setjmp or a stack switch, whose returns the stitcher must see */
-    bool is_plt_stub;
-
-    bool passed; /* a return thunk has run */
-
-    uint32_t first_entry;
-    struct function *function;
-    struct function_counter *stub_target; /* the last one reported */
-    /* The slowest calls in this piece, slowest first. */
-    uint64_t piece, slowest[SLOWEST_CALLS_KEPT];
-};
+#include "indexer/graph/graph.h"
 
 struct local_frame {
     struct function_counter *counter;
@@ -43,20 +22,22 @@ struct tracker {
     vec(struct function_counter *) touched;
     struct handover handed; /* the last one */
     uint64_t piece;
-    struct map counters;
-    struct arena arena;
+    struct pair_counts sites; /* of calls that have ended */
+    bool has_adopted; /* then some of those are the base's, whose function changes at a handover */
     struct local_frame frames[MAX_LOCAL_FRAMES + 1]; /* the first is the base's */
 };
 
 void tracker_begin(struct tracker *tracker, struct call_log *log);
 void tracker_release(struct tracker *tracker);
 
-struct function_counter *tracker_counter(struct tracker *tracker, struct function *function);
-
 /* Logs a step, after a handover if there is anything to hand over. */
 struct step *tracker_step(struct tracker *tracker, enum step_kind kind, uint32_t index,
                           uint64_t ns);
 void tracker_hand_over(struct tracker *tracker, uint32_t index, uint64_t ns);
+
+/* These move sums to the log: those that a node keeps, and those in the table. */
+void tracker_log_calls_of(struct tracker *tracker, struct node *call);
+struct list_part tracker_log_sites(struct tracker *tracker);
 
 void tracker_touch(struct tracker *tracker, struct function_counter *counter, uint32_t index);
 /* It has no frame and no costs, but needs an ID. */
@@ -107,6 +88,14 @@ HOT void tracker_leave(struct tracker *tracker, const struct local_frame *frame,
     uint32_t instructions = index - frame->index;
     uint64_t duration = ns - frame->ns;
     tracker_charge(frame, instructions, duration);
+    struct pair_sums *site =
+        unlikely(frame->shape.tails)
+            ? pair_in_table(&tracker->sites, frame[-1].counter, counter, true)
+            : pair_of_node(&tracker->sites, frame->call, &node_pairs(frame->call)->calls, counter);
+    site->count++;
+    site->instructions += instructions;
+    site->ns += duration;
+
     uint64_t if_outermost = --counter->active ? 0 : UINT64_MAX;
     counter->total += instructions & (uint32_t)if_outermost;
     counter->total_ns += duration & if_outermost;
@@ -166,8 +155,5 @@ HOT struct local_frame *tracker_jump(struct tracker *tracker, struct local_frame
 /* Takes over the last frame of a full chain of tail calls from the stitcher. */
 void tracker_adopt(struct tracker *tracker, struct function_counter *counter, uint32_t index,
                    uint64_t ns);
-
-/* The name that a PLT stub stands for, which the caller frees; NULL for any other function. */
-char *stub_target_name(const struct function *function);
 
 #endif

@@ -5,12 +5,23 @@
 #include "indexer/calls/steps.h"
 #include "indexer/input/recording.h"
 #include "store/codec.h"
+#include "store/counts/table.h"
 
 enum {
     /* A section ends soon after this many instructions: a point query replays half a chunk. */
     SECTION_INSTRUCTIONS = 1 << 21,
     /* From here on, a section is a chunk by itself, and its worker compresses it. */
     PACKED_SECTION_INSTRUCTIONS = 1 << 18,
+};
+
+/* Where the path is cut, only what comes next shows where a branch led, and that can be in another
+ * section. So the stitcher is told of the branch, and of what follows. */
+struct branch_note {
+    enum { NOTE_BRANCH, NOTE_EXECUTION, NOTE_EVENT } kind;
+    enum event_kind event;
+    bool conditional, jumps;
+    uint64_t ip; /* after the branch, of the execution, or of the event */
+    struct count_key block;
 };
 
 struct section {
@@ -22,7 +33,10 @@ struct section {
     /* It only says that the thread ran, which is of no interest unless the thread has a trace. */
     bool incidental;
     bool runs_on; /* in the next section, with nothing between them */
-    struct list_part steps;
+    struct list_part steps, notes;
+    /* Sections that follow each other in one thread have their counts together, with the last. */
+    bool starts_counts, ends_counts;
+    struct list_part blocks, jumps, sites;
     /* Its place in the piece's bytes: a packed payload, or else the streams one after another. */
     size_t offset, packed_size, stream_sizes[STREAM_COUNT];
 };
@@ -31,6 +45,9 @@ struct decoded_piece {
     vec(struct section) sections;
     struct buffer bytes;
     struct call_log log;
+    struct count_list blocks, jumps;
+    uint32_t blocks_given, jumps_given; /* to sections */
+    vec(struct branch_note) notes;
     struct arena messages;
     uint64_t time_corrections;
     uint64_t skipped_bytes; /* of the piece */

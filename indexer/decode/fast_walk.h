@@ -15,6 +15,7 @@ struct fast_walk {
     struct local_frame *top;
     struct flow_writer writer;
     uint32_t index;
+    uint32_t *last_move;
 };
 
 static inline bool fast_can_begin(const struct walker *walker)
@@ -26,7 +27,7 @@ static inline bool fast_can_begin(const struct walker *walker)
 HOT struct fast_walk fast_resume(const struct walker *walker)
 {
     return (struct fast_walk){walker->node, walker->tracker.top, walker->encoder.writer,
-                              walker->index};
+                              walker->index, walker->last_move};
 }
 
 /* With room for this many steps. */
@@ -43,6 +44,7 @@ HOT void fast_end(struct walker *walker, const struct fast_walk *walk)
     walker->tracker.top = walk->top;
     walker->encoder.writer = walk->writer;
     walker->index = walk->index;
+    walker->last_move = walk->last_move;
 }
 
 /* `salt` is graph_salt()'s. NULL if the address is not in the cache. */
@@ -98,7 +100,11 @@ HOT void fast_return(struct walker *walker, struct fast_walk *walk, struct node 
     walk->node = to;
 }
 
-/* These three come before the step that they belong to. */
+/* The rest come before the step that they belong to. Every step is counted. */
+HOT void fast_count(struct fast_walk *walk, unsigned way)
+{
+    walk->last_move = count_move(walk->node, way);
+}
 
 HOT void fast_write_outcome(struct fast_walk *walk, bool taken)
 {

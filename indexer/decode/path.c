@@ -34,6 +34,7 @@ static void cut(struct walker *walker, enum outcome outcome)
         walker->departure.maybe_not_taken = outcome == UNDECIDED && block->conditional;
     }
     walker->departed_from = walker->code_changed ? NULL : node->counter;
+    count_cut(walker);
     walker->index += walker->done;
     if (walker->done) {
         section_stamp_time(walker, time_of_transfer(walker));
@@ -68,7 +69,7 @@ static bool fills_tail_chain(struct walker *walker, const struct node *to)
 static void start(struct walker *walker, struct node *to)
 {
     const struct departure *departure = &walker->departure;
-    const struct node_place *place = to->place;
+    const struct node_place *place = node_place(to);
     section_open(walker);
     section_write_time(walker);
     if (walker->departed_from == to->counter && departure->next_ip == place->ip &&
@@ -91,7 +92,8 @@ static void start(struct walker *walker, struct node *to)
     }
     encoder_reserve(&walker->encoder, 1);
     write_target(walker, to);
-    walker->node = to;
+    walker->started = walker->node = to;
+    walker->started_index = walker->index;
     walker->code_changed = false;
     walker->section.incidental = false;
     walker->last_gap = 0;
@@ -118,7 +120,8 @@ static bool is_regular_jump(const struct tracker *tracker, const struct node *to
 
 static bool is_coded_as_target(const struct node *from)
 {
-    return block_needs_target(node_block(from), from->place->ip, &from->place->area->region);
+    return block_needs_target(node_block(from), node_place(from)->ip,
+                              &node_place(from)->area->region);
 }
 
 static bool is_regular(struct walker *walker, struct node *to, bool taken)
@@ -137,7 +140,7 @@ static bool is_regular(struct walker *walker, struct node *to, bool taken)
     if (!(taken && is_coded_as_target(from)) && !node_link(from, taken, to))
         return false;
     if (taken && block->effect != EFFECT_NONE)
-        return block->effect == EFFECT_CALL && tracker_has_room(tracker, tracker->top);
+        return block->effect == EFFECT_CALL && !calls_for_another(block) && tracker_has_room(tracker, tracker->top);
     return to->counter == from->counter ||
            is_regular_jump(tracker, to, !taken || block->flow == FLOW_DIRECT);
 }
@@ -153,6 +156,11 @@ static void move_regularly(struct walker *walker, struct node *to, bool taken)
     uint64_t ns = likely(encoder->time.tsc == walker->tsc)
                       ? walker->ns
                       : clock_ns(&walker->recording->clock, encoder->time.tsc);
+    unsigned way = way_between(from, to);
+    walker->last_move = count_move(from, way);
+    if (way && block_jumps_indirectly(block))
+        count_indirect_jump(walker, from, to);
+
     if (block->conditional) {
         flow_write_outcome(&encoder->writer, taken);
         flow_flush(&encoder->writer);

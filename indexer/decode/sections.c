@@ -10,6 +10,10 @@ void decoded_piece_release(struct decoded_piece *decoded)
     vec_free(&decoded->log.frames);
     vec_free(&decoded->log.calls);
     vec_free(&decoded->log.stubs);
+    vec_free(&decoded->log.sites);
+    vec_free(&decoded->blocks);
+    vec_free(&decoded->jumps);
+    vec_free(&decoded->notes);
     arena_free(&decoded->messages);
 }
 
@@ -22,6 +26,7 @@ void section_open(struct walker *walker)
                                        .first_tsc = walker->tsc,
                                        .incidental = true,
                                        .steps.first = (uint32_t)walker->decoded->log.steps.count};
+    counts_open_section(walker);
     int32_t cpu = walker->buffer->cpu;
     encoder_begin(&walker->encoder, walker->tsc, cpu < 0 ? UNKNOWN : (uint64_t)cpu);
 }
@@ -95,6 +100,7 @@ void section_close(struct walker *walker)
     section->time_step = typical_time_step(section, streams);
     keep_streams(walker, streams);
     vec_push(&walker->decoded->sections, *section);
+    counts_close_section(walker);
 
     walker->numbers_before += walker->encoder.targets;
     walker->section_open = false;
@@ -129,6 +135,7 @@ void section_write_event(struct walker *walker, struct event event)
     section_write_time(walker);
     event.index = walker->index;
     encoder_event(&walker->encoder, &event);
+    count_event(walker, &event);
     walker->section.events++;
     walker->section.incidental &= walker->incidental;
     walker->last_gap = 0;
@@ -148,7 +155,8 @@ void section_write_held_events(struct walker *walker)
 /* Writes a target that this section has not had. */
 void section_number_target(struct walker *walker, struct node *target)
 {
-    const struct node_place *place = target->place;
+    const struct node_place *place = node_place(target);
+    vec_push(&walker->targets, target);
     target->number =
         walker->numbers_before + encoder_new_target(&walker->encoder, &place->area->region,
                                                     place->ip, place->code->block.isa);

@@ -14,7 +14,8 @@ struct walker *walker_create(const struct recording *recording, struct blocks *b
     walker->graph.blocks = blocks;
     walker->graph.modules = recording->modules;
     walker->graph.spaces = recording->spaces;
-    walker->graph.tracker = &walker->tracker;
+    walker->graph.counters = &walker->counters;
+    pair_counts_start(&walker->jumps);
     return walker;
 }
 
@@ -22,7 +23,10 @@ void walker_destroy(struct walker *walker)
 {
     graph_reset(&walker->graph);
     tracker_release(&walker->tracker);
+    function_counters_release(&walker->counters);
+    pair_counts_release(&walker->jumps);
     vec_free(&walker->held);
+    vec_free(&walker->targets);
     encoder_release(&walker->encoder);
     compressor_release(&walker->compressor);
     free(walker);
@@ -62,6 +66,7 @@ void walker_end(struct walker *walker)
 {
     walker_stop(walker);
     section_close(walker);
+    counts_collect(walker);
 }
 
 void walker_set_thread(struct walker *walker, struct thread_ref thread)

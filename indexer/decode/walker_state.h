@@ -36,6 +36,17 @@ struct walker {
     const struct trace_buffer *buffer;
     struct thread_ref thread;
     struct decoded_piece *decoded;
+    /* For the counts. */
+    const struct node *started; /* where the path last started */
+    uint32_t started_index;
+    bool branch_may_be_open;
+    uint32_t *last_move;
+    struct pair_counts jumps;
+    vec(struct node *) targets; /* from which all nodes with moves can be reached */
+    uint64_t uncollected;       /* instructions */
+    bool owes_counts;
+
+    struct function_counters counters;
     struct tracker tracker;
     struct graph graph;
 };
@@ -69,10 +80,29 @@ void section_stamp_time(struct walker *walker, uint64_t tsc);
 void section_write_held_events(struct walker *walker);
 void section_number_target(struct walker *walker, struct node *target);
 struct step *section_step(struct walker *walker, enum step_kind kind);
+/* counts.c: before the path is cut, for each event, and around a section. */
+void count_cut(struct walker *walker);
+void count_event(struct walker *walker, const struct event *event);
+void counts_open_section(struct walker *walker);
+void counts_close_section(struct walker *walker);
+/* Gives the last section the counts of all since the last call, which are one thread's. */
+void counts_collect(struct walker *walker);
+
 void path_leave_if_returned(struct walker *walker);
 
 /* The node to go on at if the walker is stopped now, or NULL if that takes a branch. */
 struct node *walker_continuation(struct walker *walker);
+
+/* A conditional branch to the next address counts as not taken. */
+static inline unsigned way_between(const struct node *from, const struct node *to)
+{
+    return from->outcomes ? node_place(to)->ip != node_end(from) : WAY_PLAIN;
+}
+
+HOT void count_indirect_jump(struct walker *walker, const struct node *from, struct node *to)
+{
+    pair_of_node(&walker->jumps, to, &node_pairs(to)->arrivals, from)->count++;
+}
 
 static inline bool walker_at_branch(const struct walker *walker)
 {

@@ -13,6 +13,7 @@ struct cutter {
     const struct span *span;
     struct thread_row thread; /* as far as it is written */
     uint64_t ordinal;
+    uint64_t chunks_before; /* the source's, that give the slice none */
     enum phase phase;
 
     bool copies, recodes; /* the current chunk; neither until it has something for the slice */
@@ -91,10 +92,7 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
 {
     struct cutter *cutter = context;
     const struct span *span = cutter->span;
-    if (cutter->copies) {
-        keep_block(&cutter->slice->code, at->module, at->block);
-        return;
-    }
+
     if (index + count <= span->first)
         return;
     start_recoding(cutter, replay_tsc(cutter->slice->replay));
@@ -104,13 +102,6 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
     }
     keep_block(&cutter->slice->code, at->module, at->block);
     recoder_execute(&cutter->recoder, at, count);
-}
-
-static void see_reach(void *context, const struct placed_block *at)
-{
-    struct cutter *cutter = context;
-    if (cutter->copies)
-        keep_block(&cutter->slice->code, at->module, at->block);
 }
 
 static bool recodes_stack(const struct cutter *cutter)
@@ -268,6 +259,25 @@ static void open_chunk(struct cutter *cutter, const struct chunk_row *chunk)
     }
 }
 
+/* If a chunk has one stack, the next chunk's opening stack shows what it did to the frames that
+ * have rows. Returns 1 if so, 0 if it has to be replayed, or -1. */
+static int skip_replay(struct cutter *cutter, const struct chunk_row *chunk)
+{
+    struct slice *slice = cutter->slice;
+    struct derivation *derivation = slice->derivation;
+    struct chunk_row next;
+    int found = replay_switches_stacks(slice->replay)
+                    ? 0
+                    : store_chunk(derivation->source, chunk->thread, chunk->ordinal + 1, &next,
+                                  derivation->error);
+    if (found <= 0)
+        return found;
+    if (!replay_load(slice->replay, &next, derivation->error))
+        return -1;
+    kept_frames_pass_chunk(&slice->frames, chunk);
+    return 1;
+}
+
 static bool cut_chunk(struct cutter *cutter, const struct chunk_row *chunk)
 {
     struct slice *slice = cutter->slice;
@@ -276,16 +286,23 @@ static bool cut_chunk(struct cutter *cutter, const struct chunk_row *chunk)
     if (!replay_load(slice->replay, chunk, error))
         return false;
     open_chunk(cutter, chunk);
-    struct replay_observer observer = {cutter,
-                                       .execute = span->first < span->end ? see_execute : NULL,
-                                       .event = see_event,
-                                       .enter = see_enter,
-                                       .leave = see_leave,
-                                       .suspend = see_suspend,
-                                       .resume = see_resume,
-                                       .time = see_time,
-                                       .reach = see_reach};
-    uint64_t before = cutter->thread.instructions;
+    if (!cutter->ordinal)
+        cutter->chunks_before = chunk->ordinal;
+    int skipped = cutter->copies ? skip_replay(cutter, chunk) : 0;
+    if (skipped)
+        return skipped > 0 && !slice->code.failed && write_copy(cutter, chunk) &&
+               derivation_advance(slice->derivation, 0);
+
+    struct replay_observer observer = {
+        cutter,
+        .execute = span->first < span->end && !cutter->copies ? see_execute : NULL,
+        .event = see_event,
+        .enter = see_enter,
+        .leave = see_leave,
+        .suspend = see_suspend,
+        .resume = see_resume,
+        .time = see_time};
+
     bool ok = replay_run(slice->replay, span->end, &observer, error);
     uint64_t index = replay_index(slice->replay);
     if (ok && !replay_finished(slice->replay) && index < span->end && observer.execute) {
@@ -301,7 +318,7 @@ static bool cut_chunk(struct cutter *cutter, const struct chunk_row *chunk)
         write_recoded(cutter);
         recoder_release(&cutter->recoder);
     }
-    return ok && derivation_advance(slice->derivation, cutter->thread.instructions - before);
+    return ok && derivation_advance(slice->derivation, 0);
 }
 
 static bool cut_chunks(struct cutter *cutter)
@@ -340,6 +357,7 @@ bool cut_span(struct slice *slice, const struct span *span)
     if (ok && cutter.ordinal) {
         write_thread(slice->derivation->writer, thread);
         slice->threads++;
+        vec_push(&slice->origins, (struct thread_origin){span->thread, cutter.chunks_before});
     }
     return ok;
 }

@@ -102,7 +102,8 @@ static bool rebuild_slice(struct derivation *derivation, const struct range *ran
 {
     struct writer writer = {.database.path = text_copy("a temporary file"),
                             .clock = derivation->writer->clock};
-    struct index_options with_everything = {.input = derivation->options->input};
+    struct index_options with_everything = {.input = derivation->options->input,
+                                            .jobs = derivation->options->jobs};
     struct derivation cutting = *derivation;
     cutting.writer = &writer;
     cutting.options = &with_everything;

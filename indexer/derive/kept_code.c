@@ -1,6 +1,7 @@
 #include "indexer/derive/kept_code.h"
 
 #include "store/addresses.h"
+#include "store/lists.h"
 
 struct kept_block {
     uint64_t page;
@@ -10,6 +11,7 @@ struct kept_block {
 void kept_code_release(struct kept_code *code)
 {
     vec_free(&code->blocks);
+    vec_free(&code->draft);
     map_free(&code->by_block);
     map_free(&code->rests);
     map_free(&code->call_sites);
@@ -62,6 +64,22 @@ void keep_new_block(struct kept_code *code, uint32_t module, const struct block 
     add_entry(code, module, (struct page_entry){*block, *detail});
 }
 
+static uint64_t key_of_place(uint32_t module, uint64_t offset, enum isa isa)
+{
+    return map_hash(map_hash(offset) + module) + isa;
+}
+
+void keep_block_at(struct kept_code *code, uint32_t module, uint64_t offset, enum isa isa)
+{
+    const struct derivation *derivation = code->derivation;
+    if (code->failed || map_get(&code->rests, key_of_place(module, offset, isa)))
+        return;
+    const struct block *block =
+        store_block(derivation->source, module, offset, isa, derivation->error);
+    if (!(code->failed = !block))
+        keep_block(code, module, block);
+}
+
 const struct block *keep_rest_of_block(struct kept_code *code, uint32_t module,
                                        const struct block *block, unsigned skip)
 {
@@ -85,12 +103,13 @@ const struct block *keep_rest_of_block(struct kept_code *code, uint32_t module,
         keep_block(code, module, known);
         return known;
     }
-    uint64_t key = map_hash(map_hash(rest.block.offset) + module) + block->isa;
+    uint64_t key = key_of_place(module, rest.block.offset, block->isa);
     struct block *made = map_get(&code->rests, key);
     if (!made) {
         made = arena_copy(&code->arena, &rest.block, sizeof rest.block);
         map_put(&code->rests, key, made);
         add_entry(code, module, rest);
+        vec_push(&code->draft, *vec_last(&code->blocks));
     }
     return made;
 }
@@ -131,6 +150,41 @@ static int compare_kept(const void *a, const void *b)
     if (x->page != y->page)
         return ORDER_OF(x->page, y->page);
     return p->offset != q->offset ? ORDER_OF(p->offset, q->offset) : ORDER_OF(p->isa, q->isa);
+}
+
+static bool list_source_blocks(struct kept_code *code)
+{
+    struct derivation *derivation = code->derivation;
+    struct id_list ids = {0};
+    bool ok = store_list_pages(derivation->source, NULL, &ids, derivation->error);
+    vec_each (id, &ids) {
+        const struct page *page =
+            ok ? store_page(derivation->source, *id, derivation->error) : NULL;
+        for (size_t i = 0; page && i < page->count; i++)
+            vec_push(&code->draft, (struct kept_block){*id, {.block = page->blocks[i]}});
+        ok = page;
+    }
+    vec_free(&ids);
+    return ok;
+}
+
+bool kept_code_write_draft(struct kept_code *code)
+{
+    struct writer *writer = code->derivation->writer;
+    if (code->failed || !list_source_blocks(code))
+        return false;
+    vec(struct page_entry) entries = {0};
+    vec_sort(&code->draft, compare_kept);
+    vec_each (kept, &code->draft) {
+        vec_push(&entries, kept->entry);
+        if (kept != vec_last(&code->draft) && kept[1].page == kept->page)
+            continue;
+        write_draft_page(writer, kept->page, entries.data, entries.count);
+        entries.count = 0;
+    }
+    vec_free(&entries);
+    vec_free(&code->draft);
+    return derivation_copy_table(code->derivation, "function_names");
 }
 
 bool kept_code_write_pages(struct kept_code *code)

@@ -9,9 +9,10 @@ struct kept_code {
     struct derivation *derivation;
     bool failed;
     vec(struct kept_block) blocks;
-    struct map by_block;  /* the source's that are kept, by address */
-    struct map rests;     /* blocks made by keep_rest_of_block(), by place */
-    struct map functions; /* to struct function_row */
+    struct map by_block;          /* the source's that are kept, by address */
+    struct map rests;             /* blocks made by keep_rest_of_block(), by place */
+    vec(struct kept_block) draft; /* the same, until the source's join them */
+    struct map functions;         /* to struct function_row */
     struct map modules, call_sites;
     struct arena arena;
 };
@@ -24,6 +25,9 @@ static inline void keep_block(struct kept_code *code, uint32_t module, const str
         keep_new_block(code, module, block);
 }
 
+/* The same for a block of the new store, which is the source's or a kept one. */
+void keep_block_at(struct kept_code *code, uint32_t module, uint64_t offset, enum isa isa);
+
 /* Keeps a block that starts `skip` instructions into another, where a slice starts. It can be
  * shorter or longer than the rest of that one. NULL on failure. */
 const struct block *keep_rest_of_block(struct kept_code *code, uint32_t module,
@@ -35,6 +39,10 @@ void keep_call_site(struct kept_code *code, const struct thread_row *thread, uin
 
 void keep_all_blocks(struct kept_code *code);
 void keep_function(struct kept_code *code, uint32_t id);
+
+/* Writes all blocks and functions that the new store may need, so that it can be replayed to find
+ * out which it does. erase_draft() takes them away again. */
+bool kept_code_write_draft(struct kept_code *code);
 
 /* Writes the pages, without the code or lines that the options leave out. */
 bool kept_code_write_pages(struct kept_code *code);

@@ -188,6 +188,32 @@ void kept_frames_close(struct kept_frames *frames)
     forget_stacks(frames);
 }
 
+void kept_frames_pass_chunk(struct kept_frames *frames, const struct chunk_row *chunk)
+{
+    struct followed_stack *stack = current_stack(frames);
+    struct call_stack next = replay_stack(frames->replay);
+    const struct clock *clock = &frames->code->derivation->source->clock;
+    while (stack->frames.count > next.depth ||
+           (stack->frames.count &&
+            vec_last(&stack->frames)->frame.row != next.frames[stack->frames.count - 1].row)) {
+        struct kept_frame *kept = stack->frames.data[--stack->frames.count].kept;
+        const struct call *call = &kept->row.call;
+        kept->instructions += MAX_OF(call->end_index, chunk->first_index) - chunk->first_index;
+        kept->end_index = call->end_index;
+        kept->last_ns = call->ns + call->duration_ns;
+        kept->left = true;
+    }
+    while (stack->frames.count < next.depth) {
+        const struct frame *frame = &next.frames[stack->frames.count];
+        vec_push(&stack->frames,
+                 (struct followed_frame){*frame, frame->entry_index - chunk->first_index, NULL});
+    }
+    stack->clock = chunk->instructions;
+    stack->end_index = chunk->first_index + chunk->instructions;
+    stack->last_ns = chunk->last_tsc == UNKNOWN ? 0 : clock_ns(clock, chunk->last_tsc);
+    kept_frames_close(frames);
+}
+
 static bool ends_in_span(const struct kept_frame *kept, const struct span *span)
 {
     const struct call *call = &kept->row.call;

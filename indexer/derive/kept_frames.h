@@ -37,6 +37,10 @@ uint64_t kept_frames_adopt(struct kept_frames *frames);
 /* Where a chunk of the slice ends: gives rows to the frames that outlive it. */
 void kept_frames_close(struct kept_frames *frames);
 
+/* In place of a replay and a close, for an adopted stack that is its chunk's only one. The replay
+ * must have loaded the next chunk. */
+void kept_frames_pass_chunk(struct kept_frames *frames, const struct chunk_row *chunk);
+
 /* Writes the span's rows for the slice's thread `thread`, and forgets them. */
 void kept_frames_write(struct kept_frames *frames, uint32_t thread);
 

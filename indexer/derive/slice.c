@@ -60,13 +60,16 @@ bool write_slice(struct derivation *derivation, const struct range *range)
                           .code.derivation = derivation};
     slice.frames = (struct kept_frames){.code = &slice.code, .replay = slice.replay};
     bool ok = store_last_frame_ids(derivation->source, &slice.frames.ids, derivation->error) &&
-              cut_spans(&slice, range) && keep_missing_modules(&slice) &&
-              kept_code_write_pages(&slice.code) && kept_code_write_names(&slice.code) &&
-              derivation_advance(derivation, 0);
+              cut_spans(&slice, range) && kept_code_write_draft(&slice.code) &&
+              write_summaries(derivation, slice.origins.data, &slice.code);
+    erase_draft(derivation->writer);
+    ok = ok && keep_missing_modules(&slice) && kept_code_write_pages(&slice.code) &&
+         kept_code_write_names(&slice.code) && derivation_advance(derivation, 0);
     replay_destroy(slice.replay);
     kept_code_release(&slice.code);
     compressor_release(&slice.compressor);
-    return ok && write_summaries(derivation);
+    vec_free(&slice.origins);
+    return ok;
 }
 
 bool write_copy_of_store(struct derivation *derivation)
@@ -84,7 +87,7 @@ bool write_copy_of_store(struct derivation *derivation)
     for (size_t i = 0; ok && i < COUNT_OF(tables); i++)
         ok = derivation_copy_table(derivation, tables[i]);
     if (derivation->source->format_version < 2) /* its costs include the time of gaps */
-        return ok && write_summaries(derivation);
+        return ok && write_summaries(derivation, NULL, NULL);
     for (size_t i = 0; ok && i < COUNT_OF(later_tables); i++)
         ok = derivation_copy_table(derivation, later_tables[i]);
     return ok;

@@ -2,10 +2,6 @@
 
 #include <xxhash.h>
 
-#include "indexer/calls/tracker.h"
-
-enum { SLAB_NODES = HUGE_PAGE_BYTES / sizeof(struct node) };
-
 void graph_reset(struct graph *graph)
 {
     map_each (entry, &graph->areas)
@@ -15,6 +11,7 @@ void graph_reset(struct graph *graph)
     vec_each (slab, &graph->slabs)
         free(*slab);
     vec_free(&graph->slabs);
+
     graph->node_count = 0;
     graph->last_area = NULL;
     memset(graph->addresses, 0, sizeof graph->addresses);
@@ -57,6 +54,8 @@ struct area *graph_area(struct graph *graph, uint64_t address)
 static enum exit first_exit(const struct code_block *code)
 {
     const struct block *block = &code->block;
+    if (calls_for_another(block))
+ return EXIT_SLOW;
     if (block->class == CLASS_COND_JUMP && block->flow == FLOW_DIRECT)
         return EXIT_CONDITIONAL;
     if (block->effect == EFFECT_RETURN)
@@ -74,13 +73,17 @@ static enum exit first_exit(const struct code_block *code)
 static struct node *new_node(struct graph *graph, struct area *area, uint64_t ip,
                              const struct code_block *code)
 {
-    if (graph->node_count % SLAB_NODES == 0)
+    uint16_t slot = (uint16_t)(graph->node_count++ % SLAB_NODES);
+    if (!slot)
         vec_push(&graph->slabs, alloc_huge_pages(HUGE_PAGE_BYTES));
-    struct node *node = &(*vec_last(&graph->slabs))[graph->node_count++ % SLAB_NODES];
-    struct node_place *place = arena_alloc(&graph->arena, sizeof *place);
-    *place = (struct node_place){ip, code, area};
-    *node =
-        (struct node){.counter = tracker_counter(graph->tracker, code->function), .place = place};
+    struct slab *slab = *vec_last(&graph->slabs);
+    const struct block *block = &code->block;
+    struct node *node = &slab->nodes[slot];
+    slab->pairs[slot] = (struct node_pairs){0};
+    slab->places[slot] = (struct node_place){ip, code, area, block->isa,
+                                             block->flow == FLOW_DIRECT &&
+                                                 block_target(block, ip) == ip + block->size};
+    *node = (struct node){.counter = counter_of(graph->counters, code->function), .slot = slot};
     for (uint64_t at = ip; node->count < code->block.count && region_holds(&area->region, at);)
         at += code->sizes[node->count++];
     node->quick_count = node->count;
@@ -121,8 +124,9 @@ bool node_link(struct node *from, bool taken, struct node *to)
     if (from->next[taken])
         return from->next[taken] == to;
     const struct block *block = node_block(from);
-    if (to->place->area != from->place->area ||
-        to->place->ip != (taken ? block_target(block, from->place->ip) : node_end(from)) ||
+    if (node_place(to)->area != node_place(from)->area ||
+        node_place(to)->ip !=
+            (taken ? block_target(block, node_place(from)->ip) : node_end(from)) ||
         node_block(to)->isa != (taken ? block->target_isa : block->isa))
         return false;
     if (switches_tasks(to))

@@ -4,6 +4,8 @@
 #define INDEXER_GRAPH_GRAPH_H
 
 #include "indexer/graph/blocks.h"
+#include "indexer/graph/function_counters.h"
+#include "indexer/graph/pair_counts.h"
 #include "indexer/image/spaces.h"
 #include "store/base/map.h"
 #include "store/codec.h"
@@ -21,6 +23,8 @@ struct node_place {
     uint64_t ip;
     const struct code_block *code;
     struct area *area;
+    uint8_t isa;
+    bool branches_to_next; /* its two ways lead to one address */
 };
 
 /* How a fused loop leaves a node. PT has no trace for the three direct exits, so x86 code gets them
@@ -38,21 +42,59 @@ enum exit {
     EXIT_RETPOLINE, /* an indirect jump that the CPU takes for a return */
 };
 
-/* One cache line. */
+/* How a node was left: by the outcome 0 or 1, or without one. */
+enum { WAY_PLAIN = 2, WAY_COUNT };
+
+/* One cache line. What the fused loops do not need is in its place. */
 struct node {
     /* By the next outcome or atom: where it leads if the stack stays as it is. In PT the way there
      * can include direct jumps, and takes `quick_count` instructions. */
     struct node *quick[2];
     struct node *next[2]; /* at the next address, and at the direct target */
     struct function_counter *counter;
-    const struct node_place *place;
+    /* Not yet collected, by way. A quick move has the outcome of the branch at its end. */
+    uint32_t moves[WAY_COUNT];
     uint32_t number; /* as a target, counted over all sections */
+    uint16_t slot;   /* in its slab */
     uint16_t quick_count;
     uint8_t count; /* fewer than the block's where the area ends inside it */
     uint8_t exit;
     uint8_t outcomes; /* 1 if the block is conditional, else 0 */
     bool takes_jumps; /* a function's entry, where a jump makes an ordinary tail call */
 } __attribute__((aligned(64)));
+
+struct node_pairs {
+    struct pair_sums calls;    /* that it makes, and that have ended; by the callee's counter */
+    struct pair_sums arrivals; /* by an indirect jump, from another node */
+};
+
+enum {
+    SLAB_NODES = HUGE_PAGE_BYTES /
+                 (sizeof(struct node) + sizeof(struct node_pairs) + sizeof(struct node_place))
+};
+
+struct slab {
+    struct node nodes[SLAB_NODES];
+    struct node_pairs pairs[SLAB_NODES];
+    struct node_place places[SLAB_NODES];
+};
+
+static inline const struct node_place *node_place(const struct node *node)
+{
+    return &((const struct slab *)(node - node->slot))->places[node->slot];
+}
+
+static inline struct node_pairs *node_pairs(struct node *node)
+{
+    return &((struct slab *)(node - node->slot))->pairs[node->slot];
+}
+
+/* Returns the count, which stands for the move. */
+HOT uint32_t *count_move(struct node *from, unsigned way)
+{
+    from->moves[way]++;
+    return &from->moves[way];
+}
 
 struct cached_address {
     uint64_t key;
@@ -63,13 +105,13 @@ struct graph {
     struct blocks *blocks;
     const struct modules *modules;
     const struct spaces *spaces;
-    struct tracker *tracker;
+    struct function_counters *counters;
     struct space_view view;
     uint64_t salt; /* random for each view, so that a switch of process clears nothing */
     struct map areas;
     struct area *last_area; /* valid in this view, or NULL */
     struct arena arena;
-    vec(struct node *) slabs;
+    vec(struct slab *) slabs;
     size_t node_count;
     struct cached_address addresses[1 << ADDRESS_CACHE_BITS];
 };
@@ -108,7 +150,13 @@ static inline struct node *graph_find(struct graph *graph, uint64_t ip, enum isa
 
 static inline const struct block *node_block(const struct node *node)
 {
-    return &node->place->code->block;
+    return &node_place(node)->code->block;
+}
+
+/* A return thunk runs in another function's frame, which only the stitcher may know. */
+static inline bool calls_for_another(const struct block *block)
+{
+    return block->effect == EFFECT_CALL && block->role == ROLE_RETURN_THUNK;
 }
 
 /* For a block that goes on directly. */
@@ -121,7 +169,7 @@ static inline enum exit block_direct_exit(const struct block *block)
 
 static inline bool node_is_entry(const struct node *node)
 {
-    return node_block(node)->offset == node->place->code->function->offset;
+    return node_block(node)->offset == node_place(node)->code->function->offset;
 }
 
 static inline bool node_enters_scheduler(const struct node *node)
@@ -137,10 +185,10 @@ static inline bool node_is_whole(const struct node *node)
 /* The address after the node's first `count` instructions. */
 static inline uint64_t node_address(const struct node *node, unsigned count)
 {
-    const struct code_block *code = node->place->code;
+    const struct code_block *code = node_place(node)->code;
     if (count == code->block.count)
-        return node->place->ip + code->block.size;
-    uint64_t address = node->place->ip;
+        return node_place(node)->ip + code->block.size;
+    uint64_t address = node_place(node)->ip;
     for (unsigned i = 0; i < count; i++)
         address += code->sizes[i];
     return address;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "indexer/calls/decide.h"
+#include "indexer/pipeline/counting.h"
 
 enum {
     /* Short sections share a chunk until it has this many bytes, or a section's instructions. */
@@ -137,6 +138,7 @@ static void close_chunk(struct stitcher *stitcher, struct stitched_thread *threa
     pack(&stitcher->compressor, &thread->stacks.ops, &stitcher->packed_ops);
     vec_free(&thread->stacks.ops);
     stacks_close_chunk(&thread->stacks);
+    write_counts_if_due(&thread->stacks, false);
 
     struct chunk_row *chunk = &record->chunk;
     chunk->id = ++stitcher->totals.chunks;
@@ -193,7 +195,7 @@ static void apply_steps(struct stitcher *stitcher, struct stitched_thread *threa
     thread->stacks.thread.events = 0;
 }
 
-static void count_section(struct stitcher *stitcher, struct thread_record *record,
+static void add_to_totals(struct stitcher *stitcher, struct thread_record *record,
                           const struct section *section)
 {
     if (section->first_tsc < record->last_tsc && record->last_tsc != UNKNOWN)
@@ -228,6 +230,18 @@ static void keep_streams(struct stitcher *stitcher, struct stitched_thread *thre
             close_chunk(stitcher, *each, NULL);
 }
 
+static void note_new_items(struct stitcher *stitcher, size_t items)
+{
+    struct totals *totals = &stitcher->totals;
+    if ((totals->count_items += items) <= totals->count_items_allowed)
+        return;
+    vec(struct stacks *) all = {0};
+    vec_each (thread, &stitcher->threads)
+        vec_push(&all, &(*thread)->stacks);
+    totals->count_items_allowed = totals->count_items + limit_counts(all.data, all.count);
+    vec_free(&all);
+}
+
 void stitch_section(struct stitcher *stitcher, const struct trace_buffer *buffer,
                     const struct decoded_piece *decoded, const struct section *section)
 {
@@ -239,8 +253,11 @@ void stitch_section(struct stitcher *stitcher, const struct trace_buffer *buffer
         close_chunk(stitcher, thread, NULL);
     if (!record->chunk_open)
         open_chunk(thread, section);
+    size_t items = count_items(&thread->stacks.counts.sums);
     apply_steps(stitcher, thread, decoded, section);
-    count_section(stitcher, record, section);
+    count_section(&thread->stacks, decoded, section);
+    note_new_items(stitcher, count_items(&thread->stacks.counts.sums) - items);
+    add_to_totals(stitcher, record, section);
     uint8_t *bytes = decoded->bytes.data + section->offset;
     if (section->packed_size)
         close_chunk(stitcher, thread, &(struct buffer){bytes, section->packed_size, 0});
@@ -302,6 +319,8 @@ void stitcher_write(struct stitcher *stitcher, bool final)
         else if (!thread->record.changed)
             continue;
         stacks_write_open_frames(&thread->stacks, final);
+        if (final)
+            write_counts_if_due(&thread->stacks, true);
         write_thread_row(stitcher, thread);
         thread->record.changed = false;
     }
@@ -321,6 +340,8 @@ void stitcher_add_thread(struct stitcher *stitcher, struct thread_ref ref,
     if (!thread)
         return;
     thread->record.instructions = row->first_index;
+    thread->stacks.thread.first_index = thread->stacks.thread.index = row->first_index;
+    thread->stacks.counts.written_index = row->first_index;
     thread->stacks.thread.hosts_tasks = row->tid == UNKNOWN;
     thread->stacks.siblings = NULL; /* they come one after another, and not in the order of time */
 }
@@ -337,6 +358,7 @@ void stitcher_end_threads(struct stitcher *stitcher)
     vec_each (thread, &stitcher->threads) {
         close_chunk(stitcher, *thread, NULL);
         stacks_write_open_frames(&(*thread)->stacks, true);
+        write_counts_if_due(&(*thread)->stacks, true);
     }
     summary_write(&stitcher->summary);
 }

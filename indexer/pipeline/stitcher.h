@@ -14,6 +14,7 @@ struct time_steps {
 struct totals {
     uint64_t instructions, chunks, errors, time_corrections;
     uint64_t bytes, decoded_bytes, fast_path_bytes;
+    uint64_t count_items, count_items_allowed; /* added to the threads' counts so far */
     struct time_steps time_steps[64];
 };
 

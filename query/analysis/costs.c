@@ -218,24 +218,3 @@ bool replayed_costs(struct store *store, const struct range *spans, struct cost_
         vec_push(&sources.replayed, *span);
     return finish(&sources, true, list, error);
 }
-
-bool replay_to_summary_point(struct store *store, struct span *rest, struct cost_list *done,
-                             struct summary_point *point, struct cost_list *until_point,
-                             struct error *error)
-{
-    struct sources sources = {.cursor.scan.store = store}, edges = sources;
-    struct edge edge = {0};
-    bool timed = thread_has_ns(store, rest->thread);
-    bool ok = find_edge(&edges.cursor.scan, rest, false, &edge, error);
-    *point = edge.point;
-    vec_push(&sources.replayed, *rest);
-    rest->first = sources.replayed.data->end = point->ordinal ? edge.cut : rest->end;
-    vec_each (item, done)
-        accounts_add(&sources.accounts, item->function, &item->costs, timed, 1);
-    vec_free(done);
-    ok = finish(&sources, ok, done, error);
-    vec_each (item, done)
-        accounts_add(&edges.accounts, item->function, &item->costs, timed, 1);
-    ok = ok && (!point->ordinal || add_edge(&edges, *rest, edge, error));
-    return finish(&edges, ok, until_point, error);
-}

@@ -16,10 +16,4 @@ bool range_costs(struct store *store, const struct range *range, struct cost_lis
 bool replayed_costs(struct store *store, const struct range *spans, struct cost_list *list,
                     struct error *error);
 
-/* For checking the index: replays the start of `rest`, which shrinks, and adds it to `done`. Gives
- * the next summary point and all costs up to it; without one, up to the end of `rest`. */
-bool replay_to_summary_point(struct store *store, struct span *rest, struct cost_list *done,
-                             struct summary_point *point, struct cost_list *until_point,
-                             struct error *error);
-
 #endif

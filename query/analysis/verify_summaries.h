@@ -4,7 +4,8 @@
 
 #include "store/reader.h"
 
-/* Fails at the first difference. The store must be finished. */
+/* Checks costs, stretches, slowest calls and counts, and fails at the first difference. The store
+ * must be finished. */
 bool verify_costs(struct store *store, struct error *error);
 
 #endif

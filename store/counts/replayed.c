@@ -2,19 +2,15 @@
 
 #include <inttypes.h>
 
-#include "store/replay.h"
+#include "store/counts/meter.h"
 #include "store/workers.h"
 
 /* Each piece also runs through the chunk before it. */
 enum { LEAST_PIECE_INSTRUCTIONS = 1 << 24, MOST_PIECES = 256, CACHED_BLOCKS = 1 << 14 };
 
-struct site_clock {
-    uint64_t index, ns;
-};
-
 struct open_site {
     uint32_t item;
-    struct site_clock since;
+    struct reading since;
 };
 
 /* One worker's state. */
@@ -28,9 +24,7 @@ struct counter {
     struct open_branch branch;
 
     vec(struct open_site) stack;
-    size_t slots_seen;
-    struct site_clock now;
-    uint64_t ns, lost_ns; /* of the replay, when it was last looked at */
+    struct cost_meter meter;
 
     struct {
         const struct block *block;
@@ -84,18 +78,19 @@ static void see_event(void *context, const struct event *event)
                            counter->counting ? event->ip : UNKNOWN);
 }
 
-/* Time counts once it is known, and not in gaps. */
 static void advance(struct counter *counter)
 {
-    uint64_t tsc = replay_tsc(counter->replay), lost_ns = replay_lost_ns(counter->replay);
-    uint64_t ns = tsc == UNKNOWN
-                      ? 0
-                      : clock_ns(&counter->store->clock, MIN_OF(tsc, counter->piece->last_tsc));
-    if (counter->ns && ns > counter->ns)
-        counter->now.ns += ns - counter->ns - MIN_OF(lost_ns - counter->lost_ns, ns - counter->ns);
-    counter->now.index = MAX_OF(replay_index(counter->replay), counter->first);
-    counter->ns = ns;
-    counter->lost_ns = lost_ns;
+    struct cost_meter *meter = &counter->meter;
+    meter_advance(meter, counter->replay, &counter->store->clock, counter->piece->last_tsc);
+    meter->now.index = MAX_OF(meter->now.index, counter->first);
+}
+
+static void see_time(void *context, uint64_t index, uint64_t tsc)
+{
+    (void)tsc;
+    struct counter *counter = context;
+    if (index == counter->piece->thread->first_index)
+        meter_skip(&counter->meter, counter->replay, &counter->store->clock);
 }
 
 static void open_site(struct counter *counter, const struct frame *frame, bool is_call)
@@ -105,7 +100,7 @@ static void open_site(struct counter *counter, const struct frame *frame, bool i
         sites, site_key(counter->piece->thread->id, counter->stack.count ? frame[-1].function : 0,
                         frame->function, frame->shape.kind, frame->return_address));
     sites->items.data[item].values[SITE_CALLS] += is_call && frame->entered;
-    vec_push(&counter->stack, (struct open_site){item, counter->now});
+    vec_push(&counter->stack, (struct open_site){item, counter->meter.now});
 }
 
 static void close_sites(struct counter *counter, size_t depth)
@@ -113,8 +108,8 @@ static void close_sites(struct counter *counter, size_t depth)
     while (counter->stack.count > depth) {
         const struct open_site *open = &counter->stack.data[--counter->stack.count];
         uint64_t *values = counter->counts.of[COUNT_SITES].items.data[open->item].values;
-        values[SITE_INSTRUCTIONS] += counter->now.index - open->since.index;
-        values[SITE_NS] += counter->now.ns - open->since.ns;
+        values[SITE_INSTRUCTIONS] += counter->meter.now.index - open->since.index;
+        values[SITE_NS] += counter->meter.now.ns - open->since.ns;
     }
 }
 
@@ -125,14 +120,14 @@ static void open_stack(struct counter *counter, size_t new_frames)
     for (size_t i = 0; i < stack.depth; i++)
         open_site(counter, &stack.frames[i],
                   stack.depth - i <= new_frames &&
-                      stack.frames[i].entry_index == counter->now.index);
+                      stack.frames[i].entry_index == counter->meter.now.index);
 }
 
 /* False from the first entry or switch of stacks at the piece's end on. */
 static bool goes_on(struct counter *counter)
 {
     advance(counter);
-    if (counter->now.index >= counter->end) {
+    if (counter->meter.now.index >= counter->end) {
         close_sites(counter, 0);
         counter->counting = false;
     }
@@ -159,23 +154,12 @@ static void see_suspend(void *context)
         close_sites(context, 0);
 }
 
-/* A new stack comes with its root, over the frames that later returns reveal. A thread's first can
- * be a slice's, which has more. */
 static void see_resume(void *context)
 {
     struct counter *counter = context;
-    size_t slot = replay_slot(counter->replay);
-    bool is_new = slot >= counter->slots_seen;
-    bool is_first = slot == 1 && counter->now.index == counter->piece->thread->first_index;
-    counter->slots_seen = MAX_OF(counter->slots_seen, slot + 1);
+    size_t new_frames = meter_new_frames(&counter->meter, counter->replay, counter->piece->thread);
     if (counter->counting)
-        open_stack(counter, is_new && is_first ? SIZE_MAX : is_new);
-}
-
-static void note_slot(void *context)
-{
-    struct counter *counter = context;
-    counter->slots_seen = MAX_OF(counter->slots_seen, replay_slot(counter->replay) + 1);
+        open_stack(counter, new_frames);
 }
 
 static bool count_chunk(struct counter *counter, const struct chunk_row *chunk,
@@ -186,7 +170,10 @@ static bool count_chunk(struct counter *counter, const struct chunk_row *chunk,
     uint64_t chunk_end = chunk->first_index + chunk->instructions;
     if (!replay_load(replay, chunk, error))
         return false;
-    counter->slots_seen = 1;
+    counter->meter.slots_seen = 1;
+    bool opens = opens_slice(counter->store, counter->piece->thread, chunk);
+    if (opens)
+        see_time(counter, chunk->first_index, chunk->first_tsc);
 
     /* The chunks before a piece leave it a branch, a time, and perhaps a gap. */
     bool leads_up = from.ordinal != UNKNOWN && chunk->ordinal < from.ordinal;
@@ -194,7 +181,7 @@ static bool count_chunk(struct counter *counter, const struct chunk_row *chunk,
         from.ordinal == UNKNOWN && chunk->first_index <= from.index && from.index < chunk_end;
     if (((leads_up && chunk->instructions) || starts) &&
         !replay_run(replay, from.index - leads_up,
-                    &(struct replay_observer){counter, .resume = note_slot}, error))
+                    &(struct replay_observer){counter, .resume = see_resume}, error))
         return false;
     counter->counting |= starts || chunk->ordinal == from.ordinal;
     if (starts)
@@ -203,15 +190,17 @@ static bool count_chunk(struct counter *counter, const struct chunk_row *chunk,
         open_stack(counter, starts || !chunk->ordinal ? SIZE_MAX : 0);
     advance(counter);
 
-    if (!replay_run(replay, counter->end, observer, error))
+    struct replay_observer own = *observer;
+    own.time = opens ? see_time : NULL;
+    if (!replay_run(replay, counter->end, &own, error))
         return false;
     advance(counter);
-    if (counter->now.index < counter->end && !replay_finished(replay)) {
+    if (counter->meter.now.index < counter->end && !replay_finished(replay)) {
         uint64_t index = replay_index(replay);
         if (observer->execute)
             see_execution(counter, replay_next_block(replay), index,
                           (unsigned)(counter->end - index));
-        counter->now.index = counter->end;
+        counter->meter.now.index = counter->end;
     }
     close_sites(counter, 0);
     return true;
@@ -242,8 +231,7 @@ static bool count_piece(void *context, struct worker *worker, size_t task)
     counter->end = to_index ? piece->to.index : UNKNOWN;
     counter->counting = false;
     counter->branch = (struct open_branch){0};
-    counter->now = (struct site_clock){piece->from.index, 0};
-    counter->ns = 0;
+    counter->meter = (struct cost_meter){.now.index = piece->from.index};
 
     struct replay_observer observer = {.context = counter};
     if (counting->kinds & 1 << COUNT_SITES)

@@ -4,25 +4,7 @@
 #include "store/span.h"
 #include "store/writer.h"
 
-/* An item takes about four bytes, and a hundred instructions take one or two. */
-enum {
-    LEAST_DISTANCE = 1 << 26,
-    DISTANCE_FOR_AN_ITEM = 1 << 14,
-    LEAST_THREAD = 1 << 18,
-    THREAD_FOR_AN_ITEM = 1 << 8,
-};
-
 enum { COLUMNS = 2 * COUNT_WORDS };
-
-bool count_row_is_due(uint64_t instructions, size_t items)
-{
-    return instructions >= LEAST_DISTANCE && instructions / DISTANCE_FOR_AN_ITEM >= items;
-}
-
-bool last_count_row_is_due(uint64_t instructions, size_t items)
-{
-    return instructions >= LEAST_THREAD && instructions / THREAD_FOR_AN_ITEM >= items;
-}
 
 /* Each field is coded so that it is mostly small, or the same as a recent one. */
 static void encode_item(enum count_kind kind, const struct count *item, struct count_key before,

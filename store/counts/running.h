@@ -11,11 +11,6 @@ struct count_points {
     size_t count, capacity;
 };
 
-/* Whether a row of so many items pays, after so many instructions without one. */
-bool count_row_is_due(uint64_t instructions, size_t items);
-/* The same at a thread's end, after all its instructions. */
-bool last_count_row_is_due(uint64_t instructions, size_t items);
-
 void write_running_counts(struct writer *writer, uint32_t thread, enum count_kind kind,
                           struct summary_point point, const struct count_table *table);
 /* For when the stacks since `index` turn out to have had more frames. */

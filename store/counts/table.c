@@ -47,7 +47,14 @@ uint32_t count_table_find(struct count_table *table, struct count_key key)
 void count_table_add(struct count_table *table, const struct count *counts, size_t count,
                      int factor)
 {
+    enum { AHEAD = 8 }; /* a large program's table is not in the cache */
     for (size_t i = 0; i < count; i++) {
+        if (i + AHEAD * 2 < count && table->slots) {
+            size_t mask = table->slot_count - 1;
+            __builtin_prefetch(&table->slots[hash_of(counts[i + AHEAD * 2].key) & mask]);
+            uint32_t slot = table->slots[hash_of(counts[i + AHEAD].key) & mask];
+            __builtin_prefetch(&table->items.data[slot - (slot > 0)].values[1]);
+        }
         uint32_t item = find(table, counts[i].key);
         for (size_t word = 0; word < COUNT_WORDS; word++)
             table->items.data[item].values[word] += counts[i].values[word] * (uint64_t)factor;

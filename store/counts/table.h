@@ -73,6 +73,14 @@ struct count_list count_table_sorted(const struct count_table *table);
 void count_table_release(struct count_table *table);
 void counts_release(struct counts *counts);
 
+static inline size_t count_items(const struct counts *counts)
+{
+    size_t items = 0;
+    for (size_t kind = 0; kind < COUNT_KINDS; kind++)
+        items += counts->of[kind].items.count;
+    return items;
+}
+
 /* The last instruction that ran, if it is a branch. Where it led shows only in what comes next. */
 struct open_branch {
     uint64_t next_ip; /* the address after it */

@@ -207,3 +207,17 @@ bool stack_apply_ops(struct replay *replay)
             return false;
     return !replay->ops.overrun || replay_corrupt(replay, "runs out of stack operations");
 }
+
+bool replay_switches_stacks(const struct replay *replay)
+{
+    static const uint8_t operands[] = {
+        [OP_POP] = 1, [OP_PUSH] = 3, [OP_UNMATCHED] = 1, [OP_IN_GAP] = 1};
+    for (struct bytes ops = replay->ops; bytes_left(&ops) && !ops.overrun;) {
+        uint64_t op = bytes_varint(&ops);
+        if (op == OP_SWITCH || op >= COUNT_OF(operands))
+            return true;
+        for (unsigned i = 0; i < operands[op]; i++)
+            bytes_varint(&ops);
+    }
+    return false;
+}

@@ -136,7 +136,7 @@ class RandomStacks(unittest.TestCase):
             with self.subTest(seed=seed):
                 chaos = Chaos(seed)
                 store = chaos.index()
-                tracedb("verify", store)
+                tracedb("verify", store, "--deep")
                 self.check_calls(store)
                 self.check_pieces(store, chaos.recording)
                 for thread, addresses in chaos.machine.addresses.items():

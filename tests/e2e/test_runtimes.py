@@ -43,7 +43,7 @@ class Go(unittest.TestCase):
                                     for name in ("north", "east", "south", "west")), 198)
         self.assertEqual(len(rows("calls", store, "main.descend")), 4 * sum(range(1, 51)))
         self.assertEqual(rows("info", store)[0]["unmatched_returns"], 0)
-        tracedb("verify", store)
+        tracedb("verify", store, "--deep")
         return calls
 
     def test_calls_that_allocate_block_and_grow_their_stack(self):
@@ -70,7 +70,7 @@ class Go(unittest.TestCase):
                 self.assertIn("main.handle", tracedb(command[0], self.moves, *command[1:]).stdout)
         half = f"{thread['thread']}:{thread['instructions'] // 2}"
         part = index(self.moves, "--from", half)
-        tracedb("verify", part)
+        tracedb("verify", part, "--deep")
         self.assertEqual(rows("stack", part, "end"),
                          rows("stack", self.moves, f"{thread['thread']}:end"))
 
@@ -134,7 +134,7 @@ class DeepRecursion(unittest.TestCase):
         part = index(store, "--from", bottom - 10, "--to", bottom + 10**6)
         self.assertLess(part.stat().st_size, 2e6)
         self.assertEqual(self.depths(part), [self.DEPTH])
-        tracedb("verify", part)
+        tracedb("verify", part, "--deep")
         with contextlib.closing(sqlite3.connect(part)) as database, database:
             database.execute("UPDATE frame_pages "
                              "SET frames = (SELECT min(frames) FROM frame_pages)")

@@ -68,7 +68,7 @@ class Slices(Comparing):
         """Cuts a slice, and compares its answers with the source's for the range."""
         with self.subTest(range=range_):
             part = index(source, *range_)
-            tracedb("verify", part)
+            tracedb("verify", part, "--deep")
             for command, *more in ("insns", "--count", 300), ("events",), ("errors",):
                 self.assertEqual(rows(command, part, *more), rows(command, source, *range_, *more))
             self.assertEqual(rows("insns", part, "--reverse", "--count", 300),
@@ -112,7 +112,7 @@ class Slices(Comparing):
         starts = [first for first, in query(source, "SELECT first_index FROM chunks")]
         range_ = "--from", starts[1] - 5001, "--to", starts[3] + 7001
         part = index(source, *range_)
-        tracedb("verify", part)
+        tracedb("verify", part, "--deep")
         self.assertEqual(functions(part), functions(source, *range_))
         busiest = max(functions(part), key=lambda row: row["entries"])["function"]
         self.assertEqual(rows("calls", part, busiest, "--slowest", 10),
@@ -174,7 +174,7 @@ class LessInside(Comparing):
         source = sample().store
         range_ = "--thread", sample().main, "--from", 1000, "--count", 500
         bare = index(source, "--no-code")
-        tracedb("verify", bare)
+        tracedb("verify", bare, "--deep")
         self.assertEqual(rows("insns", bare, *range_),
                          [{**row, "disassembly": None} if "disassembly" in row else row
                           for row in rows("insns", source, *range_)])
@@ -200,7 +200,7 @@ class SymbolsLater(Comparing):
         return full, bare, folder
 
     def assert_same(self, found, expected):
-        tracedb("verify", found)
+        tracedb("verify", found, "--deep")
         self.assertEqual(calls(found), calls(expected))
         self.assertEqual(functions(found), functions(expected))
         for command, *more in ("events",), ("errors",), ("threads",), ("insns", "--reverse"):
@@ -229,7 +229,7 @@ class SymbolsLater(Comparing):
         marks = [call["index"] for call in rows("calls", full, "mark")]
         range_ = "--from", marks[0] + 1, "--to", marks[-1]
         part = index(bare, "--symfs", folder, *range_)
-        tracedb("verify", part)
+        tracedb("verify", part, "--deep")
         self.assertEqual(rows("insns", part), rows("insns", full, *range_))
         for at in marks[0] + 1, *marks[1:]:
             self.assertEqual(stack(part, at), stack(full, at))

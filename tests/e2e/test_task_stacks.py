@@ -144,4 +144,4 @@ class Reasons(unittest.TestCase):
                               for row in rows("events", each)
                               if row["event"] == "unmatched_return"],
                              [(stray, cpu.inside("j"))])
-            tracedb("verify", each)
+            tracedb("verify", each, "--deep")

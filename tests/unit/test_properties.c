@@ -4,6 +4,7 @@
 
 #include "indexer/derive/derive.h"
 #include "query/analysis/costs.h"
+#include "query/analysis/verify_summaries.h"
 #include "query/engine/calls.h"
 #include "query/engine/scan.h"
 #include "store/verify.h"
@@ -102,8 +103,8 @@ static struct store *open_verified(const char *path)
     struct error error;
     struct store *store = store_open(path, &error);
     assert_ok(store, error);
-    assert_true(
-        verify_store(store, &(struct verification){.report = report_damage}, &(struct error){0}));
+    struct verification checks = {.report = report_damage, .check_costs = verify_costs};
+    assert_ok(verify_store(store, &checks, &error), error);
     return store;
 }
 
@@ -375,5 +376,6 @@ int main(void)
         cmocka_unit_test(a_slice_answers_as_its_source),
         cmocka_unit_test(rebuilding_the_calls_keeps_the_path),
     };
+    setenv("TRACEDB_SUMMARY_INSTRUCTIONS", "200", false);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

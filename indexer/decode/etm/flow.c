@@ -118,7 +118,7 @@ static bool can_lead_to(const struct walker *walker, uint64_t ip, bool taken)
     const struct block *block = node_block(node);
     if (walker->done < block->count || block->flow == FLOW_NEXT || !taken)
         return ip == walker_ip(walker);
-    return block->flow != FLOW_DIRECT || ip == block_target(block, node->place->ip);
+    return block->flow != FLOW_DIRECT || ip == block_target(block, node_place(node)->ip);
 }
 
 static bool arrive(struct etm_flow *flow, uint64_t ip, enum isa isa)

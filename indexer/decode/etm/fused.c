@@ -27,6 +27,7 @@ HOT bool reach_atom(struct walker *walker, struct fast_walk *walk)
         struct node *to = walk->node->next[0];
         if (!to || !fast_can_jump(walker, walk, to) || !has_room(walk))
             return false;
+        fast_count(walk, WAY_PLAIN);
         fast_jump(walker, walk, to);
     }
     return has_room(walk);
@@ -71,6 +72,8 @@ HOT void make_step(struct etm_path *path, struct walker *walker, struct fast_wal
 {
     enum exit exit = taken ? walk->node->exit : EXIT_JUMP;
     fast_write_outcome(walk, taken);
+    unsigned way = exit >= EXIT_RETURN ? way_between(walk->node, to) : taken;
+    fast_count(walk, way);
     if (exit >= EXIT_RETURN)
         path->returns.top -= address == UNKNOWN;
     if (exit == EXIT_RETURN) {
@@ -79,6 +82,8 @@ HOT void make_step(struct etm_path *path, struct walker *walker, struct fast_wal
     }
     if (exit > EXIT_RETURN)
         fast_write_target(walker, walk, to);
+    if (exit > EXIT_RETURN && exit != EXIT_INDIRECT_CALL && way)
+        count_indirect_jump(walker, walk->node, to);
     bool calls = exit == EXIT_CALL || exit == EXIT_INDIRECT_CALL;
     if (path->has_return_stack && (calls || exit == EXIT_DEVICE_CALL))
         etm_push_return(&path->returns, walk->node);
@@ -106,6 +111,7 @@ HOT bool take_atoms(struct etm_path *path, struct walker *walker, struct fast_wa
         struct node *to = walk->node->quick[taken];
         if (likely(to && has_room(walk))) {
             fast_write_outcome(walk, taken);
+            fast_count(walk, taken);
             walk->index += walk->node->count;
             walk->node = to;
         } else if (unlikely(!step(path, walker, walk, taken, UNKNOWN))) {

@@ -39,7 +39,7 @@ static void lose_place(struct etm_path *path, enum etm_position position)
 
 static bool takes_atom(const struct etm_path *path, const struct node *node)
 {
-    const struct code_block *code = node->place->code;
+    const struct code_block *code = node_place(node)->code;
     /* A system call is traced as an exception, and may fail its condition unseen. */
     return node_is_whole(node) &&
            ((code->block.flow != FLOW_NEXT && code->block.class != CLASS_FAR_CALL) ||
@@ -50,7 +50,7 @@ static bool takes_atom(const struct etm_path *path, const struct node *node)
 static bool is_branch(const struct run *run)
 {
     const struct block *block = run->last ? node_block(run->last) : NULL;
-    return block && run->range.end == run->last->place->ip + block->size &&
+    return block && run->range.end == node_place(run->last)->ip + block->size &&
            block->flow != FLOW_NEXT && block->class != CLASS_FAR_CALL;
 }
 
@@ -68,7 +68,7 @@ static bool extend_run(const struct etm_path *path, struct run *run, const struc
                        const struct limit *limit)
 {
     struct etm_range *range = &run->range;
-    const uint8_t *sizes = node->place->code->sizes;
+    const uint8_t *sizes = node_place(node)->code->sizes;
     for (unsigned i = 0; i < node->count; i++) {
         if (limit->ip - range->end < sizes[i] || range->count == limit->instructions)
             return true;
@@ -133,7 +133,7 @@ static void execute_to_atom(struct etm_path *path, struct run *run, bool taken)
         etm_push_return(&path->returns, run->last);
     if (block->flow == FLOW_DIRECT)
         path->address =
-            etm_address_of(block_target(block, run->last->place->ip), block->target_isa);
+            etm_address_of(block_target(block, node_place(run->last)->ip), block->target_isa);
     else
         path->position = ETM_AFTER_INDIRECT_BRANCH;
     /* ETE has no packet for it. */

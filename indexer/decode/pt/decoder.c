@@ -128,7 +128,8 @@ static void take_outcome(struct decoder_state *state, bool new_packet)
     }
     path->outcomes <<= 1;
     if (block->conditional)
-        branch_to(state, taken ? block_target(block, branch->place->ip) : node_end(branch), taken);
+        branch_to(state, taken ? block_target(block, node_place(branch)->ip) : node_end(branch),
+                  taken);
     else
         take_compressed_return(state);
 }

@@ -41,6 +41,7 @@ HOT bool reach_branch(struct pt_path *path, struct walker *walker, struct loop *
             if (unlikely(!to || !fast_can_call(walker, walk)))
                 return false;
             push_call(path, loop);
+            fast_count(walk, WAY_PLAIN);
             fast_call(walker, walk, to);
             continue;
         }
@@ -51,6 +52,7 @@ HOT bool reach_branch(struct pt_path *path, struct walker *walker, struct loop *
             push_call(path, loop);
         else
             shorten(node, to);
+        fast_count(walk, WAY_PLAIN);
         fast_jump(walker, walk, to);
     }
     return true;
@@ -81,6 +83,7 @@ HOT bool take_outcome_slowly(struct pt_path *path, struct walker *walker, struct
                      path->calls[(loop->call_count - 1) % RETURN_STACK_SIZE] != walk->top->call))
             return false;
         pop_call(path, loop);
+        fast_count(walk, WAY_PLAIN);
         fast_return(walker, walk, to);
         return true;
     }
@@ -88,6 +91,7 @@ HOT bool take_outcome_slowly(struct pt_path *path, struct walker *walker, struct
                  !fast_can_jump(walker, walk, to)))
         return false;
     flow_write_outcome(&walk->writer, taken);
+    fast_count(walk, taken);
     fast_jump(walker, walk, to);
     return true;
 }
@@ -101,6 +105,7 @@ HOT uint64_t take_outcomes(struct pt_path *path, struct walker *walker, struct l
         bool taken = outcomes >> 63;
         struct node *to = walk->node->quick[taken];
         if (likely(to)) {
+            fast_count(walk, taken);
             walk->index += walk->node->quick_count;
             walk->node = to;
             flow_write_outcome(&walk->writer, taken);
@@ -112,6 +117,14 @@ HOT uint64_t take_outcomes(struct pt_path *path, struct walker *walker, struct l
     return outcomes;
 }
 
+HOT void take_indirect_jump(struct walker *walker, struct fast_walk *walk, struct node *to)
+{
+    fast_write_target(walker, walk, to);
+    fast_count(walk, WAY_PLAIN);
+    count_indirect_jump(walker, walk->node, to);
+    fast_jump(walker, walk, to);
+}
+
 HOT bool take_target(struct pt_path *path, struct walker *walker, struct loop *loop, uint64_t ip,
                      uint64_t salt)
 {
@@ -121,19 +134,19 @@ HOT bool take_target(struct pt_path *path, struct walker *walker, struct loop *l
         return false;
     enum exit exit = walk->node->exit;
     if (exit == EXIT_INDIRECT_JUMP && fast_can_jump(walker, walk, to)) {
-        fast_write_target(walker, walk, to);
-        fast_jump(walker, walk, to);
+        take_indirect_jump(walker, walk, to);
     } else if (exit == EXIT_INDIRECT_CALL && fast_can_call(walker, walk)) {
         push_call(path, loop);
         fast_write_target(walker, walk, to);
+        fast_count(walk, WAY_PLAIN);
         fast_call(walker, walk, to);
     } else if (exit == EXIT_RETURN && to == fast_return_site(walk)) {
         pop_call(path, loop);
+        fast_count(walk, WAY_PLAIN);
         fast_return(walker, walk, to);
     } else if (exit == EXIT_RETPOLINE && fast_can_jump(walker, walk, to)) {
         pop_call(path, loop);
-        fast_write_target(walker, walk, to);
-        fast_jump(walker, walk, to);
+        take_indirect_jump(walker, walk, to);
     } else {
         return false;
     }

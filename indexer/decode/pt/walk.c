@@ -20,14 +20,14 @@ static bool jumps(const struct node *node)
 
 static uint64_t next_address(const struct node *node)
 {
-    return jumps(node) ? block_target(node_block(node), node->place->ip) : node_end(node);
+    return jumps(node) ? block_target(node_block(node), node_place(node)->ip) : node_end(node);
 }
 
 /* How many instructions of the node are executed when the goal is reached; -1 if it is not there.
  */
 static int goal_in(struct walker *walker, const struct node *node, unsigned done, struct goal goal)
 {
-    const struct code_block *code = node->place->code;
+    const struct code_block *code = node_place(node)->code;
     bool ends_here = needs_trace(node), pending = done < node->count && node_is_whole(node);
     if (goal.kind == GOAL_ADDRESS || goal.kind == GOAL_EXIT) {
         uint64_t address = node_address(node, done);
@@ -60,7 +60,7 @@ static enum reach survey(struct pt_path *path, struct goal goal, bool *plain)
         if (steps > 1 && !(steps & (steps - 1)))
             seen = node;
         node = graph_find(&walker->graph, next_address(node), path->context.isa);
-        *plain &= node && node->place->area == walker->node->place->area;
+        *plain &= node && node_place(node)->area == node_place(walker->node)->area;
         if (!node)
             break;
     }

@@ -1,0 +1,29 @@
+#include "indexer/calls/row_spacing.h"
+
+#include <stdlib.h>
+
+enum {
+    LEAST_DISTANCE = 1 << 26,
+    DISTANCE_FOR_AN_ITEM = 1 << 14,
+    LEAST_THREAD = 1 << 18,
+    THREAD_FOR_AN_ITEM = 1 << 8,
+};
+
+/* For tests, which need rows in short traces. */
+static bool is_due(uint64_t instructions, bool usually)
+{
+    const char *setting = getenv("TRACEDB_SUMMARY_INSTRUCTIONS");
+    return setting ? instructions && instructions >= strtoull(setting, NULL, 10) : usually;
+}
+
+bool summary_row_is_due(uint64_t instructions, size_t items)
+{
+    return is_due(instructions,
+                  instructions >= LEAST_DISTANCE && instructions / DISTANCE_FOR_AN_ITEM >= items);
+}
+
+bool last_count_row_is_due(uint64_t instructions, size_t items)
+{
+    return is_due(instructions,
+                  instructions >= LEAST_THREAD && instructions / THREAD_FOR_AN_ITEM >= items);
+}
