@@ -6,7 +6,9 @@ enum { LINE_WIDTH = 80, HELP_COLUMN = 28 };
 
 static const char position_help[] =
     "POSITION is [THREAD:]POINT. POINT is an index (123456), a time (16.848655151s), a counter "
-    "value (1000000123tsc) or end. Without THREAD it means the only thread or, for a time, every "
+    "value (1000000123tsc) or end; any of those plus or minus an amount (end-50, 16.84s+10us); an "
+    "amount alone, which counts from the other end of the range (+10us); or the first run of some "
+    "code (parse+0x10). Without THREAD it means the only thread or, for a time, every "
     "thread.";
 
 /* The cursor is at `indent` already. */

@@ -2,9 +2,9 @@
 
 #include "cli/presenters/presenter.h"
 
-static const struct presenter *const presenters[] = {&insns_table,  &find_table,    &latency_table,
-                                                     &tree_table,   &explain_table, &explain_csv,
-                                                     &outline_table};
+static const struct presenter *const presenters[] = {
+    &insns_table, &find_table,    &latency_table, &tree_table,    &explain_table,
+    &explain_csv, &outline_table, &lines_table,   &annotate_table};
 
 struct printer {
     struct presentation presentation;

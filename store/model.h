@@ -213,6 +213,7 @@ struct call {
     uint8_t shortfall;
     bool moved;     /* it went on in new frames after end_index; its costs include that */
     bool continued; /* no call of its own, but a later part of a moved one */
+    uint32_t depth; /* frames below it; only the readers of query/engine/calls.h set it */
 };
 
 /* "Slowest" everywhere: by duration, then by instructions. */

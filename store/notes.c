@@ -4,22 +4,34 @@
 
 #include "store/cache.h"
 
+static const char *kept_text(struct store_cache *cache, sqlite3_stmt *row, int column)
+{
+    return sqlite3_column_type(row, column) == SQLITE_NULL
+               ? NULL
+               : arena_text(&cache->arena, column_text(row, column));
+}
+
 static bool read_notes(struct store *store, struct error *error)
 {
     STORE_LOCKED(store);
     struct store_cache *cache = store->cache;
     if (cache->has_notes)
         return true;
-    sqlite3_stmt *row =
-        database_query(&store->database, error,
-                       "SELECT id, thread_id, insn_index, text FROM notes ORDER BY 2, 3, 1", "");
+    sqlite3_stmt *row = database_query(
+        &store->database, error,
+        store->format_version < 2
+            ? "SELECT id, thread_id, insn_index, text, NULL, NULL FROM notes ORDER BY 2, 3, 1"
+            : "SELECT id, thread_id, insn_index, text, author, date FROM notes"
+              " LEFT JOIN note_authors ON note_id = id ORDER BY 2, 3, 1",
+        "");
     int step;
     cache->notes.count = 0;
     vec_reserve(&cache->notes, 0);
     while ((step = database_step(&store->database, row, error)) > 0)
         vec_push(&cache->notes,
                  (struct note){column_u64(row, 0), column_u64(row, 1), column_u64(row, 2),
-                               arena_text(&cache->arena, column_text(row, 3))});
+                               arena_text(&cache->arena, column_text(row, 3)),
+                               kept_text(cache, row, 4), kept_text(cache, row, 5)});
     return cache->has_notes = !step;
 }
 
@@ -73,6 +85,14 @@ bool store_allow_new_notes(struct store *store, struct error *error)
     return true;
 }
 
+bool write_note_author(struct database *database, const struct note *note, struct error *error)
+{
+    return !note->date ||
+           database_run(database, error,
+                        "REPLACE INTO note_authors SELECT id, ?, ? FROM notes WHERE id = ?", "ttu",
+                        note->author, note->date, note->id);
+}
+
 bool store_add_note(struct store *store, struct note *note, struct error *error)
 {
     struct database *database = &store->database;
@@ -80,7 +100,9 @@ bool store_add_note(struct store *store, struct note *note, struct error *error)
                       note->thread, note->index, note->text))
         return false;
     note->id = (uint64_t)sqlite3_last_insert_rowid(database->connection);
-    return database_exec(database, "COMMIT", error);
+    if (store->format_version < 2)
+        note->author = note->date = NULL;
+    return write_note_author(database, note, error) && database_exec(database, "COMMIT", error);
 }
 
 bool store_remove_note(struct store *store, uint64_t id, struct error *error)
@@ -91,5 +113,7 @@ bool store_remove_note(struct store *store, uint64_t id, struct error *error)
            database_run(database, error, "DELETE FROM notes WHERE id = ?", "u", id) &&
            (sqlite3_changes(database->connection) ||
             fail(error, "%s has no note %" PRIu64, database->path, id)) &&
+           (store->format_version < 2 ||
+            database_run(database, error, "DELETE FROM note_authors WHERE note_id = ?", "u", id)) &&
            database_exec(database, "COMMIT", error);
 }

@@ -47,7 +47,8 @@ static bool check_schema(struct store *store, struct error *error)
         "SELECT name FROM sqlite_schema WHERE (type = 'view' OR sql LIKE 'CREATE VIRTUAL%')"
         " AND lower(name) IN ('meta', 'threads', 'modules', 'mappings', 'chunks', 'chunk_data',"
         " 'block_pages', 'detail_pages', 'page_sources', 'errors', 'frames', 'function_names',"
-        " 'function_aliases', 'function_costs', 'function_stretches', 'slowest_calls', 'notes',"
+        " 'function_aliases', 'function_costs', 'function_stretches', 'slowest_calls', 'notes', "
+        "'note_authors',"
         " 'digests', 'source_files', 'frame_pages', 'frame_page_functions', 'thread_lives',"
         " 'running_costs', 'running_counts')",
         "");

@@ -1,3 +1,7 @@
+#include <pwd.h>
+#include <time.h>
+#include <unistd.h>
+
 #include "cli/command.h"
 #include "query/questions/questions.h"
 #include "store/notes.h"
@@ -6,6 +10,7 @@ static const struct option_spec options[] = {
     {"store", OPTION_TEXT, "STORE", "the store", OPERAND},
     {"position", OPTION_TEXT, "POSITION", "where the note is", OPTIONAL_OPERAND},
     {"text", OPTION_TEXT, "TEXT", "what it says", OPTIONAL_OPERAND},
+    {"author", OPTION_TEXT, "NAME", "who wrote it (default: your login name)", 0},
     {"remove", OPTION_COUNT, "ID", "remove the note with this ID", 0},
     {0},
 };
@@ -28,12 +33,22 @@ static bool add_note(struct inquiry *inquiry, struct error *error)
     if (range->count > 1)
         return fail_usage(error, "%zu threads ran at or after %s; name one, as in %s:%s",
                           range->count, position, span->thread->label, position);
-    struct note note = {0, span->thread->id, span->first, text};
+    const struct passwd *user = getpwuid(getuid());
+    const char *author = option_given(inquiry, "author") ? option_text(inquiry, "author")
+                         : user                          ? user->pw_name
+                                                         : NULL;
+    char date[sizeof "2000-01-01T00:00:00Z"];
+    strftime(date, sizeof date, "%FT%TZ", gmtime(&(time_t){time(NULL)}));
+    struct note note = {0,   span->thread->id, span->first, text, author && *author ? author : NULL,
+                        date};
     if (!store_add_note(inquiry->store, &note, error))
         return false;
     answer_begin(inquiry, notes_question.shapes);
     ANSWER_ROW(inquiry, cell_number(note.id), POSITION_CELLS(span->thread, span->first),
-               cell_text(text));
+               cell_text(text), cell_text(note.author), cell_text(note.date));
+    if (!note.date && option_given(inquiry, "author"))
+        answer_notice(
+            inquiry, "a store of format 1 keeps no author; `tracedb index OLD -o NEW` upgrades it");
     return true;
 }
 

@@ -117,7 +117,7 @@ static void present_all(struct presentation *presentation, struct row row)
 {
     struct output *output = presentation->output;
     print_heading(presentation, row);
-    presentation->flag = number_in(row_cell(row, "incomplete"));
+    presentation->kept[0] = number_in(row_cell(row, "incomplete"));
     if (number_in(row_cell(row, "count"))) {
         output_line(output, "%s", "");
         print_statistics(output, row);
@@ -136,7 +136,7 @@ static void present_group(struct presentation *presentation, struct row row)
         append_text(&presentation->text, heights[scaled(histogram, i, EIGHTHS)]);
     cell_vec cells = {0};
     vec_push(&cells, keyed("calls", row_cell(row, "count")));
-    if (presentation->flag)
+    if (presentation->kept[0])
         vec_push(&cells, keyed("incomplete", row_cell(row, "incomplete")));
     add_statistics(&cells, row, is_word(row_cell(row, "measure"), "time"));
     vec_push(&cells, keyed("histogram", cell_text(buffer_string(&presentation->text))));

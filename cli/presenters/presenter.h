@@ -11,7 +11,7 @@ struct presentation {
     const struct inquiry *inquiry;
     size_t shapes, rows; /* so far: the rows are those before this one, of the last shape */
     struct buffer text, more_text; /* empty before each row */
-    bool flag;                     /* for the presenter to keep between rows */
+    uint64_t kept[2];              /* for the presenter to keep between rows */
 };
 
 struct presenter {
@@ -21,7 +21,7 @@ struct presenter {
 };
 
 extern const struct presenter insns_table, find_table, latency_table, tree_table, explain_table,
-    explain_csv, outline_table;
+    explain_csv, outline_table, lines_table, annotate_table;
 
 /* Starts a table before the first row. */
 #define HEADINGS(presentation, array) \
@@ -47,5 +47,9 @@ static inline bool is_word(struct cell cell, const char *word)
 
 /* Deeper lines give their depth as a number, or the output of a recursion would be quadratic. */
 enum { MAX_INDENTED_DEPTH = 40 };
+void append_indentation(struct buffer *label, uint64_t depth);
+
+/* With its tabs as spaces. */
+void append_source_text(struct buffer *out, const char *line);
 
 #endif

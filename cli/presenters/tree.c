@@ -1,15 +1,5 @@
 /* Calls, indented under their callers. */
-#include <inttypes.h>
-
 #include "cli/presenters/presenter.h"
-
-static void indent(struct buffer *label, uint64_t depth)
-{
-    for (uint64_t level = 0; level < MIN_OF(depth, MAX_INDENTED_DEPTH); level++)
-        append_text(label, "│ ");
-    if (depth > MAX_INDENTED_DEPTH)
-        append_format(label, "[depth %" PRIu64 "] ", depth);
-}
 
 static void add_remark(struct buffer *label, bool applies, const char *remark)
 {
@@ -21,7 +11,7 @@ static struct cell label_of(struct presentation *presentation, struct row row)
 {
     struct buffer *label = &presentation->text;
     struct cell event = row_cell(row, "event"), kind = row_cell(row, "kind");
-    indent(label, number_in(row_cell(row, "depth")));
+    append_indentation(label, number_in(row_cell(row, "depth")));
     if (is_word(event, "stack_switch")) {
         append_text(label, "-- stack switch --");
     } else if (is_word(event, "other_stacks")) {

@@ -10,6 +10,7 @@
 #include "indexer/pipeline/embed.h"
 #include "indexer/pipeline/output.h"
 #include "store/digests.h"
+#include "store/notes.h"
 
 bool looks_like_store(const char *path)
 {
@@ -131,9 +132,14 @@ static bool write_store(struct derivation *derivation, const struct range *range
     write_schema(derivation->writer);
     if (!write_origin(derivation, range))
         return false;
-    if (adds_symbols(&derivation->options->search))
-        return range ? rebuild_slice(derivation, range) : write_rebuilt(derivation);
-    return range ? write_slice(derivation, range) : write_copy_of_store(derivation);
+    bool ok = adds_symbols(&derivation->options->search)
+                  ? (range ? rebuild_slice(derivation, range) : write_rebuilt(derivation))
+                  : (range ? write_slice(derivation, range) : write_copy_of_store(derivation));
+    struct notes notes = {0};
+    ok = ok && store_notes(derivation->source, NULL, &notes, derivation->error);
+    for (size_t i = 0; ok && i < notes.count; i++)
+        ok = write_note_author(&derivation->writer->database, &notes.data[i], derivation->error);
+    return ok;
 }
 
 /* Whether the partial file has the checkpoint of a run that indexes a recording. */

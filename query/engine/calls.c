@@ -1,5 +1,7 @@
 #include "query/engine/calls.h"
 
+#include <inttypes.h>
+
 #include "query/engine/time_order.h"
 
 struct call_reader {
@@ -34,6 +36,28 @@ static int compare_rows(const void *left, const void *right)
     return a->ns != b->ns ? ORDER_OF(a->ns, b->ns) : compare_entries(a, b);
 }
 
+/* `known` maps frames to 1 + their depth. */
+static bool depth_of_row(struct store *store, uint64_t id, struct map *known, uint32_t *depth,
+                         struct error *error)
+{
+    struct id_list chain = {0};
+    uintptr_t below = 0;
+    bool ok = true;
+    for (struct frame_row row; ok && id && !(below = (uintptr_t)map_get(known, id));
+         id = ok ? row.parent : 0) {
+        vec_push(&chain, id);
+        ok = store_frame(store, id, &row, error) &&
+             (chain.count <= 4 * (size_t)MAX_STACK_DEPTH ||
+              store_damaged(store, error, "frame %" PRIu64 " is its own caller", id));
+    }
+    while (ok && chain.count)
+        map_put(known, chain.data[--chain.count],
+                (void *)++below); // NOLINT(performance-no-int-to-ptr)
+    vec_free(&chain);
+    *depth = (uint32_t)below - 1;
+    return ok;
+}
+
 bool calls_with_rows(struct store *store, const struct range *range,
                      const struct function_set *functions, struct call_floor floor,
                      struct call_list *calls, struct error *error)
@@ -49,6 +73,7 @@ bool calls_with_rows(struct store *store, const struct range *range,
         filter.end = MAX_OF(filter.end, span->end);
     }
     struct frame_keys keys = {0};
+    struct map depths = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < (functions ? functions->count : 1); i++) {
         filter.function = functions ? functions->data[i] : 0;
@@ -59,10 +84,13 @@ bool calls_with_rows(struct store *store, const struct range *range,
         const struct span *span = store_thread(store, key->thread) ? spans[key->thread] : NULL;
         struct call call;
         if (span && span_has(span, key->index) &&
-            (ok = store_frame_call(store, key->id, &call, error)) && !call.continued)
+            (ok = store_frame_call(store, key->id, &call, error) &&
+                  depth_of_row(store, key->id, &depths, &call.depth, error)) &&
+            !call.continued)
             vec_push(calls, call);
     }
     vec_free(&keys);
+    map_free(&depths);
     alloc_free(spans);
     return ok;
 }
@@ -72,8 +100,11 @@ static void keep_call(void *context, const struct frame *frame, const struct cal
     struct call_reader *reader = context;
     if (call && !call->continued && span_has(reader->span, call->index) &&
         call_reaches(call, reader->floor) &&
-        (!reader->filtered || function_set_has(&reader->functions, frame->function)))
-        buffer_append(reader->gathered, call, sizeof *call);
+        (!reader->filtered || function_set_has(&reader->functions, frame->function))) {
+        struct call placed = *call;
+        placed.depth = (uint32_t)replay_stack(reader->replay).depth - 1;
+        buffer_append(reader->gathered, &placed, sizeof placed);
+    }
 }
 
 static bool is_ordered(const struct call *calls, size_t count)

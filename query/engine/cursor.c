@@ -19,6 +19,7 @@ struct cursor_execution {
 struct cursor_frame {
     struct frame frame;
     uint32_t parent; /* like `top` */
+    uint32_t depth;
 };
 
 static uint32_t path_top(const struct cursor *cursor)
@@ -34,7 +35,8 @@ static void see_execution(void *context, const struct placed_block *at, uint64_t
         struct call_stack stack = scan_stack(&cursor->scan);
         while (cursor->path.count < stack.depth) {
             vec_push(&cursor->frames,
-                     (struct cursor_frame){stack.frames[cursor->path.count], path_top(cursor)});
+                     (struct cursor_frame){stack.frames[cursor->path.count], path_top(cursor),
+                                           (uint32_t)cursor->path.count + 1});
             vec_push(&cursor->path, (uint32_t)cursor->frames.count);
         }
         if (cursor->frames.count > MAX_WINDOW_FRAMES)
@@ -190,12 +192,18 @@ const struct traced_instruction *cursor_instruction(struct cursor *cursor, struc
                : NULL;
 }
 
+const struct frame *cursor_top(const struct cursor *cursor, size_t *depth)
+{
+    uint32_t top = current(cursor)->top;
+    *depth = top ? cursor->frames.data[top - 1].depth : 0;
+    return top ? &cursor->frames.data[top - 1].frame : NULL;
+}
+
 struct call_stack cursor_stack(struct cursor *cursor)
 {
     const struct cursor_frame *frames = cursor->frames.data;
-    size_t depth = 0;
-    for (uint32_t at = current(cursor)->top; at; at = frames[at - 1].parent)
-        depth++;
+    size_t depth;
+    cursor_top(cursor, &depth);
     vec_reserve(&cursor->stack, depth);
     size_t place = depth;
     for (uint32_t at = current(cursor)->top; at; at = frames[at - 1].parent)

@@ -49,6 +49,8 @@ static inline bool cursor_at_end(const struct cursor *cursor)
 /* The results of these are valid until the cursor moves. The first two need an instruction. */
 const struct traced_instruction *cursor_instruction(struct cursor *cursor, struct error *error);
 struct call_stack cursor_stack(struct cursor *cursor);
+/* Quicker: the innermost frame, or NULL, and how many there are. */
+const struct frame *cursor_top(const struct cursor *cursor, size_t *depth);
 
 /* The events right before the instruction. */
 const struct event *cursor_events(const struct cursor *cursor, size_t *count);

@@ -19,10 +19,12 @@ struct target {
  * line, with what is inlined into it. */
 bool target_parse(struct store *store, const char *text, struct target *target,
                   struct error *error);
-/* For whoever looks a FUNCTION up in another way, into a zeroed target. The second returns false.
- */
+/* For whoever looks a FUNCTION up in another way, into a zeroed target. The second follows a failed
+ * lookup: it tries FUNCTION+0x10, and otherwise improves the error. */
 bool target_is_function(const char *text);
-bool target_explain_failure(const char *text, struct error *error);
+bool target_of_other_name(struct store *store, const char *text, struct target *target,
+                          struct error *error);
+
 bool target_address(struct store *store, uint64_t address, struct target *target,
                     struct error *error);
 

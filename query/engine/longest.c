@@ -54,12 +54,16 @@ static void trim(struct longest_reader *reader)
     reader->limit = round->count + reader->wanted;
 }
 
-static void offer(struct longest_reader *reader, const struct call *call)
+/* `replay` is the one that reports the call, or NULL for a row. */
+static void offer(struct longest_reader *reader, const struct call *call,
+                  const struct replay *replay)
 {
     if ((reader->has_cutoff && compare_calls(call, &reader->cutoff, reader) > 0) ||
         (reader->has_earlier && compare_calls(call, &reader->earlier, reader) <= 0))
         return;
     vec_push(&reader->round, *call);
+    if (replay)
+        vec_last(&reader->round)->depth = (uint32_t)replay_stack(replay).depth - 1;
     if (reader->round.count >= reader->limit)
         trim(reader);
 }
@@ -70,7 +74,7 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
     struct longest_reader *reader = context;
     if (call && !call->continued && span_has(reader->span, call->index) &&
         call_reaches(call, reader->floor))
-        offer(reader, call);
+        offer(reader, call, reader->replay);
 }
 
 static bool run_round(struct longest_reader *reader, struct error *error)
@@ -82,7 +86,7 @@ static bool run_round(struct longest_reader *reader, struct error *error)
         reader->wanted ? MIN_OF(reader->wanted * GROWTH, MOST_ROUND_CALLS) : FIRST_ROUND_CALLS;
     reader->round.count = reader->taken = 0;
     vec_each (call, &reader->rows)
-        offer(reader, call);
+        offer(reader, call, NULL);
     trim(reader);
     vec_each (candidate, &reader->chunks) {
         if (reader->has_cutoff && candidate->length < length_of(reader, &reader->cutoff))

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "query/engine/gaps.h"
+#include "query/engine/relative.h"
 #include "query/engine/text.h"
 
 enum point_kind { POINT_ABSENT, POINT_INDEX, POINT_END, POINT_NS, POINT_TSC };
@@ -52,7 +53,7 @@ static bool parse_point(const char *position, struct point *point)
 bool is_position(const char *text)
 {
     struct point point;
-    return parse_point(text, &point);
+    return parse_point(text, &point) || position_is_relative(text);
 }
 
 /* By its label, or by its name if that is unique. */
@@ -92,7 +93,8 @@ static bool read_point(const struct store *store, const char *text, struct point
         return fail_usage(error,
                           "'%s' is not a position: expected [THREAD:]POINT, where POINT is an "
                           "index (123456), a time (16.848655151s), a counter value "
-                          "(1000000123tsc) or end",
+                          "(1000000123tsc), end, one of those plus or minus an amount (end-50, "
+                          "+10us), or code (parse+0x10)",
                           text);
     const char *colon = strrchr(text, ':');
     if (!colon)
@@ -250,8 +252,8 @@ static bool add_span(struct time_search *search, const struct thread_row *thread
     return true;
 }
 
-bool range_resolve(struct store *store, struct range_text text, struct range *range,
-                   struct error *error)
+static bool resolve_range(struct store *store, struct range_text text, struct range *range,
+                          struct error *error)
 {
     *range = (struct range){0};
     const struct thread_row *only = NULL;
@@ -280,6 +282,24 @@ bool range_resolve(struct store *store, struct range_text text, struct range *ra
     return ok;
 }
 
+bool range_resolve(struct store *store, struct range_text text, struct range *range,
+                   struct error *error)
+{
+    *range = (struct range){0};
+    char *from = NULL, *to = NULL;
+    bool ok = position_needs_anchor(text.from, true) && !position_needs_anchor(text.to, false)
+                  ? position_make_absolute(store, text.to, text.thread, NULL, &to, error) &&
+                        position_make_absolute(store, text.from, text.thread, to, &from, error)
+                  : position_make_absolute(store, text.from, text.thread, NULL, &from, error) &&
+                        position_make_absolute(store, text.to, text.thread,
+                                               position_needs_anchor(text.to, true) ? NULL : from,
+                                               &to, error);
+    ok = ok && resolve_range(store, (struct range_text){text.thread, from, to}, range, error);
+    alloc_free(from);
+    alloc_free(to);
+    return ok;
+}
+
 /* `errors` prints a position one past the last instruction for a gap that ends a thread, such as a
  * crash's jump into nowhere. It stands for the instruction before it. */
 static bool check_instruction(struct store *store, const struct thread_row *thread,
@@ -298,8 +318,8 @@ static bool check_instruction(struct store *store, const struct thread_row *thre
     return gaps.count || fail_outside(thread, point, error);
 }
 
-bool position_resolve(struct store *store, const char *position, const char *thread,
-                      struct range *range, struct error *error)
+static bool resolve_position(struct store *store, const char *position, const char *thread,
+                             struct range *range, struct error *error)
 {
     *range = (struct range){0};
     const struct thread_row *only = NULL;
@@ -324,8 +344,19 @@ bool position_resolve(struct store *store, const char *position, const char *thr
     return fail(error, "no instruction ran at or after %s", position);
 }
 
-bool instant_resolve(struct store *store, const char *position, const char *thread,
-                     struct instant *moment, struct error *error)
+bool position_resolve(struct store *store, const char *position, const char *thread,
+                      struct range *range, struct error *error)
+{
+    *range = (struct range){0};
+    char *absolute;
+    bool ok = position_make_absolute(store, position, thread, NULL, &absolute, error) &&
+              resolve_position(store, absolute, thread, range, error);
+    alloc_free(absolute);
+    return ok;
+}
+
+static bool resolve_instant(struct store *store, const char *position, const char *thread,
+                            struct instant *moment, struct error *error)
 {
     *moment = (struct instant){0};
     struct point point;
@@ -352,6 +383,16 @@ bool instant_resolve(struct store *store, const char *position, const char *thre
     *moment = (struct instant){at.data->thread, INSTANT_INSTRUCTION, .index = at.data->first};
     vec_free(&at);
     return true;
+}
+
+bool instant_resolve(struct store *store, const char *position, const char *thread,
+                     struct instant *moment, struct error *error)
+{
+    char *absolute;
+    bool ok = position_make_absolute(store, position, thread, NULL, &absolute, error) &&
+              resolve_instant(store, absolute, thread, moment, error);
+    alloc_free(absolute);
+    return ok;
 }
 
 uint64_t store_last_tsc(const struct store *store)

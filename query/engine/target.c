@@ -149,6 +149,52 @@ bool target_filtered(struct store *store, const struct code_filter *filter,
     return ok;
 }
 
+static bool mark_offset(struct store *store, const struct function_row *function, uint64_t offset,
+                        const struct id_list *pages, struct target *target, struct error *error)
+{
+    vec_each (id, pages) {
+        /* A block can start in the page before. */
+        if (page_id(function->module, offset) - *id > 1)
+            continue;
+        const struct page *page = store_page(store, *id, error);
+        for (const struct block *block = page ? page->blocks : NULL;
+             page && block < page->blocks + page->count; block++) {
+            if (offset - block->offset >= block->size)
+                continue;
+            const struct block_detail *detail =
+                store_block_detail(store, function->module, block, error);
+            if (!detail)
+                return false;
+            uint64_t at = block->offset;
+            for (unsigned number = 0; number < block->count; at += detail->sizes[number++])
+                if (at == offset)
+                    mark(target, block, number);
+        }
+        if (!page)
+            return false;
+    }
+    return true;
+}
+
+/* FUNCTION+0x10 */
+static bool target_offset(struct store *store, const char *name, uint64_t distance,
+                          struct target *target, struct error *error)
+{
+    struct function_set functions;
+    struct id_list pages = {0};
+    target->kind = TARGET_INSTRUCTIONS;
+    bool ok = functions_find(store, name, &functions, error) &&
+              store_list_pages(store, NULL, &pages, error);
+    vec_each (id, &functions) {
+        const struct function_row *function = ok ? store_function(store, *id, error) : NULL;
+        ok = function &&
+             mark_offset(store, function, function->offset + distance, &pages, target, error);
+    }
+    vec_free(&functions);
+    vec_free(&pages);
+    return ok;
+}
+
 bool target_is_function(const char *text)
 {
     uint64_t number;
@@ -157,8 +203,19 @@ bool target_is_function(const char *text)
            !(colon && colon > text && parse_count(colon + 1, &number));
 }
 
-bool target_explain_failure(const char *text, struct error *error)
+bool target_of_other_name(struct store *store, const char *text, struct target *target,
+                          struct error *error)
 {
+    uint64_t distance;
+    const char *plus = strrchr(text, '+');
+    if (error->code != ERROR_FAILED)
+        return false;
+    if (plus && plus > text && parse_address(plus + 1, &distance)) {
+        char *name = text_format("%.*s", (int)(plus - text), text);
+        bool ok = target_offset(store, name, distance, target, error);
+        alloc_free(name);
+        return ok;
+    }
     /* perf and objdump print addresses without 0x. */
     if (strlen(text) >= 4 && !text[strspn(text, "0123456789abcdefABCDEF")])
         return fail_usage(error, "no function is named '%s'; write an address as 0x%s", text, text);
@@ -185,7 +242,7 @@ bool target_parse(struct store *store, const char *text, struct target *target, 
     }
     target->kind = TARGET_ENTRIES;
     return functions_find(store, text, &target->functions, error) ||
-           target_explain_failure(text, error);
+           target_of_other_name(store, text, target, error);
 }
 
 void target_release(struct target *target)

@@ -1,4 +1,4 @@
-#include "query/engine/find.h"
+#include "query/engine/hits.h"
 #include "query/engine/inlining.h"
 #include "query/questions/listing.h"
 
@@ -59,20 +59,22 @@ static void give_gaps(struct search *search, const struct hit *hit)
     }
 }
 
-static bool give_hits(struct search *search, struct finder *finder, struct error *error)
+static bool give_hits(struct search *search, struct hits *hits, struct error *error)
 {
     struct inquiry *inquiry = search->listing.inquiry;
     struct traced_instruction instruction = {0};
     uint64_t count = option_number(inquiry, "count", UNKNOWN);
     for (uint64_t found = 0; found < count && !inquiry->stopped; found++) {
         const struct hit *hit;
-        if (!find_next(finder, &hit, error))
+        if (!hits_next(hits, &hit, error))
             return false;
         give_gaps(search, hit);
         if (!hit) {
             if (!found)
-                answer_notice(inquiry, "%s was not found in the range%s",
-                              option_text(inquiry, "target"),
+                answer_notice(inquiry, "%s was%s found in the range%s",
+                              hits->sources.count > 1 ? "none of them"
+                                                      : option_text(inquiry, "target"),
+                              hits->sources.count > 1 ? "" : " not",
                               search->gaps.count ? ", but may have run in a gap" : "");
             break;
         }
@@ -84,30 +86,20 @@ static bool give_hits(struct search *search, struct finder *finder, struct error
     return true;
 }
 
-static bool search_for(struct inquiry *inquiry, const struct target *target, struct error *error)
+static bool run(struct inquiry *inquiry, struct error *error)
 {
-    struct search search = {inquiry->store, listing_start(inquiry),
-                            .reverse = option_given(inquiry, "reverse")};
-    struct finder finder;
-    bool ok = find_open(&finder, search.store, target, &inquiry->range, search.reverse, error) &&
-              load_gaps(&search, &inquiry->range, error) && give_hits(&search, &finder, error);
-    find_close(&finder);
+    struct search search = {inquiry->store, .reverse = option_given(inquiry, "reverse")};
+    struct hits hits = {inquiry->store, &inquiry->range, .reverse = search.reverse};
+    bool ok = hits_add(&hits, inquiry, option_text(inquiry, "target"), error);
+    for (const char *const *more = option_list(inquiry, "or"); ok && more && *more; more++)
+        ok = hits_add(&hits, inquiry, *more, error);
+    if (ok)
+        search.listing = listing_start(inquiry);
+    ok = ok && load_gaps(&search, &inquiry->range, error) && give_hits(&search, &hits, error);
+    hits_close(&hits);
     listing_release(&search.listing);
     gap_list_free(&search.gap_rows);
     vec_free(&search.gaps);
-    return ok;
-}
-
-static bool run(struct inquiry *inquiry, struct error *error)
-{
-    struct target target = {0};
-    const char *text = option_text(inquiry, "target");
-    bool ok = (target_is_function(text)
-                   ? inquiry_find_functions(inquiry, text, &target.functions, error) ||
-                         target_explain_failure(text, error)
-                   : target_parse(inquiry->store, text, &target, error)) &&
-              search_for(inquiry, &target, error);
-    target_release(&target);
     return ok;
 }
 
@@ -116,16 +108,17 @@ const struct question find_question = {
     .table = "occurrences",
     .summary = "find where an address, function or source line ran",
     .description =
-        "List, in order of time, each execution of the instruction at ADDRESS (0x...), each entry "
-        "of FUNCTION, or each executed instruction of a source line. FILE may be the end of a "
-        "path. Gaps that the search passes appear in between.",
+        "List, in order of time, where TARGET ran. It is an address (0x401136 or parse+0x10); a "
+        "function, for its entries; FILE:LINE, for each instruction of that line, where FILE may "
+        "be the end of a path; or ptwrite=VALUE. Gaps that the search passes appear in between.",
     .examples = "tracedb find app.tracedb 0x401136\n"
                 "tracedb find app.tracedb parser.c:120 --reverse --to 4711:250000 --count 1",
     .traits = TAKES_RANGE,
     .shapes = listing_shapes,
     .options =
         (const struct option_spec[]){
-            {"target", OPTION_TEXT, "ADDRESS|FUNCTION|FILE:LINE", "what to look for", OPERAND},
+            {"target", OPTION_TEXT, "TARGET", "what to look for", OPERAND},
+            {"or", OPTION_LIST, "TARGET", "look for this too; may be repeated", 0},
             {"count", OPTION_COUNT, "N", "stop after N matches", 'n'},
             {"reverse", OPTION_FLAG, NULL, "search backward from the end of the range", 'r'},
             INLINE_OPTION("also find the entries of FUNCTION where it was inlined"),

@@ -5,6 +5,7 @@
 #include "query/engine/inlining.h"
 #include "query/engine/lookup.h"
 #include "query/engine/question.h"
+#include "query/questions/functions_by.h"
 
 // clang-format off
 #define COSTS_COLUMNS \
@@ -19,8 +20,10 @@
 static const struct column columns[] = {COSTS_COLUMNS, NAME_COLUMNS};
 static const struct column inline_columns[] = {
     {"inlined", COLUMN_BOOL, IN_ALL}, COSTS_COLUMNS, NAME_COLUMNS};
+static const struct column source_columns[] = {SOURCE_COST_COLUMNS};
 
-static const struct shape shapes[] = {SHAPE_OF(columns), SHAPE_OF(inline_columns), {0}};
+static const struct shape shapes[] = {
+    SHAPE_OF(columns), SHAPE_OF(inline_columns), SHAPE_OF(source_columns), {0}};
 
 /* In the order of --sort's choices. */
 static const size_t sort_keys[] = {
@@ -53,6 +56,8 @@ static bool run(struct inquiry *inquiry, struct error *error)
         (key == offsetof(struct costs, self_ns) || key == offsetof(struct costs, total_ns)))
         return fail(error, "the trace has no times in seconds; use %s self or total",
                     OPTION_NAME(inquiry, "sort"));
+    if (option_given(inquiry, "by"))
+        return rank_source_costs(inquiry, &shapes[2], error);
     bool with_inlined = option_given(inquiry, "inline"), has_inlined = false;
     struct cost_list list;
     if (!answer_gaps(inquiry, &inquiry->range, error) ||
@@ -111,6 +116,8 @@ const struct question functions_question = {
             {"sort", OPTION_CHOICE, "self|total|self-time|total-time|entries",
              "the cost to rank by (default: self, in instructions)", 0},
             INLINE_OPTION("rank inlined functions too, apart from those that they are in"),
+            {"by", OPTION_CHOICE, "module|file|line",
+             "rank binaries, source files or lines instead", 0},
             {0},
         },
     .run = run,

@@ -4,109 +4,81 @@
 
 struct lister {
     struct listing listing;
-    struct cursor cursor;
+    struct turns turns;
     struct buffer message;
-    const struct span *span;
-    bool reverse;
-    uint64_t left;      /* instructions to list */
-    struct notes notes; /* that are still to come */
+    uint64_t left; /* instructions to list */
 };
 
-static bool give_events(struct lister *lister, struct error *error)
+static bool give_events(struct lister *lister, const struct turn *turn, struct error *error)
 {
     size_t count;
-    const struct event *events = cursor_events(&lister->cursor, &count);
+    const struct event *events = cursor_events(&turn->cursor, &count);
     for (size_t i = 0; i < count; i++) {
-        const struct event *event = &events[lister->reverse ? count - 1 - i : i];
+        const struct event *event = &events[lister->turns.reverse ? count - 1 - i : i];
         const char *message;
-        if (!span_has_event(lister->span, event))
+        if (!span_has_event(turn->span, event))
             continue;
-        if (!event_message(lister->cursor.scan.store, lister->span->thread, event, &lister->message,
+        if (!event_message(lister->turns.store, turn->span->thread, event, &lister->message,
                            &message, error))
             return false;
-        listing_event(&lister->listing, lister->span->thread, event, message);
+        listing_event(&lister->listing, turn->span->thread, event, message);
     }
     return true;
 }
 
-static bool give_notes(struct lister *lister)
+static bool give_notes(struct lister *lister, const struct turn *turn, struct error *error)
 {
-    for (struct notes *notes = &lister->notes; notes->count; notes->count--) {
-        const struct note *note = &notes->data[lister->reverse ? notes->count - 1 : 0];
-        if (note->index != lister->cursor.index)
-            break;
-        listing_note(&lister->listing, lister->cursor.thread, note->index, note->text);
-        notes->data += !lister->reverse;
-    }
+    struct span here = span_of(turn->span->thread, turn->cursor.index,
+                               MIN_OF(turn->cursor.index + 1, turn->span->end));
+    struct notes notes;
+    if (!store_notes(lister->turns.store, &here, &notes, error))
+        return false;
+    for (size_t i = 0; i < notes.count; i++)
+        listing_note(&lister->listing, here.thread, here.first,
+                     notes.data[lister->turns.reverse ? notes.count - 1 - i : i].text);
     return true;
 }
 
-static bool give_instruction(struct lister *lister, struct error *error)
+static bool give_instruction(struct lister *lister, struct turn *turn, struct error *error)
 {
-    if (lister->cursor.index == lister->span->end)
+    if (!turn_has_instruction(turn))
         return true;
     lister->left--;
-    const struct traced_instruction *instruction = cursor_instruction(&lister->cursor, error);
+    const struct traced_instruction *instruction = cursor_instruction(&turn->cursor, error);
     return instruction &&
-           listing_instruction(&lister->listing, lister->span->thread, instruction, error);
+           listing_instruction(&lister->listing, turn->span->thread, instruction, error);
 }
 
-/* The span's end is visited too, for the events that can be there. */
-static bool list_span(struct lister *lister, struct error *error)
+static bool give_place(struct lister *lister, struct turn *turn, struct error *error)
 {
-    const struct span *span = lister->span;
-    bool reverse = lister->reverse;
-    bool ok = store_notes(lister->cursor.scan.store, span, &lister->notes, error);
-    lister->cursor.expected_steps = MIN_OF(lister->left, span->end - span->first);
-    for (uint64_t step = 0;
-         ok && lister->left && step <= span->end - span->first && !lister->listing.inquiry->stopped;
-         step++) {
-        ok = cursor_seek(&lister->cursor, span->thread,
-                         reverse ? span->end - step : span->first + step, reverse, error);
-        if (reverse)
-            ok = ok && give_instruction(lister, error) && give_notes(lister) &&
-                 give_events(lister, error);
-        else
-            ok = ok && give_events(lister, error) && give_notes(lister) &&
-                 give_instruction(lister, error);
-    }
-    return ok;
-}
-
-static uint64_t end_time(const struct span *span)
-{
-    return span->thread->last_tsc == UNKNOWN ? 0 : MIN_OF(span->thread->last_tsc, span->to_tsc);
-}
-
-static int compare_ends(const void *left, const void *right)
-{
-    const struct span *a = left, *b = right;
-    return end_time(a) != end_time(b) ? ORDER_OF(end_time(b), end_time(a))
-                                      : ORDER_OF(b->thread->id, a->thread->id);
+    if (lister->turns.reverse)
+        return give_instruction(lister, turn, error) && give_notes(lister, turn, error) &&
+               give_events(lister, turn, error);
+    return give_events(lister, turn, error) && give_notes(lister, turn, error) &&
+           give_instruction(lister, turn, error);
 }
 
 static bool run(struct inquiry *inquiry, struct error *error)
 {
-    struct range *range = &inquiry->range;
-    struct lister lister = {listing_start(inquiry), .cursor.scan.store = inquiry->store,
-                            .reverse = option_given(inquiry, "reverse"),
-                            .left = option_number(inquiry, "count", UNKNOWN)};
-    if (lister.reverse) /* the far end is in the thread that ran last */
-        vec_sort(range, compare_ends);
-    bool ok = true;
-    size_t listed = 0;
-    for (; ok && lister.left && listed < range->count; listed++) {
-        lister.span = &range->data[listed];
-        ok = list_span(&lister, error);
+    uint64_t count = option_number(inquiry, "count", UNKNOWN);
+    struct lister lister = {listing_start(inquiry), listing_turns(inquiry, count), .left = count};
+    struct turn *turn = NULL;
+    int goes_on = 0;
+    while (goes_on >= 0 && lister.left && !inquiry->stopped) {
+        if (!goes_on && !turns_next(&lister.turns, &turn, error))
+            goes_on = -1;
+        else if (!turn)
+            break;
+        else
+            goes_on =
+                give_place(&lister, turn, error) ? turns_step(&lister.turns, turn, error) : -1;
     }
-    if (ok && !inquiry->stopped && listed && listed < range->count)
-        answer_notice(inquiry, "%s was reached in thread %s, before %zu more; choose with %s",
-                      OPTION_NAME(inquiry, "count"), lister.span->thread->label,
-                      range->count - listed, OPTION_NAME(inquiry, "thread"));
+    if (goes_on >= 0 && turn)
+        notice_unlisted_threads(inquiry, &lister.turns, turn);
     listing_release(&lister.listing);
-    cursor_release(&lister.cursor);
+    turns_release(&lister.turns);
     vec_free(&lister.message);
-    return ok;
+    return goes_on >= 0;
 }
 
 const struct question insns_question = {
@@ -123,6 +95,7 @@ const struct question insns_question = {
         (const struct option_spec[]){
             {"count", OPTION_COUNT, "N", "stop after N instructions", 'n'},
             {"reverse", OPTION_FLAG, NULL, "start at the end of the range and go backward", 'r'},
+            {"interleave", OPTION_FLAG, NULL, "list all threads together, in order of time", 0},
             {0},
         },
     .run = run,

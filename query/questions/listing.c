@@ -31,6 +31,32 @@ void listing_release(struct listing *listing)
     vec_free(&listing->cells);
 }
 
+struct turns listing_turns(const struct inquiry *inquiry, uint64_t expected_steps)
+{
+    return (struct turns){inquiry->store, &inquiry->range, option_given(inquiry, "reverse"),
+                          option_given(inquiry, "interleave"), .expected_steps = expected_steps};
+}
+
+void notice_unlisted_threads(struct inquiry *inquiry, const struct turns *turns,
+                             const struct turn *turn)
+{
+    size_t more = turns_untouched(turns);
+    if (more && !turns->by_time && !inquiry->stopped)
+        answer_notice(inquiry,
+                      "%s was reached in thread %s, before %zu more; choose with %s, or give %s",
+                      OPTION_NAME(inquiry, option_given(inquiry, "last") ? "last" : "count"),
+                      turn->span->thread->label, more, OPTION_NAME(inquiry, "thread"),
+                      OPTION_NAME(inquiry, "interleave"));
+}
+
+void notice_missing_source(struct inquiry *inquiry)
+{
+    const char *folder = option_text(inquiry, "source");
+    answer_notice(inquiry,
+                  "the source files are not in the store, nor under %s; name their folder with %s",
+                  folder ? folder : "the current folder", OPTION_NAME(inquiry, "source"));
+}
+
 struct cell cell_event_value(const struct event *event)
 {
     return (struct cell){event_has_value(event) ? CELL_NUMBER : CELL_NULL, .number = event->value};

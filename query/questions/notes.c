@@ -2,9 +2,10 @@
 #include "query/engine/question.h"
 
 static const struct column columns[] = {
-    {"id", COLUMN_INTEGER, IN_ALL},
-    POSITION_COLUMNS,
-    {"text", COLUMN_TEXT, IN_ALL},
+    {"id", COLUMN_INTEGER, IN_ALL},  POSITION_COLUMNS,
+    {"text", COLUMN_TEXT, IN_ALL},   {"author", COLUMN_TEXT, IF_KNOWN},
+    {"date", COLUMN_TEXT, IF_KNOWN},
+
 };
 
 static const struct shape shapes[] = {SHAPE_OF(columns), {0}};
@@ -27,7 +28,7 @@ static bool run(struct inquiry *inquiry, struct error *error)
             return false;
         for (const struct note *note = notes.data; note < notes.data + notes.count; note++)
             ANSWER_ROW(inquiry, cell_number(note->id), POSITION_CELLS(span->thread, note->index),
-                       cell_text(note->text));
+                       cell_text(note->text), cell_text(note->author), cell_text(note->date));
     }
     return true;
 }

@@ -392,6 +392,11 @@ class ScriptedForms(Form):
         cpu.disable()
         self.check_machine(machine)
         self.check_events(machine, [2, 4, 4, 4, 4, 4, 7])
+        store = index(self.folder / "perf.data")
+        for targets, found in [(["ptwrite=42"], [6]), (["ptwrite=43"], []),
+                               (["ptwrite=42", "--or", "ptwrite=0x1122334455667788"], [1, 6]),
+                               (["ptwrite=42", "--to", 5], []), (["ptwrite=42", "--to", 6], [6])]:
+            self.assertEqual([row["index"] for row in rows("find", store, *targets)], found)
 
     def test_events_without_branches(self):
         machine = Machine(config=1 | pt_perf.TSC | pt_perf.PTWRITE | pt_perf.POWER_EVENTS)

@@ -24,6 +24,12 @@ CASES = [
     ("stack", "stack_at", {"position": "end"}),
     ("calls", "calls_of", {"function": "leaf", "slowest": 3}),
     ("functions", "profile", {"sort": "entries", "count": 30}),
+    ("lines", "source_lines", {"last": 9}),
+    ("callers", "callers", {"function": "leaf"}),
+    ("callees", "callees", {"function": "work"}),
+    ("annotate", "annotate", {"function": "leaf"}),
+    ("blocks", "blocks", {}),
+    ("functions", "profile", {"by": "line", "count": 5}),
     ("find", "occurrences", {"target": "leaf", "count": 5}),
     ("errors", "gap_list", {}),
     ("events", "event_list", {"count": 9}),
@@ -215,7 +221,7 @@ class ScarceMemory(unittest.TestCase):
         tasks = [["open"], ["cursor"], ["sql", query],
                  *([command, *pairs(arguments)] for command, _, arguments in CASES)]
         for words in tasks:
-            stride = 29 if SANITIZED or words[0] in ("verify", "explain") else 1
+            stride = 29 if SANITIZED or words[0] not in ("open", "cursor", "sql") else 1
             with self.subTest(words):
                 self.assertGreater(self.failures(store, stride, *words), 3)
 

@@ -113,7 +113,7 @@ class Verify(unittest.TestCase):
     def test_any_changed_or_deleted_value_is_noticed_and_its_table_named(self):
         cases = []
         for table, in run_sql(STORE, "SELECT name FROM sqlite_schema"
-                                     " WHERE type = 'table' AND name != 'notes'"):
+                                     " WHERE type = 'table' AND name NOT LIKE 'note%'"):
             if not run_sql(STORE, f"SELECT 1 FROM {table}"):  # test_runtimes has pages of frames
                 continue
             columns = run_sql(STORE, f"SELECT name, pk FROM pragma_table_info('{table}')")

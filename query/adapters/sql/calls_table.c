@@ -18,6 +18,7 @@ enum {
     COMPLETE,
     WHY_INCOMPLETE,
     MOVED,
+    DEPTH,
 };
 
 static const struct sql_column columns[] = {
@@ -37,6 +38,7 @@ static const struct sql_column columns[] = {
     [COMPLETE] = {"complete INTEGER", KEY_COMPLETE},
     [WHY_INCOMPLETE] = {"why_incomplete TEXT HIDDEN", KEY_NONE},
     [MOVED] = {"call_moved INTEGER HIDDEN", KEY_NONE},
+    [DEPTH] = {"call_depth INTEGER HIDDEN", KEY_NONE},
 };
 
 struct call_rows {
@@ -111,6 +113,8 @@ static bool give_column(void *state, int column, sqlite3_context *result, struct
         return give_text(result, frame_kind_name(call->kind));
     case WHY_INCOMPLETE:
         return give_text(result, shortfall_name(call));
+    case DEPTH:
+        return give_number(result, call->depth);
     case MOVED:
         return give_number(result, call->moved);
     default:

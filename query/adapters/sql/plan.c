@@ -152,13 +152,34 @@ static void restrict_functions(struct request *request, const struct function_se
     request->by_function = true;
 }
 
+/* A name that commands accept would otherwise match nothing, in silence. */
+static bool suggest_full_name(const struct request *request, const char *name, struct error *error)
+{
+    struct function_set meant;
+    struct function_name full;
+    if (!request_wants_notices(request))
+        return true;
+    if (!functions_find(request->store, name, &meant, error))
+        return error->code == ERROR_FAILED;
+    bool ok = function_name(request->store, *meant.data, &full, error);
+    vec_free(&meant);
+    if (!ok)
+        return false;
+    char *text = text_format("no function has the full name '%s'; write '%s', or full_name('%s')",
+                             name, full.name, name);
+    request_notice(request, text);
+    alloc_free(text);
+    return true;
+}
+
 static bool add_function(struct request *request, enum key key, sqlite3_value *value,
                          struct error *error)
 {
     struct function_set set = {0};
     bool ok = true;
     if (key == KEY_FUNCTION && sqlite3_value_type(value) == SQLITE_TEXT) {
-        ok = functions_named(request->store, value_text(value), &set, error);
+        ok = functions_named(request->store, value_text(value), &set, error) &&
+             (set.count || suggest_full_name(request, value_text(value), error));
     } else if (key == KEY_FUNCTION_ID && sqlite3_value_numeric_type(value) <= SQLITE_FLOAT) {
         double id = sqlite3_value_double(value);
         if (id >= 1 && id <= UINT32_MAX && id == floor(id))

@@ -152,7 +152,8 @@ static bool run(struct inquiry *inquiry, struct error *error)
 
 static bool reads_whole_file(const struct inquiry *inquiry)
 {
-    static const char *const words[] = {"notes", "pragma", "dbstat", "vacuum", "verification"};
+    static const char *const words[] = {"notes",  "note_authors", "pragma",
+                                        "dbstat", "vacuum",       "verification"};
     const char *sql = option_text(inquiry, "query");
     for (size_t i = 0; sql && i < COUNT_OF(words); i++)
         if (strcasestr(sql, words[i]))

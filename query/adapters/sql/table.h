@@ -94,6 +94,8 @@ extern const struct sql_table calls_table, instructions_table, events_table, sta
 struct sql_table question_table(const struct question *question);
 
 /* For `tracedb sql` to print; elsewhere it goes to SQLite's log. */
+/* Whether one is worth a search: only for the first few misses of a statement. */
+bool request_wants_notices(const struct request *request);
 void request_notice(const struct request *request, const char *text);
 void request_release(struct request *request);
 

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "query/adapters/sql/functions.h"
 #include "query/adapters/sql/prefixes.h"
 #include "query/adapters/sql/table.h"
 #include "query/questions/questions.h"
@@ -33,6 +34,7 @@ struct sql_tables {
     struct source *sources;
     size_t references;
     bool keeps_notices;
+    size_t searches;
     char *notices[MAX_NOTICES];
     struct registration registrations[];
 };
@@ -324,6 +326,11 @@ static const sqlite3_module module = {
     .xRowid = cursor_rowid,
 };
 
+bool request_wants_notices(const struct request *request)
+{
+    return request->tables->keeps_notices && request->tables->searches++ < MAX_NOTICES;
+}
+
 void request_notice(const struct request *request, const char *text)
 {
     sqlite3_log(SQLITE_WARNING, "%s", text);
@@ -343,14 +350,52 @@ const char *sql_notice(const struct sql_tables *tables, size_t number)
 
 void sql_clear_notices(struct sql_tables *tables)
 {
+    tables->searches = 0;
     for (size_t i = 0; i < MAX_NOTICES; i++) {
         sqlite3_free(tables->notices[i]);
         tables->notices[i] = NULL;
     }
 }
 
-static void drop_tables(struct sql_tables *tables)
+static int look_up_name(void *context, void *text)
 {
+    struct sql_tables *tables = sqlite3_user_data(context);
+    struct source *main = source_of(tables, "main");
+    struct error error;
+    struct function_set set = {0};
+    struct function_name name, other;
+    bool ok = (main->store ||
+               (main->store = store_borrow(sqlite3_context_db_handle(context), "main", &error))) &&
+              functions_find(main->store, value_text(text), &set, &error) &&
+              function_name(main->store, *set.data, &name, &error);
+    for (size_t i = 1; ok && i < set.count; i++)
+        ok = function_name(main->store, set.data[i], &other, &error) &&
+             (!strcmp(name.name, other.name) ||
+              fail(&error, "'%s' means both %s and %s; calls_of() takes them all", value_text(text),
+                   name.name, other.name));
+    vec_free(&set);
+    if (ok)
+        give_text(context, name.name);
+    else
+        sqlite3_result_error(context, error.message, -1);
+    return ok || error.code != ERROR_MEMORY ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+/* full_name('push_back'): the name that the tables have for what a command would accept. */
+static void full_name(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    if (sqlite3_value_type(*values) != SQLITE_NULL &&
+        run_alone(look_up_name, context, *values, &(struct pool){0}))
+        sqlite3_result_error_nomem(context);
+    struct source *main = source_of(sqlite3_user_data(context), "main");
+    if (!main->connected)
+        return_store(main);
+}
+
+static void drop_tables(void *context)
+{
+    struct sql_tables *tables = context;
     if (--tables->references)
         return;
     for (struct source *source = tables->sources, *next; source; source = next) {
@@ -392,6 +437,13 @@ int sql_tables_register(sqlite3 *connection, struct store *store)
         status = sqlite3_create_module_v2(connection, registration->table.name, &module,
                                           registration, drop_module);
     }
+    if (status == SQLITE_OK) {
+        tables->references++;
+        status = sqlite3_create_function_v2(connection, "full_name", 1,
+                                            SQLITE_UTF8 | SQLITE_DETERMINISTIC, tables, full_name,
+                                            NULL, NULL, drop_tables);
+    }
+    status = status == SQLITE_OK ? sql_functions_register(connection) : status;
     if (store && status == SQLITE_OK)
         store->sql_tables = tables;
     drop_tables(tables);

@@ -1,0 +1,21 @@
+#include "cli/presenters/presenter.h"
+
+#include <inttypes.h>
+
+void append_indentation(struct buffer *label, uint64_t depth)
+{
+    for (uint64_t level = 0; level < MIN_OF(depth, MAX_INDENTED_DEPTH); level++)
+        append_text(label, "│ ");
+    if (depth > MAX_INDENTED_DEPTH)
+        append_format(label, "[depth %" PRIu64 "] ", depth);
+}
+
+void append_source_text(struct buffer *out, const char *line)
+{
+    enum { TAB_COLUMNS = 4 };
+    for (size_t start = out->count; *line; line++) {
+        vec_push(out, *line == '\t' ? ' ' : (uint8_t)*line);
+        while (*line == '\t' && (out->count - start) % TAB_COLUMNS)
+            vec_push(out, ' ');
+    }
+}
