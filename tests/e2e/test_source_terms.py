@@ -27,7 +27,8 @@ def true_lines(source):
 
 
 def offset_bias(source, rows):
-    return source.names[rows[0]["function"]].address - int(rows[0]["offset"], 16)
+    row = rows[0]
+    return source.names[row["function"]].address + row["function_offset"] - int(row["offset"], 16)
 
 
 class Counts(unittest.TestCase):
