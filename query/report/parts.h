@@ -12,6 +12,17 @@ struct report {
     struct buffer json;
 };
 
+static inline bool is_window(const struct span *span)
+{
+    return span->from_tsc != UNKNOWN || span->to_tsc != UNKNOWN;
+}
+
+/* In a window of time, a thread that waits takes time too. */
+static inline bool span_takes_time(const struct span *span)
+{
+    return span->first < span->end || (is_window(span) && span->first > span->thread->first_index);
+}
+
 /* A key of NULL is for an item of an array. UNKNOWN and NULL give null. */
 void json_open(struct report *report, const char *key, char bracket);
 void json_close(struct report *report, char bracket);

@@ -139,8 +139,8 @@ static bool write_data(struct report *report, struct range_text typed, struct er
     bool runs = false;
     report->timed = true;
     vec_each (span, report->range) {
-        runs |= span->first < span->end;
-        report->timed &= span->first == span->end || thread_has_ns(report->store, span->thread);
+        runs |= span_takes_time(span);
+        report->timed &= !span_takes_time(span) || thread_has_ns(report->store, span->thread);
     }
     report->timed &= runs;
     if (!time_resolution(report->store, &report->resolution, error))

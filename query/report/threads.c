@@ -136,13 +136,21 @@ bool lanes_write(struct lanes *lanes, struct error *error)
     return true;
 }
 
-static bool widen_to_time(struct scan *scan, const struct span *span, uint64_t *first,
-                          uint64_t *last, struct error *error)
+static bool widen_to_time(struct scan *scan, const struct span *span, uint64_t trace_end,
+                          uint64_t *first, uint64_t *last, struct error *error)
 {
-    uint64_t times[] = {span->thread->first_tsc, span->thread->last_tsc};
+    const struct thread_row *thread = span->thread;
+    uint64_t times[] = {thread->first_tsc, thread->last_tsc};
+    uint64_t window[] = {span->from_tsc, span->to_tsc};
+    if (is_window(span) && thread->life.recorded && span->end == thread_end(thread))
+        times[1] = MAX_OF(times[1], MIN_OF(trace_end, thread->life.exit_tsc));
     for (size_t i = 0; i < COUNT_OF(times); i++) {
-        if (!span_is_whole(span)) {
-            if (!scan_seek(scan, span->thread, i ? span->end - 1 : span->first, error))
+        if (window[i] != UNKNOWN) {
+            uint64_t earliest = thread->first_tsc == UNKNOWN ? 0 : thread->first_tsc;
+            times[i] = MAX_OF(MIN_OF(window[i], times[1]), earliest);
+        } else if (!span_is_whole(span) && span->first < span->end &&
+                   !(i && is_window(span) && span->end == thread_end(thread))) {
+            if (!scan_seek(scan, thread, i ? span->end - 1 : span->first, error))
                 return false;
             times[i] = replay_tsc(scan->replay);
         }
@@ -157,11 +165,12 @@ static bool write_axis(struct report *report, struct scan *scan, struct axis *ax
                        struct error *error)
 {
     uint64_t first = UNKNOWN, last = 0, longest = 0, instructions = 0;
+    uint64_t trace_end = store_last_tsc(report->store);
     vec_each (span, report->range) {
         longest = MAX_OF(longest, span->end - span->first);
         instructions += span->end - span->first;
-        if (report->timed && span->first < span->end &&
-            !widen_to_time(scan, span, &first, &last, error))
+        if (report->timed && span_takes_time(span) &&
+            !widen_to_time(scan, span, trace_end, &first, &last, error))
             return false;
     }
     uint64_t duration = first == UNKNOWN ? UNKNOWN : last - first;

@@ -57,6 +57,11 @@ class Windows(unittest.TestCase):
         self.assertAlmostEqual(sum(outermost), 12_000_000, delta=3)
         self.assertEqual(sum(outermost), sum(row["self_ns"] for row in data["top"]))
 
+    def test_the_report_has_a_clock_while_all_threads_wait(self):
+        data = report_data(self.store, *window(2.4, 2.6))
+        self.assertEqual((data["timed"], data["instructions"]), (1, 0))
+        self.assertAlmostEqual(data["duration"], 200_000, delta=1)
+
     def test_a_gaps_time_is_in_no_stack(self):
         script = Puppet([100], USER)
         script.call("f")
@@ -90,8 +95,8 @@ def long_store():
 
 class Pieces(unittest.TestCase):
     def test_the_number_of_workers_changes_nothing(self):
-        for command, *options in (["tree", "--merge"], ["report", "-o", "-"],
-                                  ["export", "--format", "chrome", "--max-events", 5000, "-o", "-"]):
+        timeline = "export", "--format", "chrome", "--max-events", 5000, "-o", "-"
+        for command, *options in ("tree", "--merge"), ("report", "-o", "-"), timeline:
             alone, together = (tracedb(command, long_store(), *options, "-j", jobs).stdout
                                for jobs in (1, 3))
             self.assertEqual(alone, together)
@@ -114,7 +119,8 @@ class Pieces(unittest.TestCase):
 
     def test_a_timeline_has_no_seam(self):
         least = 5_000_000
-        marks = Chrome(long_store(), "--whole-calls", "--min-instructions", least).of_category("call")
+        chrome = Chrome(long_store(), "--whole-calls", "--min-instructions", least)
+        marks = chrome.of_category("call")
         calls = rows("tree", long_store(), "--min-instructions", least)
         self.assertGreater(max(call["instructions"] for call in calls), 1 << 25)
         self.assertEqual([(mark.name, mark.index, mark.end_index - 1) for mark in marks],

@@ -16,7 +16,7 @@
   root.instructions = data.instructions;
   root.time = sum(root.children.map(child => child.time));
 
-  let focus = root, weight = "instructions", query = "";
+  let focus = root, weight = !root.instructions && root.time ? "time" : "instructions", query = "";
   const nodeOf = new WeakMap();
   const matches = node => query && node.function?.name.toLowerCase().includes(query);
   const amount = value => weight === "time" ? duration(value) : counted(value, "instruction");
@@ -97,6 +97,7 @@
   });
   byId("weight").hidden = !data.timed;
   for (const choice of byId("weight").children) {
+    choice.setAttribute("aria-pressed", choice.dataset.weight === weight);
     choice.addEventListener("click", () => {
       weight = choice.dataset.weight;
       for (const other of byId("weight").children) other.setAttribute("aria-pressed", other === choice);
