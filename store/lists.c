@@ -87,6 +87,21 @@ bool store_each_missing_module(struct store *store, text_visitor *visit, void *c
                      visit, context, error);
 }
 
+bool store_list_modules(struct store *store, struct arena *arena, struct module_list *modules,
+                        struct error *error)
+{
+    sqlite3_stmt *rows = search(store,
+                                "SELECT id, path, ifnull(build_id, ''), status IN ('missing', "
+                                "'wrong_build_id') FROM modules ORDER BY id",
+                                NULL, error);
+    int step;
+    while ((step = database_step(&store->database, rows, error)) > 0)
+        vec_push(modules, (struct module_row){
+                              column_id(rows, 0), arena_text(arena, column_text(rows, 1)),
+                              arena_text(arena, column_text(rows, 2)), !column_u64(rows, 3)});
+    return !step;
+}
+
 bool store_each_source_file(struct store *store, text_visitor *visit, void *context,
                             struct error *error)
 {

@@ -29,6 +29,21 @@ bool store_each_name(struct store *store, const char *part, text_visitor *visit,
 bool store_each_missing_module(struct store *store, text_visitor *visit, void *context,
                                struct error *error);
 
+struct module_row {
+    uint32_t id;
+    const char *path, *build_id; /* the latter in hex, or "" */
+    bool has_code;               /* the indexer found it */
+};
+
+struct module_list {
+    struct module_row *data;
+    size_t count, capacity;
+};
+
+/* Appends all modules by ID, with their texts in the arena. */
+bool store_list_modules(struct store *store, struct arena *arena, struct module_list *modules,
+                        struct error *error);
+
 bool store_each_source_file(struct store *store, text_visitor *visit, void *context,
                             struct error *error);
 

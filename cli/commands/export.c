@@ -1,14 +1,27 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "cli/binary_option.h"
 #include "cli/destination.h"
 #include "query/engine/inlining.h"
 #include "query/engine/text.h"
+#include "query/export/branch_profile.h"
+#include "query/export/callgrind.h"
 #include "query/export/folded.h"
 #include "query/export/lcov.h"
+#include "query/export/pprof.h"
 #include "query/export/timeline.h"
 
-enum export_format { EXPORT_CHROME, EXPORT_PERFETTO, EXPORT_FOLDED, EXPORT_LCOV };
+enum export_format {
+    EXPORT_CHROME,
+    EXPORT_PERFETTO,
+    EXPORT_FOLDED,
+    EXPORT_LCOV,
+    EXPORT_PPROF,
+    EXPORT_CALLGRIND,
+    EXPORT_AUTOFDO,
+    EXPORT_BOLT
+};
 
 enum {
     DEFAULT_MAX_EVENTS = 1000000,
@@ -29,12 +42,14 @@ static bool check_options(const struct inquiry *inquiry, enum export_format form
                 {"min-duration", TIMELINES},
                 {"min-instructions", TIMELINES},
                 {"whole-calls", TIMELINES},
-                {"depth", TIMELINES | 1 << EXPORT_FOLDED},
                 {"inline", TIMELINES | 1 << EXPORT_FOLDED},
+                {"depth", TIMELINES | 1 << EXPORT_FOLDED | 1 << EXPORT_PPROF},
+                {"binary", 1 << EXPORT_LCOV | 1 << EXPORT_AUTOFDO | 1 << EXPORT_BOLT},
                 {"weight", 1 << EXPORT_FOLDED},
                 {"source", 1 << EXPORT_LCOV}};
     if (!option_given(inquiry, "format"))
-        return fail_usage(error, "--format is missing: give chrome, perfetto, folded or lcov");
+        return fail_usage(error, "--format is missing: give chrome, perfetto, folded, lcov, pprof, "
+                                 "callgrind, autofdo or bolt");
     for (size_t i = 0; i < COUNT_OF(uses); i++)
         if (option_given(inquiry, uses[i].name) && !(uses[i].formats >> format & 1))
             return fail_usage(error, "--%s does not apply to --format %s", uses[i].name,
@@ -119,8 +134,6 @@ static bool write_timeline(struct inquiry *inquiry, enum export_format format, s
         return false;
     if (timeline.axis == AXIS_INSTRUCTIONS && timeline.min_duration)
         return fail_usage(error, "the axis is in instructions, so use --min-instructions");
-    if (format == EXPORT_PERFETTO && isatty(fileno(sink->file)))
-        return fail_usage(error, "the perfetto format is binary; write it to a file");
     bool ok = timeline_plan(&timeline, error);
     if (ok)
         report_plan(&timeline, format);
@@ -155,7 +168,15 @@ static bool write_lcov(struct inquiry *inquiry, struct sink *sink, struct error 
     const char *source = option_text(inquiry, "source");
     char *whole = source && *source != '/' ? realpath(source, NULL) : NULL;
     struct lcov lcov = {.folder = whole ? whole : source};
-    bool ok = export_lcov(inquiry->store, &inquiry->range, &lcov, sink, error);
+    struct binary_option binary = {0};
+    struct coverage coverage = {0};
+    bool ok =
+        (!option_given(inquiry, "binary") || (binary_option_open(&binary, inquiry, error) &&
+                                              binary_option_list(&binary, &coverage, error))) &&
+        range_coverage(inquiry->store, &inquiry->range, &binary.file.modules, &coverage, error) &&
+        export_lcov(&coverage, &lcov, sink, error);
+    vec_free(&coverage);
+    binary_option_close(&binary);
     free(whole);
     if (ok && lcov.absent_files)
         output_notice(NULL,
@@ -163,6 +184,67 @@ static bool write_lcov(struct inquiry *inquiry, struct sink *sink, struct error 
                       "--ignore-errors source, or export one folder with --source",
                       count_text(lcov.absent_files).text, count_text(lcov.files).text);
     return ok;
+}
+
+static bool write_pprof(struct inquiry *inquiry, struct sink *sink, struct error *error)
+{
+    struct line_stacks stacks = {.max_depth = option_number(inquiry, "depth", DEFAULT_DEPTH)};
+    const struct thread_row *untimed = untimed_thread(inquiry);
+    bool ok = range_line_stacks(inquiry->store, &inquiry->range, &stacks, error) &&
+              export_pprof(inquiry->store, &stacks, !untimed, sink, error);
+    if (ok && untimed)
+        output_notice(NULL,
+                      "thread %s has no times in seconds, so the profile has only instructions",
+                      untimed->label);
+    if (ok && stacks.cut_by_depth)
+        output_notice(NULL,
+                      "callers deeper than %" PRIu64
+                      " are shown as [calls left out]; --depth N raises the limit",
+                      stacks.max_depth);
+    if (ok && stacks.cut_by_weight)
+        output_notice(NULL,
+                      "there are too many distinct stacks, so the light ones have [calls left out] "
+                      "for their inner callers; narrow the range with --from and --to to get them");
+    line_stacks_release(&stacks);
+    return ok;
+}
+
+static bool write_branch_profile(struct inquiry *inquiry, enum export_format format,
+                                 struct sink *sink, struct error *error)
+{
+    struct binary_option binary = {0};
+    struct branch_profile profile = {0};
+    bool ok =
+        binary_option_open(&binary, inquiry, error) &&
+        range_branch_profile(inquiry->store, &inquiry->range, &binary.file, &profile, error) &&
+        (format == EXPORT_BOLT ? export_bolt(&profile, sink, error)
+                               : export_autofdo(&profile, &binary.file, sink, error));
+    branch_profile_release(&profile);
+    binary_option_close(&binary);
+    return ok;
+}
+
+static bool write_format(struct inquiry *inquiry, enum export_format format, struct sink *sink,
+                         struct error *error)
+{
+    if ((format == EXPORT_PERFETTO || format == EXPORT_PPROF) && isatty(fileno(sink->file)))
+        return fail_usage(error, "the %s format is binary; write it to a file",
+                          option_text(inquiry, "format"));
+    switch (format) {
+    case EXPORT_FOLDED:
+        return write_folded(inquiry, sink, error);
+    case EXPORT_LCOV:
+        return write_lcov(inquiry, sink, error);
+    case EXPORT_PPROF:
+        return write_pprof(inquiry, sink, error);
+    case EXPORT_CALLGRIND:
+        return export_callgrind(inquiry->store, &inquiry->range, sink, error);
+    case EXPORT_AUTOFDO:
+    case EXPORT_BOLT:
+        return write_branch_profile(inquiry, format, sink, error);
+    default:
+        return write_timeline(inquiry, format, sink, error);
+    }
 }
 
 static bool run(struct inquiry *inquiry, struct error *error)
@@ -173,29 +255,32 @@ static bool run(struct inquiry *inquiry, struct error *error)
             inquiry, format == EXPORT_FOLDED ? INLINE_BY_INSTRUCTION : INLINE_WHOLE_CALLS, error))
         return false;
     struct destination destination;
-    struct sink *sink = &destination.sink;
     bool ok = destination_open(&destination, inquiry, error) &&
-              (format == EXPORT_FOLDED ? write_folded(inquiry, sink, error)
-               : format == EXPORT_LCOV ? write_lcov(inquiry, sink, error)
-                                       : write_timeline(inquiry, format, sink, error));
+              write_format(inquiry, format, &destination.sink, error);
     return destination_close(&destination, ok, error);
 }
 
 const struct question export_command = {
     .name = "export",
-    .summary = "write a timeline, folded stacks or coverage for another tool",
+    .summary = "write a timeline, a profile or coverage for another tool",
     .description =
         "`chrome` (trace-event JSON) and `perfetto` (protobuf, smaller) hold the call stack over "
         "time, with a track for each thread; gaps and switched-out time are marked, and split the "
         "calls. Past --max-events, the shortest calls are left out.\n"
-        "`folded` is for flame-graph tools. `lcov` holds line, function and branch counts of the "
-        "code that ran, for genhtml.",
+        "`folded` is for flame-graph tools. `pprof` holds stacks with their lines and inlined "
+        "functions, and `callgrind` lines and calls.\n"
+        "`lcov` holds line, function and branch counts for genhtml: of the code that ran, and with "
+        "--binary of all that file's code.\n"
+        "`autofdo` (for create_llvm_prof and create_gcov) and `bolt` (pre-aggregated) hold the "
+        "ranges and branches of one binary, by default the main program.",
     .examples = "tracedb export app.tracedb --format perfetto -o app.pftrace\n"
-                "tracedb export app.tracedb --format lcov --source src -o app.info",
+                "tracedb export app.tracedb --format pprof -o app.pprof\n"
+                "tracedb export app.tracedb --format lcov --binary app --source src -o app.info",
     .traits = TAKES_RANGE,
     .options =
         (const struct option_spec[]){
-            {"format", OPTION_CHOICE, "chrome|perfetto|folded|lcov", "what to write", 0},
+            {"format", OPTION_CHOICE, "chrome|perfetto|folded|lcov|pprof|callgrind|autofdo|bolt",
+             "what to write", 0},
             {"output", OPTION_TEXT, "FILE", "where to write it; - is standard output", 'o'},
             {"axis", OPTION_CHOICE, "time|instructions",
              "of a timeline (default: time, if the trace has it)", 0},
@@ -209,6 +294,9 @@ const struct question export_command = {
              "of folded stacks; time is in nanoseconds (default: instructions)", 0},
             {"source", OPTION_TEXT, "DIR", "for lcov: only the source files under DIR", 0},
             INLINE_OPTION("show inlined calls too"),
+            {"binary", OPTION_TEXT, "FILE",
+             "for autofdo and bolt: the binary to optimise; for lcov: add its code that never ran",
+             0},
             {0},
         },
     .run = run,

@@ -3,29 +3,48 @@
 #include "query/analysis/costs.h"
 #include "query/analysis/counts.h"
 
+static bool has_module(const struct id_list *modules, uint32_t module)
+{
+    vec_each (id, modules)
+        if (*id == module)
+            return true;
+    return false;
+}
+
 static bool add_instructions(struct store *store, const struct block_count *count,
-                             struct coverage *coverage, struct error *error)
+                             bool even_without_line, struct coverage *coverage, struct error *error)
 {
     const struct block *block = count->block;
     const struct block_detail *detail = store_block_detail(store, count->module, block, error);
     if (!detail)
         return false;
     uint64_t offset = block->offset;
-    for (unsigned i = 0; detail->locations && i < count->end; offset += detail->sizes[i++]) {
-        if (i < count->first || !detail->locations[i])
+    for (unsigned i = 0; i < count->end; offset += detail->sizes[i++]) {
+        const struct source_location *location = detail->locations ? detail->locations[i] : NULL;
+        if (i < count->first || !(location || even_without_line))
             continue;
         bool branches = block->conditional && i + 1 == block->count;
-        vec_push(coverage, (struct covered_instruction){count->module,
-                                                        block->function,
-                                                        offset,
-                                                        detail->locations[i],
-                                                        count->runs,
-                                                        0,
-                                                        {branches ? count->outcomes[0] : 0,
-                                                         branches ? count->outcomes[1] : 0},
-                                                        branches});
+        vec_push(coverage, (struct covered_instruction){
+                               offset, block->function, location, .runs = count->runs,
+                               .outcomes = {branches ? count->outcomes[0] : 0,
+                                            branches ? count->outcomes[1] : 0},
+                               .module = count->module, .conditional = branches});
     }
     return true;
+}
+
+static void add_counts(struct covered_instruction *sum, const struct covered_instruction *more)
+{
+    sum->entries += more->entries;
+    sum->runs += more->runs;
+    sum->outcomes[0] += more->outcomes[0];
+    sum->outcomes[1] += more->outcomes[1];
+}
+
+static int compare_offsets(const void *left, const void *right)
+{
+    const struct covered_instruction *a = left, *b = right;
+    return ORDER_OF(a->offset, b->offset);
 }
 
 static int compare_places(const void *left, const void *right)
@@ -44,10 +63,7 @@ static void merge_instructions(struct coverage *coverage)
             coverage->data[kept++] = *instruction;
             continue;
         }
-        struct covered_instruction *same = &coverage->data[kept - 1];
-        same->runs += instruction->runs;
-        same->outcomes[0] += instruction->outcomes[0];
-        same->outcomes[1] += instruction->outcomes[1];
+        add_counts(&coverage->data[kept - 1], instruction);
     }
     coverage->count = kept;
 }
@@ -63,28 +79,55 @@ static bool add_entries(struct store *store, const struct range *range, struct c
     for (size_t i = 0; ok && i < coverage->count; i++) {
         struct covered_instruction *instruction = &coverage->data[i];
         if (!function || function->id != instruction->function)
-            ok = (function = store_function(store, instruction->function, error));
+            ok = (function = store_function(store, (uint32_t)instruction->function, error));
         if (ok && (instruction->offset == function->offset || !map_get(&starts, function->id)))
             map_put(&starts, function->id, instruction);
     }
     vec_each (item, &costs) {
         struct covered_instruction *start = map_get(&starts, item->function);
-        if (start)
-            start->entries = item->costs.entries;
+        if (!ok || !start || !item->costs.entries)
+            continue;
+        ok = (function = store_function(store, item->function, error));
+        start->entries = item->costs.entries;
+        start->starts = ok ? function->name : NULL;
     }
     map_free(&starts);
     vec_free(&costs);
     return ok;
 }
 
-bool range_coverage(struct store *store, const struct range *range, struct coverage *coverage,
+static void join(struct coverage *coverage, const struct coverage *ran,
+                 const struct id_list *binary_modules)
+{
+    size_t listed = coverage->count;
+    vec_each (instruction, ran) {
+        struct covered_instruction *same =
+            listed && has_module(binary_modules, instruction->module)
+                ? bsearch(instruction, coverage->data, listed, sizeof *same, compare_offsets)
+                : NULL;
+        if (same) {
+            add_counts(same, instruction);
+            same->starts = same->starts ? same->starts : instruction->starts;
+        } else if (instruction->location) {
+            vec_push(coverage, *instruction);
+        }
+    }
+}
+
+bool range_coverage(struct store *store, const struct range *range,
+                    const struct id_list *binary_modules, struct coverage *coverage,
                     struct error *error)
 {
     struct block_counts counts = {0};
+    struct coverage ran = {0};
     bool ok = range_block_counts(store, range, &counts, error);
     vec_each (count, &counts)
-        ok = ok && add_instructions(store, count, coverage, error);
+        ok = ok &&
+             add_instructions(store, count, has_module(binary_modules, count->module), &ran, error);
     vec_free(&counts);
-    merge_instructions(coverage);
-    return ok && (!coverage->count || add_entries(store, range, coverage, error));
+    merge_instructions(&ran);
+    ok = ok && (!ran.count || add_entries(store, range, &ran, error));
+    join(coverage, &ran, binary_modules);
+    vec_free(&ran);
+    return ok;
 }

@@ -3,15 +3,12 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "query/analysis/coverage.h"
 #include "query/engine/text.h"
 
 /* In the order of a file's section. */
-enum fact_kind { FACT_FUNCTION, FACT_BRANCH, FACT_LINE };
+enum fact_kind { FACT_FUNCTION, FACT_BRANCH, FACT_LINE, FACT_KINDS };
 
 struct fact {
-    const char *file;
-    enum fact_kind kind;
     const char *function; /* "" unless it is about one */
     uint32_t line;
     uint64_t copy; /* tells apart the places where a line was compiled or inlined */
@@ -23,15 +20,17 @@ struct facts {
     size_t count, capacity;
 };
 
-static int compare_facts(const void *left, const void *right)
-{
-    const struct fact *a = left, *b = right;
-    int order = strcmp(a->file, b->file);
-    order = order ? order : ORDER_OF(a->kind, b->kind);
-    order = order ? order : strcmp(a->function, b->function);
-    order = order ? order : ORDER_OF(a->line, b->line);
-    return order ? order : ORDER_OF(a->copy, b->copy);
-}
+struct source_file {
+    const char *path;
+    bool wanted;
+    struct facts facts[FACT_KINDS];
+};
+
+struct source_files {
+    const char *folder;
+    struct map by_pointer, by_text;
+    vec(struct source_file *) all;
+};
 
 static bool is_under(const char *folder, const char *file)
 {
@@ -41,97 +40,141 @@ static bool is_under(const char *folder, const char *file)
     return strncmp(file, folder, length) == 0 && (file[length] == '/' || !file[length]);
 }
 
-static void add_fact(struct facts *facts, const struct lcov *lcov,
-                     const struct source_location *location, struct fact fact)
+static struct source_file *file_of(struct source_files *files, const char *path)
 {
-    fact.file = location->file;
-    fact.line = location->line;
-    fact.function = fact.function ? fact.function : "";
-    if (fact.line && (!lcov->folder || is_under(lcov->folder, fact.file)))
+    struct source_file *file = map_get(&files->by_pointer, (uintptr_t)path);
+    if (file)
+        return file;
+    if (!(file = map_get(&files->by_text, text_key(path)))) {
+        file = alloc_zeroed(1, sizeof *file);
+        file->path = path;
+        file->wanted = !files->folder || is_under(files->folder, path);
+        map_put(&files->by_text, text_key(path), file);
+        vec_push(&files->all, file);
+    }
+    map_put(&files->by_pointer, (uintptr_t)path, file);
+    return file;
+}
+
+static void add_fact(struct source_file *file, enum fact_kind kind, struct fact fact)
+{
+    struct facts *facts = &file->facts[kind];
+    struct fact *last = facts->count ? vec_last(facts) : NULL;
+    if (kind == FACT_LINE && last && last->line == fact.line && last->copy == fact.copy)
+        last->count = MAX_OF(last->count, fact.count);
+    else if (fact.line && file->wanted)
         vec_push(facts, fact);
 }
 
 /* An inlined instruction also counts for the lines that call it. Returns the copy of whatever is
  * inlined at `location`. */
-static uint64_t add_lines(struct facts *facts, const struct lcov *lcov,
-                          const struct covered_instruction *instruction,
+static uint64_t add_lines(struct source_files *files, const struct covered_instruction *instruction,
                           const struct source_location *location)
 {
-    uint64_t copy = location->caller ? add_lines(facts, lcov, instruction, location->caller)
-                                     : instruction->function;
-    add_fact(facts, lcov, location,
-             (struct fact){.kind = FACT_LINE, .copy = copy, .count = instruction->runs});
-    return map_hash(copy + text_key(location->file)) + location->line;
+    uint64_t copy =
+        location->caller ? add_lines(files, instruction, location->caller) : instruction->function;
+    struct source_file *file = file_of(files, location->file);
+    add_fact(file, FACT_LINE, (struct fact){"", location->line, copy, instruction->runs, 0});
+    return map_hash(map_hash(copy + (uintptr_t)file) + location->line) + location->call_number;
 }
 
-static bool gather_facts(const struct coverage *coverage, const struct lcov *lcov,
-                         struct exported_names *names, struct facts *facts, struct error *error)
+static void add_instruction(struct source_files *files,
+                            const struct covered_instruction *instruction)
 {
-    vec_each (instruction, coverage) {
-        const struct source_location *location = instruction->location;
-        add_lines(facts, lcov, instruction, location);
-        if (instruction->conditional)
-            add_fact(facts, lcov, location,
-                     (struct fact){.kind = FACT_BRANCH,
-                                   .copy = (uint64_t)(instruction - coverage->data),
-                                   .count = instruction->outcomes[1],
-                                   .not_taken = instruction->outcomes[0]});
-        if (!instruction->entries)
-            continue;
-        const char *name = exported_name(names, instruction->function, error);
-        if (!name)
-            return false;
-        while (location->caller)
-            location = location->caller;
-        add_fact(
-            facts, lcov, location,
-            (struct fact){.kind = FACT_FUNCTION, .function = name, .count = instruction->entries});
-    }
-    vec_sort(facts, compare_facts);
-    return true;
+    const struct source_location *location = instruction->location;
+    if (location->is_statement)
+        add_lines(files, instruction, location);
+    /* A branch's offset is its number, so the number does not depend on what else ran. */
+    if (instruction->conditional)
+        add_fact(file_of(files, location->file), FACT_BRANCH,
+                 (struct fact){"", location->line, instruction->offset, instruction->outcomes[1],
+                               instruction->outcomes[0]});
+    if (!instruction->starts)
+        return;
+    while (location->caller)
+        location = location->caller;
+    add_fact(file_of(files, location->file), FACT_FUNCTION,
+             (struct fact){instruction->starts, location->line, .count = instruction->entries});
 }
 
-/* These two write the facts of their kind that start at `fact`, and return the next one. */
+static int compare_lines(const void *left, const void *right)
+{
+    return ORDER_OF(((const struct fact *)left)->line, ((const struct fact *)right)->line);
+}
 
-static const struct fact *write_functions(struct buffer *out, const struct fact *fact,
-                                          const struct fact *end)
+static int compare_copies(const void *left, const void *right)
+{
+    const struct fact *a = left, *b = right;
+    return a->line != b->line ? ORDER_OF(a->line, b->line) : ORDER_OF(a->copy, b->copy);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    int order =
+        strcmp(((const struct fact *)left)->function, ((const struct fact *)right)->function);
+    return order ? order : compare_lines(left, right);
+}
+
+static void append_function_name(struct buffer *out, const char *name)
+{
+    size_t start = out->count;
+    append_exported_name(out, name);
+    for (size_t i = start; i < out->count; i++)
+        out->data[i] = out->data[i] == ',' ? ';' : out->data[i];
+    vec_push(out, '\n');
+}
+
+static void write_functions(struct buffer *out, const struct facts *functions)
 {
     struct buffer counts = {0};
-    size_t found = 0;
-    for (; fact < end && fact->kind == FACT_FUNCTION; found++) {
-        const struct fact *first = fact;
+    size_t found = 0, hit = 0;
+    for (size_t i = 0; i < functions->count; found++) {
+        const struct fact *first = &functions->data[i];
         uint64_t entries = 0;
-        for (; fact < end && fact->kind == first->kind && !strcmp(fact->function, first->function);
-             fact++)
-            entries += fact->count;
-        append_format(out, "FN:%" PRIu32 ",%s\n", first->line, first->function);
-        append_format(&counts, "FNDA:%" PRIu64 ",%s\n", entries, first->function);
+        for (; i < functions->count && !strcmp(functions->data[i].function, first->function); i++)
+            entries += functions->data[i].count;
+        append_format(out, "FN:%" PRIu32 ",", first->line);
+        append_function_name(out, first->function);
+        append_format(&counts, "FNDA:%" PRIu64 ",", entries);
+        append_function_name(&counts, first->function);
+        hit += entries > 0;
     }
-    append_format(out, "%sFNF:%zu\nFNH:%zu\n", buffer_string(&counts), found, found);
+    append_format(out, "%sFNF:%zu\nFNH:%zu\n", buffer_string(&counts), found, hit);
     vec_free(&counts);
-    return fact;
 }
 
-static const struct fact *write_branches(struct buffer *out, const struct fact *fact,
-                                         const struct fact *end)
+/* A branch that never ran has a dash for each way. */
+static void write_branches(struct buffer *out, const struct facts *branches,
+                           const struct facts *lines)
 {
-    size_t found = 0, hit = 0, on_line = 0;
-    for (; fact < end && fact->kind == FACT_BRANCH; fact++, found += 2) {
-        on_line = found && fact[-1].line == fact->line ? on_line + 1 : 0;
-        append_format(out,
-                      "BRDA:%" PRIu32 ",%zu,0,%" PRIu64 "\nBRDA:%" PRIu32 ",%zu,1,%" PRIu64 "\n",
-                      fact->line, on_line, fact->not_taken, fact->line, on_line, fact->count);
-        hit += (size_t)(fact->count > 0) + (fact->not_taken > 0);
+    size_t found = 0, hit = 0;
+    for (size_t i = 0; i < branches->count;) {
+        const struct fact *first = &branches->data[i];
+        uint64_t ways[2] = {0};
+        for (; i < branches->count && !compare_copies(first, &branches->data[i]); i++) {
+            ways[0] += branches->data[i].not_taken;
+            ways[1] += branches->data[i].count;
+        }
+        if (!bsearch(first, lines->data, lines->count, sizeof *first, compare_lines))
+            continue;
+        for (int way = 0; way < 2; way++, found++) {
+            append_format(out, "BRDA:%" PRIu32 ",%" PRIu64 ",%d,", first->line, first->copy, way);
+            if (ways[0] || ways[1])
+                append_decimal(out, ways[way]);
+            else
+                vec_push(out, '-');
+            vec_push(out, '\n');
+            hit += ways[way] > 0;
+        }
     }
     append_format(out, "BRF:%zu\nBRH:%zu\n", found, hit);
-    return fact;
 }
 
 /* A copy of a line ran as often as its busiest instruction, and the copies add up. */
-static void write_lines(struct buffer *out, const struct fact *fact, const struct fact *end)
+static void write_lines(struct buffer *out, const struct facts *lines)
 {
-    size_t found = 0;
-    for (; fact < end; found++) {
+    size_t found = 0, hit = 0;
+    for (const struct fact *fact = lines->data, *end = fact + lines->count; fact < end; found++) {
         uint32_t line = fact->line;
         uint64_t runs = 0;
         while (fact < end && fact->line == line) {
@@ -141,49 +184,58 @@ static void write_lines(struct buffer *out, const struct fact *fact, const struc
             runs += most;
         }
         append_format(out, "DA:%" PRIu32 ",%" PRIu64 "\n", line, runs);
+        hit += runs > 0;
     }
-    append_format(out, "LF:%zu\nLH:%zu\n", found, found);
+    append_format(out, "LF:%zu\nLH:%zu\n", found, hit);
 }
 
-static bool write_files(const struct facts *facts, struct lcov *lcov, struct sink *sink,
-                        struct error *error)
+static void write_file(struct buffer *out, struct source_file *file)
 {
-    struct buffer *out = &sink->text;
-    for (size_t first = 0, next; first < facts->count; first = next) {
-        const struct fact *fact = &facts->data[first];
-        for (next = first; next < facts->count && !strcmp(facts->data[next].file, fact->file);)
-            next++;
-        const struct fact *end = facts->data + next;
-        lcov->files++;
-        lcov->absent_files += access(fact->file, F_OK) != 0;
-        append_text(out, "TN:\nSF:");
-        escape_terminal(out, fact->file);
-        vec_push(out, '\n');
-        write_lines(out, write_branches(out, write_functions(out, fact, end), end), end);
-        append_text(out, "end_of_record\n");
-        if (!sink_drain(sink, error))
-            return false;
-    }
-    return true;
+    vec_sort(&file->facts[FACT_FUNCTION], compare_functions);
+    vec_sort(&file->facts[FACT_BRANCH], compare_copies);
+    vec_sort(&file->facts[FACT_LINE], compare_copies);
+    append_text(out, "TN:\nSF:");
+    escape_terminal(out, file->path);
+    vec_push(out, '\n');
+    write_functions(out, &file->facts[FACT_FUNCTION]);
+    write_branches(out, &file->facts[FACT_BRANCH], &file->facts[FACT_LINE]);
+    write_lines(out, &file->facts[FACT_LINE]);
+    append_text(out, "end_of_record\n");
 }
 
-bool export_lcov(struct store *store, const struct range *range, struct lcov *lcov,
-                 struct sink *sink, struct error *error)
+static int compare_paths(const void *left, const void *right)
 {
-    struct coverage coverage = {0};
-    struct facts facts = {0};
-    struct exported_names names = {store, ",", .to = ";"};
-    bool ok = range_coverage(store, range, &coverage, error) &&
-              gather_facts(&coverage, lcov, &names, &facts, error) &&
-              write_files(&facts, lcov, sink, error);
-    if (ok && !lcov->files)
-        ok = coverage.count && lcov->folder
-                 ? fail(error, "no source file of the range is under %s; one is %s", lcov->folder,
-                        coverage.data->location->file)
-                 : fail(error, "no instruction of the range has a source line: index with the "
-                               "binaries' debug information (-g) at hand");
-    exported_names_release(&names);
-    vec_free(&facts);
-    vec_free(&coverage);
-    return ok;
+    return strcmp((*(struct source_file *const *)left)->path,
+                  (*(struct source_file *const *)right)->path);
+}
+
+bool export_lcov(const struct coverage *coverage, struct lcov *lcov, struct sink *sink,
+                 struct error *error)
+{
+    struct source_files files = {.folder = lcov->folder};
+    vec_each (instruction, coverage)
+        add_instruction(&files, instruction);
+    vec_sort(&files.all, compare_paths);
+    bool ok = true;
+    for (size_t i = 0; i < files.all.count; i++) {
+        struct source_file *file = files.all.data[i];
+        if (ok && file->facts[FACT_LINE].count) {
+            lcov->files++;
+            lcov->absent_files += access(file->path, F_OK) != 0;
+            write_file(&sink->text, file);
+            ok = sink_drain(sink, error);
+        }
+        for (size_t kind = 0; kind < FACT_KINDS; kind++)
+            vec_free(&file->facts[kind]);
+    }
+    map_free(&files.by_pointer);
+    map_free_all(&files.by_text);
+    vec_free(&files.all);
+    if (!ok || lcov->files)
+        return ok;
+    if (coverage->count && lcov->folder)
+        return fail(error, "no source file of the range is under %s; one is %s", lcov->folder,
+                    coverage->data->location->file);
+    return fail(error, "no instruction of the range has a source line: index with the "
+                       "binaries' debug information (-g) at hand");
 }

@@ -1,5 +1,6 @@
 /* Perfetto's protobuf: a packet where each mark begins and ends, with names sent once. */
 #include "query/export/labels.h"
+#include "query/export/protobuf.h"
 #include "query/export/timeline.h"
 
 /* Field numbers and values of the messages that tests/e2e/perfetto.proto lists. */
@@ -53,31 +54,6 @@ struct perfetto {
     struct map lasting;  /* the same IDs, by field and address */
     struct buffer packet, news, outer, inner;
 };
-
-static inline void put_number(struct buffer *out, unsigned field, uint64_t value)
-{
-    buffer_varint(out, field << 3);
-    buffer_varint(out, value);
-}
-
-static void put_bytes(struct buffer *out, unsigned field, const void *data, size_t size)
-{
-    buffer_varint(out, field << 3 | 2);
-    buffer_varint(out, size);
-    buffer_append(out, data, size);
-}
-
-static void put_text(struct buffer *out, unsigned field, const char *text)
-{
-    put_bytes(out, field, text, strlen(text));
-}
-
-/* Empties `message`. */
-static void put_message(struct buffer *out, unsigned field, struct buffer *message)
-{
-    put_bytes(out, field, message->data, message->count);
-    message->count = 0;
-}
 
 /* The text's ID; a new one goes out with the next packet. */
 static uint64_t intern(struct perfetto *perfetto, unsigned field, const char *text)

@@ -1,0 +1,100 @@
+#include "cli/binary_option.h"
+
+#if TRACEDB_INDEXER
+
+#include "cli/output.h"
+#include "indexer/image/whole_binary.h"
+
+static bool open_file(struct binary_option *binary, struct store *store, const char *path,
+                      struct error *error)
+{
+    struct whole_binary *whole = binary->whole = alloc_zeroed(1, sizeof *whole);
+    if (!whole_binary_open(whole, path, error))
+        return false;
+    binary->file = (struct traced_file){path, whole->build_id, whole->contents,
+                                        .first_address = module_first_address(whole->module)};
+    const struct segment *segment;
+    for (size_t count = module_segments(whole->module, &segment); count--; segment++)
+        vec_push(&binary->file.segments,
+                 (struct region){segment->address, segment->address + segment->size,
+                                 segment->offset, 0});
+    return traced_file_match(store, &binary->file, error);
+}
+
+bool binary_option_open(struct binary_option *binary, const struct inquiry *inquiry,
+                        struct error *error)
+{
+    const char *path = option_text(inquiry, "binary");
+    if (path)
+        return open_file(binary, inquiry->store, path, error);
+    if (!find_main_program(inquiry->store, &inquiry->range, &path, error))
+        return error->code == ERROR_USAGE &&
+               fail_within(error, "name the binary with --binary FILE");
+    if (!open_file(binary, inquiry->store, path, error))
+        return error->code == ERROR_FAILED &&
+               fail_within(error, "give the traced program with --binary FILE");
+    output_notice(NULL, "the profile is of %s; --binary FILE chooses another", path);
+    return true;
+}
+
+void binary_option_close(struct binary_option *binary)
+{
+    if (binary->whole)
+        whole_binary_close(binary->whole);
+    free(binary->whole);
+    traced_file_release(&binary->file);
+    arena_free(&binary->names);
+}
+
+struct listing {
+    struct arena *names;
+    struct coverage *coverage;
+};
+
+static void add_instruction(void *context, const struct located_instruction *instruction)
+{
+    struct listing *listing = context;
+    const struct function *function = instruction->function;
+    char *name = instruction->offset == function->offset ? function_display_name(function) : NULL;
+    vec_push(listing->coverage, (struct covered_instruction){
+                                    instruction->offset, (uintptr_t)function, instruction->location,
+                                    name ? arena_text(listing->names, name) : NULL,
+                                    .conditional = instruction->conditional});
+    free(name);
+}
+
+bool binary_option_list(struct binary_option *binary, struct coverage *coverage,
+                        struct error *error)
+{
+    return whole_binary_each_instruction(binary->whole, add_instruction,
+                                         &(struct listing){&binary->names, coverage}, error);
+}
+
+#else
+
+static bool refuse(struct error *error)
+{
+    return fail(error, "this build cannot read binaries, as --binary and the formats autofdo and "
+                       "bolt need: it was made with TRACEDB_INDEXER=OFF");
+}
+
+bool binary_option_open(struct binary_option *binary, const struct inquiry *inquiry,
+                        struct error *error)
+{
+    (void)binary, (void)inquiry;
+    return refuse(error);
+}
+
+void binary_option_close(struct binary_option *binary)
+{
+    (void)binary;
+}
+
+bool binary_option_list(struct binary_option *binary, struct coverage *coverage,
+                        struct error *error)
+{
+    (void)binary, (void)coverage;
+    return refuse(error);
+}
+
+#endif

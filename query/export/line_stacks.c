@@ -1,0 +1,290 @@
+#include "query/export/line_stacks.h"
+
+#include "query/analysis/call_parts.h"
+#include "query/engine/parallel_scan.h"
+
+/* pprof needs seconds and a gigabyte for the first of these. */
+enum { MOST_SAMPLES = 300000, MOST_HELD_SAMPLES = 1 << 21 };
+enum { CACHE_SLOTS = 1 << 12 };
+
+struct call_path line_stacks_path(const struct line_stacks *stacks, size_t item)
+{
+    const struct count *path = &stacks->paths.items.data[item];
+    return (struct call_path){(uint32_t)path->key.owner, (uint32_t)path->key.detail,
+                              path->key.place, (uint32_t)path->values[0],
+                              (uint32_t)path->values[1]};
+}
+
+struct line_sample line_stacks_sample(const struct line_stacks *stacks, size_t item)
+{
+    const struct count *sample = &stacks->samples.items.data[item];
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the key was a pointer
+    const struct source_location *location = (const void *)(uintptr_t)sample->key.place;
+    return (struct line_sample){(uint32_t)sample->key.owner, (uint32_t)sample->key.detail, location,
+                                sample->values[0], sample->values[1]};
+}
+
+static void add_empty_path(struct line_stacks *stacks)
+{
+    count_table_find(&stacks->paths, (struct count_key){.owner = UNKNOWN});
+}
+
+static uint32_t add_path(struct line_stacks *stacks, struct call_path path)
+{
+    uint32_t item = count_table_find(
+        &stacks->paths, (struct count_key){path.parent, path.return_address, path.function});
+    struct count *paths = stacks->paths.items.data;
+    if (!paths[item].values[0]) {
+        paths[item].values[0] = path.thread;
+        paths[item].values[1] = paths[path.parent].values[1] + 1;
+    }
+    return item;
+}
+
+static void add_sample(struct line_stacks *stacks, struct line_sample sample)
+{
+    struct count count = {{sample.path, (uintptr_t)sample.location, sample.function},
+                          {sample.instructions, sample.ns}};
+    count_table_add(&stacks->samples, &count, 1, 1);
+}
+
+void line_stacks_release(struct line_stacks *stacks)
+{
+    count_table_release(&stacks->paths);
+    count_table_release(&stacks->samples);
+}
+
+/* Releases `from`. Its paths that are too deep, or marked in `light` (which may be NULL), are left
+ * out from their first such call on. */
+static void move_stacks(struct line_stacks *into, struct line_stacks *from, const bool *light)
+{
+    uint32_t *moved = alloc_zeroed(from->paths.items.count + 1, sizeof *moved);
+    add_empty_path(into);
+    for (size_t i = 1; i < from->paths.items.count; i++) {
+        struct call_path path = line_stacks_path(from, i);
+        path.parent = moved[path.parent];
+        if (path.parent && !line_stacks_path(into, path.parent).function) {
+            moved[i] = path.parent;
+            continue;
+        }
+        bool too_deep = path.depth > into->max_depth;
+        into->cut_by_depth |= too_deep;
+        if (too_deep || (light && light[i]))
+            path.function = 0;
+        moved[i] = add_path(into, path);
+    }
+    for (size_t i = 0; i < from->samples.items.count; i++) {
+        struct line_sample sample = line_stacks_sample(from, i);
+        sample.path = moved[sample.path];
+        add_sample(into, sample);
+    }
+    into->cut_by_depth |= from->cut_by_depth;
+    alloc_free(moved);
+    line_stacks_release(from);
+}
+
+/* Leaves out the paths with less than one part in `parts` of both the instructions and the time. */
+static void cut_light_paths(struct line_stacks *stacks, uint64_t parts)
+{
+    size_t count = stacks->paths.items.count;
+    struct cost *totals = alloc_zeroed(count, sizeof *totals);
+    bool *light = alloc_zeroed(count, sizeof *light);
+    for (size_t i = 0; i < stacks->samples.items.count; i++) {
+        struct line_sample sample = line_stacks_sample(stacks, i);
+        cost_add(&totals[sample.path], (struct cost){sample.instructions, sample.ns});
+    }
+    for (size_t i = count; --i;)
+        cost_add(&totals[line_stacks_path(stacks, i).parent], totals[i]);
+    for (size_t i = 1; i < count; i++)
+        light[i] = totals[i].instructions <= totals->instructions / parts &&
+                   totals[i].ns <= totals->ns / parts;
+    struct line_stacks kept = {stacks->max_depth, .cut_by_weight = true};
+    move_stacks(&kept, stacks, light);
+    *stacks = kept;
+    alloc_free(totals);
+    alloc_free(light);
+}
+
+/* The lines themselves stay, so it can end with more than `most`. */
+static void limit_samples(struct line_stacks *stacks, size_t most)
+{
+    for (uint64_t parts = most / 4; stacks->samples.items.count > most && parts > 64; parts /= 4)
+        cut_light_paths(stacks, parts);
+}
+
+struct open_path {
+    uint32_t path, function;
+    uint64_t callees_ns;
+};
+
+/* One span's replay. */
+struct walk {
+    struct scan *scan;
+    uint32_t thread;
+    struct line_stacks stacks;
+    vec(struct open_path) open;
+    vec(struct cost) own;      /* by path */
+    struct count_table blocks; /* the runs of a part of a block on a path */
+    struct {
+        const struct block *block;
+        uint32_t path, item;
+    } recent[CACHE_SLOTS];
+};
+
+static uint32_t path_to_frame(struct walk *walk, const struct frame *frame)
+{
+    uint32_t path = add_path(
+        &walk->stacks,
+        (struct call_path){.parent = walk->open.count ? vec_last(&walk->open)->path : 0,
+                           frame->function,
+                           frame->shape.kind == FRAME_CALL ? frame->return_address : UNKNOWN,
+                           walk->thread});
+    while (walk->own.count <= path)
+        vec_push(&walk->own, (struct cost){0});
+    return path;
+}
+
+static void see_open(void *context, const struct call_part *part)
+{
+    struct walk *walk = context;
+    uint32_t path = path_to_frame(walk, &scan_stack(walk->scan).frames[part->depth]);
+    vec_push(&walk->open, (struct open_path){path, part->function, 0});
+}
+
+static void see_close(void *context, const struct call_part *part)
+{
+    struct walk *walk = context;
+    const struct open_path *open = &walk->open.data[--walk->open.count];
+    walk->own.data[open->path].ns += part->total.ns - open->callees_ns;
+    if (walk->open.count)
+        vec_last(&walk->open)->callees_ns += part->total.ns;
+}
+
+static void see_execution(void *context, const struct placed_block *at, uint64_t index,
+                          unsigned count)
+{
+    struct walk *walk = context;
+    const struct block *block = at->block;
+    uint32_t path = vec_last(&walk->open)->path, item;
+    unsigned first = span_skip(&walk->scan->span, index);
+    if (unlikely(block->function != vec_last(&walk->open)->function)) { /* a stub has no part */
+        struct call_stack stack = scan_stack(walk->scan);
+        if (stack.depth > walk->open.count)
+            path = path_to_frame(walk, &stack.frames[stack.depth - 1]);
+    }
+    bool whole = !first && count == block->count;
+    __auto_type recent = &walk->recent[map_hash((uintptr_t)block + path) % CACHE_SLOTS];
+    if (likely(whole && recent->block == block && recent->path == path)) {
+        item = recent->item;
+    } else {
+        item = count_table_find(&walk->blocks,
+                                (struct count_key){(uint64_t)at->module << 32 | path,
+                                                   (uintptr_t)block, first << 8 | count});
+        if (whole)
+            *recent = (__typeof__(*recent)){block, path, item};
+    }
+    walk->blocks.items.data[item].values[0]++;
+}
+
+/* Takes the instructions, and their share of the time, from what the path has left. */
+static void add_line(struct walk *walk, struct line_sample sample)
+{
+    struct cost *left = &walk->own.data[sample.path];
+    sample.ns = (uint64_t)((__uint128_t)left->ns * sample.instructions / left->instructions);
+    *left = cost_less(*left, (struct cost){sample.instructions, sample.ns});
+    add_sample(&walk->stacks, sample);
+}
+
+static bool add_lines(struct walk *walk, struct error *error)
+{
+    vec_each (runs, &walk->blocks.items)
+        walk->own.data[(uint32_t)runs->key.owner].instructions +=
+            runs->values[0] * ((runs->key.detail & 0xff) - (runs->key.detail >> 8));
+    vec_each (runs, &walk->blocks.items) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the key was a pointer
+        const struct block *block = (const void *)(uintptr_t)runs->key.place;
+        const struct block_detail *detail =
+            store_block_detail(walk->scan->store, (uint32_t)(runs->key.owner >> 32), block, error);
+        if (!detail)
+            return false;
+        const struct source_location *const *locations = detail->locations;
+        for (size_t first = runs->key.detail >> 8, end = runs->key.detail & 0xff, i; first < end;
+             first = i) {
+            for (i = first; i < end && (!locations || locations[i] == locations[first]);)
+                i++;
+            add_line(walk, (struct line_sample){.path = (uint32_t)runs->key.owner,
+                                                block->function,
+                                                locations ? locations[first] : NULL,
+                                                runs->values[0] * (i - first)});
+        }
+    }
+    for (uint32_t path = 1; path < walk->own.count; path++)
+        if (walk->own.data[path].ns) /* it only waited */
+            add_sample(&walk->stacks,
+                       (struct line_sample){path, line_stacks_path(&walk->stacks, path).function,
+                                            .ns = walk->own.data[path].ns});
+    return true;
+}
+
+/* Adds a span or, if that is NULL, a wait. */
+static bool add_stacks(struct line_stacks *stacks, struct scan *scan, const struct span *span,
+                       const struct window_wait *wait, struct error *error)
+{
+    struct walk *walk = alloc_zeroed(1, sizeof *walk);
+    walk->scan = scan;
+    walk->thread = (span ? span : &wait->after)->thread->id;
+    add_empty_path(&walk->stacks);
+    struct part_observer observer = {walk, see_open, see_close,
+                                     .execute = span ? see_execution : NULL};
+    bool ok = (span ? parts_of_span(scan, span, &observer, error)
+                    : parts_of_wait(scan, wait, &observer, error)) &&
+              add_lines(walk, error);
+    move_stacks(stacks, &walk->stacks, NULL);
+    count_table_release(&walk->blocks);
+    vec_free(&walk->open);
+    vec_free(&walk->own);
+    alloc_free(walk);
+    return ok;
+}
+
+static bool scan_piece(const void *context, void *piece, struct scan *scan, const struct span *span,
+                       struct error *error)
+{
+    ((struct line_stacks *)piece)->max_depth = ((const struct line_stacks *)context)->max_depth;
+    return add_stacks(piece, scan, span, NULL, error);
+}
+
+static void merge_piece(void *context, void *piece)
+{
+    struct line_stacks *stacks = context;
+    move_stacks(stacks, piece, NULL);
+    if (stacks->samples.items.count > MOST_HELD_SAMPLES)
+        limit_samples(stacks, MOST_HELD_SAMPLES / 2);
+}
+
+static bool add_waits(struct store *store, const struct range *range, struct line_stacks *stacks,
+                      struct error *error)
+{
+    struct cursor cursor = {.scan.store = store};
+    uint64_t trace_end = store_last_tsc(store);
+    bool ok = true;
+    vec_each (span, range) {
+        struct window_waits waits = {0};
+        ok = ok && window_waits(&cursor, span, trace_end, &waits, error);
+        for (size_t i = 0; ok && i < waits.count; i++)
+            ok = add_stacks(stacks, &cursor.scan, NULL, &waits.data[i], error);
+    }
+    cursor_release(&cursor);
+    return ok;
+}
+
+bool range_line_stacks(struct store *store, const struct range *range, struct line_stacks *stacks,
+                       struct error *error)
+{
+    struct parallel_scan question = {stacks, sizeof *stacks, scan_piece, merge_piece};
+    if (!parallel_scan_run_short(store, range, &question, error) ||
+        !add_waits(store, range, stacks, error))
+        return false;
+    limit_samples(stacks, MOST_SAMPLES);
+    return true;
+}

@@ -1,0 +1,43 @@
+/* What each source line cost under each path of calls. Counts hold no paths, so this replays. */
+#ifndef QUERY_EXPORT_LINE_STACKS_H
+#define QUERY_EXPORT_LINE_STACKS_H
+
+#include "store/counts/table.h"
+#include "store/reader.h"
+#include "store/span.h"
+
+/* A path ends in a call of `function`. Path 0 is the empty one, and a parent comes before its
+ * children. */
+struct call_path {
+    uint32_t parent;
+    uint32_t function;       /* 0 stands for calls that are left out */
+    uint64_t return_address; /* may be UNKNOWN */
+    uint32_t thread;         /* one in which that address holds */
+    uint32_t depth;
+};
+
+/* The function is the path's, unless that is 0. */
+struct line_sample {
+    uint32_t path, function;
+    const struct source_location *location; /* may be NULL */
+    uint64_t instructions;
+    uint64_t ns; /* the line's share, by instructions, of its function's own time on that path */
+};
+
+/* Set the first member, and zero the rest. */
+struct line_stacks {
+    uint64_t max_depth;
+    bool cut_by_depth, cut_by_weight; /* what this leaves out are callers, never lines */
+    struct count_table paths, samples;
+};
+
+/* Release the stacks also after a failure. */
+bool range_line_stacks(struct store *store, const struct range *range, struct line_stacks *stacks,
+                       struct error *error);
+void line_stacks_release(struct line_stacks *stacks);
+
+/* Items of the two tables. */
+struct call_path line_stacks_path(const struct line_stacks *stacks, size_t item);
+struct line_sample line_stacks_sample(const struct line_stacks *stacks, size_t item);
+
+#endif
