@@ -74,8 +74,8 @@ bool binary_option_list(struct binary_option *binary, struct coverage *coverage,
 
 static bool refuse(struct error *error)
 {
-    return fail(error, "this build cannot read binaries, as --binary and the formats autofdo and "
-                       "bolt need: it was made with TRACEDB_INDEXER=OFF");
+    return fail(error, "this build cannot read the binary, which this export needs: it was made "
+                       "with TRACEDB_INDEXER=OFF");
 }
 
 bool binary_option_open(struct binary_option *binary, const struct inquiry *inquiry,

@@ -20,6 +20,7 @@ enum export_format {
     EXPORT_PPROF,
     EXPORT_CALLGRIND,
     EXPORT_AUTOFDO,
+    EXPORT_PROFGEN,
     EXPORT_BOLT
 };
 
@@ -37,19 +38,20 @@ static bool check_options(const struct inquiry *inquiry, enum export_format form
     static const struct {
         const char *name;
         int formats;
-    } uses[] = {{"axis", TIMELINES},
-                {"max-events", TIMELINES},
-                {"min-duration", TIMELINES},
-                {"min-instructions", TIMELINES},
-                {"whole-calls", TIMELINES},
-                {"inline", TIMELINES | 1 << EXPORT_FOLDED},
-                {"depth", TIMELINES | 1 << EXPORT_FOLDED | 1 << EXPORT_PPROF},
-                {"binary", 1 << EXPORT_LCOV | 1 << EXPORT_AUTOFDO | 1 << EXPORT_BOLT},
-                {"weight", 1 << EXPORT_FOLDED},
-                {"source", 1 << EXPORT_LCOV}};
+    } uses[] = {
+        {"axis", TIMELINES},
+        {"max-events", TIMELINES},
+        {"min-duration", TIMELINES},
+        {"min-instructions", TIMELINES},
+        {"whole-calls", TIMELINES},
+        {"inline", TIMELINES | 1 << EXPORT_FOLDED},
+        {"depth", TIMELINES | 1 << EXPORT_FOLDED | 1 << EXPORT_PPROF},
+        {"binary", 1 << EXPORT_LCOV | 1 << EXPORT_AUTOFDO | 1 << EXPORT_PROFGEN | 1 << EXPORT_BOLT},
+        {"weight", 1 << EXPORT_FOLDED},
+        {"source", 1 << EXPORT_LCOV}};
     if (!option_given(inquiry, "format"))
         return fail_usage(error, "--format is missing: give chrome, perfetto, folded, lcov, pprof, "
-                                 "callgrind, autofdo or bolt");
+                                 "callgrind, autofdo, profgen or bolt");
     for (size_t i = 0; i < COUNT_OF(uses); i++)
         if (option_given(inquiry, uses[i].name) && !(uses[i].formats >> format & 1))
             return fail_usage(error, "--%s does not apply to --format %s", uses[i].name,
@@ -218,7 +220,8 @@ static bool write_branch_profile(struct inquiry *inquiry, enum export_format for
         binary_option_open(&binary, inquiry, error) &&
         range_branch_profile(inquiry->store, &inquiry->range, &binary.file, &profile, error) &&
         (format == EXPORT_BOLT ? export_bolt(&profile, sink, error)
-                               : export_autofdo(&profile, &binary.file, sink, error));
+                               : (format == EXPORT_AUTOFDO ? export_autofdo : export_profgen)(
+                                     &profile, &binary.file, sink, error));
     branch_profile_release(&profile);
     binary_option_close(&binary);
     return ok;
@@ -240,6 +243,7 @@ static bool write_format(struct inquiry *inquiry, enum export_format format, str
     case EXPORT_CALLGRIND:
         return export_callgrind(inquiry->store, &inquiry->range, sink, error);
     case EXPORT_AUTOFDO:
+    case EXPORT_PROFGEN:
     case EXPORT_BOLT:
         return write_branch_profile(inquiry, format, sink, error);
     default:
@@ -271,16 +275,17 @@ const struct question export_command = {
         "functions, and `callgrind` lines and calls.\n"
         "`lcov` holds line, function and branch counts for genhtml: of the code that ran, and with "
         "--binary of all that file's code.\n"
-        "`autofdo` (for create_llvm_prof and create_gcov) and `bolt` (pre-aggregated) hold the "
-        "ranges and branches of one binary, by default the main program.",
+        "`autofdo` (for create_llvm_prof and create_gcov), `profgen` (for llvm-profgen) and `bolt` "
+        "(pre-aggregated) hold the ranges and branches of one binary, by default the main program.",
     .examples = "tracedb export app.tracedb --format perfetto -o app.pftrace\n"
                 "tracedb export app.tracedb --format pprof -o app.pprof\n"
                 "tracedb export app.tracedb --format lcov --binary app --source src -o app.info",
     .traits = TAKES_RANGE,
     .options =
         (const struct option_spec[]){
-            {"format", OPTION_CHOICE, "chrome|perfetto|folded|lcov|pprof|callgrind|autofdo|bolt",
-             "what to write", 0},
+            {"format", OPTION_CHOICE,
+             "chrome|perfetto|folded|lcov|pprof|callgrind|autofdo|profgen|bolt", "what to write",
+             0},
             {"output", OPTION_TEXT, "FILE", "where to write it; - is standard output", 'o'},
             {"axis", OPTION_CHOICE, "time|instructions",
              "of a timeline (default: time, if the trace has it)", 0},
@@ -295,8 +300,7 @@ const struct question export_command = {
             {"source", OPTION_TEXT, "DIR", "for lcov: only the source files under DIR", 0},
             INLINE_OPTION("show inlined calls too"),
             {"binary", OPTION_TEXT, "FILE",
-             "for autofdo and bolt: the binary to optimise; for lcov: add its code that never ran",
-             0},
+             "the binary to optimise; for lcov: add its code that never ran", 0},
             {0},
         },
     .run = run,

@@ -141,6 +141,14 @@ void sweep_functions(const struct module_contents *contents, struct interval ran
     }
 }
 
+bool sweep_is_padding(const struct module_contents *contents, struct interval range, enum isa isa)
+{
+    for (struct sweep sweep = sweep_of(contents, range, isa); sweep_step(&sweep);)
+        if (!at_padding(&sweep))
+            return false;
+    return true;
+}
+
 bool sweep_jumps_into(const struct module_contents *contents, struct interval from, enum isa isa,
                       struct interval to)
 {

@@ -18,6 +18,8 @@ void sweep_calls(const struct module_contents *contents, struct interval range, 
 void sweep_functions(const struct module_contents *contents, struct interval range, enum isa isa,
                      const struct offsets *targets, struct offsets *starts);
 
+bool sweep_is_padding(const struct module_contents *contents, struct interval range, enum isa isa);
+
 /* Whether code in `from` jumps into `to`, other than as a tail call would. */
 bool sweep_jumps_into(const struct module_contents *contents, struct interval from, enum isa isa,
                       struct interval to);

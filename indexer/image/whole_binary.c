@@ -2,6 +2,7 @@
 
 #include "indexer/image/contents.h"
 #include "indexer/image/instruction.h"
+#include "indexer/image/sweep.h"
 
 enum { NOT_CODE = ISA_COUNT };
 
@@ -26,10 +27,6 @@ bool whole_binary_open(struct whole_binary *whole, const char *path, struct erro
     const struct binary *binary = whole->module->contents->binary;
     whole->contents = bytes_of(binary->bytes, binary->size);
     build_id_text(&binary->build_id, whole->build_id);
-    const struct section *text = binary_section(binary, ".text");
-    vec_each (section, &binary->sections)
-        if (!text && !strcmp(section->name, ".text"))
-            return fail(error, "%s is a debug file; give the binary that has the code", path);
     return true;
 }
 
@@ -129,7 +126,9 @@ bool whole_binary_each_instruction(const struct whole_binary *whole, located_vis
              at = end) {
             const struct function *function = module_function_at(whole->module, at, isa, &end);
             end = MIN_OF(MAX_OF(end, at + 1), entry->end);
-            list_part(&listing, function, (struct interval){at, end}, isa);
+            /* What fills the space between two functions lies in the last line of the first. */
+            if (!sweep_is_padding(whole->module->contents, (struct interval){at, end}, isa))
+                list_part(&listing, function, (struct interval){at, end}, isa);
         }
     }
     vec_free(&code);

@@ -8,12 +8,10 @@ static bool is_internal(const struct taken_branch *branch)
     return branch->from != OTHER_BINARY && branch->to != OTHER_BINARY;
 }
 
-/* Three lists, each after its length: ranges, single addresses and branches. */
-bool export_autofdo(const struct branch_profile *profile, const struct traced_file *file,
-                    struct sink *sink, struct error *error)
+/* Each list follows its length. */
+static bool write_ranges(const struct branch_profile *profile, uint64_t base, struct sink *sink,
+                         struct error *error)
 {
-    uint64_t base = file->first_address;
-    size_t internal = 0;
     bool ok = true;
     append_format(&sink->text, "%zu\n", profile->runs.count);
     vec_each (run, &profile->runs) {
@@ -21,9 +19,17 @@ bool export_autofdo(const struct branch_profile *profile, const struct traced_fi
                       run->last - base, run->count);
         ok = ok && sink_drain(sink, error);
     }
+    return ok;
+}
+
+static bool write_branches(const struct branch_profile *profile, uint64_t base, struct sink *sink,
+                           struct error *error)
+{
+    size_t internal = 0;
+    bool ok = true;
     vec_each (branch, &profile->branches)
         internal += is_internal(branch);
-    append_format(&sink->text, "0\n%zu\n", internal);
+    append_format(&sink->text, "%zu\n", internal);
     vec_each (branch, &profile->branches) {
         if (is_internal(branch))
             append_format(&sink->text, "%" PRIx64 "->%" PRIx64 ":%" PRIu64 "\n",
@@ -33,6 +39,24 @@ bool export_autofdo(const struct branch_profile *profile, const struct traced_fi
     return ok;
 }
 
+bool export_autofdo(const struct branch_profile *profile, const struct traced_file *file,
+                    struct sink *sink, struct error *error)
+{
+    if (!write_ranges(profile, file->first_address, sink, error))
+        return false;
+    append_text(&sink->text, "0\n"); /* samples of single addresses */
+    return write_branches(profile, file->first_address, sink, error);
+}
+
+/* Its addresses count from the first page of code. */
+bool export_profgen(const struct branch_profile *profile, const struct traced_file *file,
+                    struct sink *sink, struct error *error)
+{
+    enum { PROFGEN_PAGE_BYTES = 4096 };
+    uint64_t base = file->segments.data->start / PROFGEN_PAGE_BYTES * PROFGEN_PAGE_BYTES;
+    return write_ranges(profile, base, sink, error) && write_branches(profile, base, sink, error);
+}
+
 static uint64_t bolt_address(uint64_t address)
 {
     return address == OTHER_BINARY ? 0 : address;
@@ -40,7 +64,7 @@ static uint64_t bolt_address(uint64_t address)
 
 static void append_fall_through(struct buffer *out, uint64_t from, uint64_t to, uint64_t count)
 {
-    if (count)
+    if (count && from != to)
         append_format(out, "F %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", from, to, count);
 }
 

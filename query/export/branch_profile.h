@@ -34,6 +34,9 @@ void branch_profile_release(struct branch_profile *profile);
 /* The text that create_llvm_prof and create_gcov read. */
 bool export_autofdo(const struct branch_profile *profile, const struct traced_file *file,
                     struct sink *sink, struct error *error);
+/* The unsymbolized profile that llvm-profgen reads. */
+bool export_profgen(const struct branch_profile *profile, const struct traced_file *file,
+                    struct sink *sink, struct error *error);
 /* BOLT's pre-aggregated profile. */
 bool export_bolt(const struct branch_profile *profile, struct sink *sink, struct error *error);
 

@@ -82,7 +82,9 @@ static void add_instruction(struct source_files *files,
                             const struct covered_instruction *instruction)
 {
     const struct source_location *location = instruction->location;
-    if (location->is_statement)
+    /* Compilers move other instructions to where their line need not run. They often leave the
+     * mark of a condition's statement on an instruction of the line before. */
+    if (location->is_statement || instruction->conditional)
         add_lines(files, instruction, location);
     /* A branch's offset is its number, so the number does not depend on what else ran. */
     if (instruction->conditional)
@@ -97,11 +99,6 @@ static void add_instruction(struct source_files *files,
              (struct fact){instruction->starts, location->line, .count = instruction->entries});
 }
 
-static int compare_lines(const void *left, const void *right)
-{
-    return ORDER_OF(((const struct fact *)left)->line, ((const struct fact *)right)->line);
-}
-
 static int compare_copies(const void *left, const void *right)
 {
     const struct fact *a = left, *b = right;
@@ -110,9 +107,9 @@ static int compare_copies(const void *left, const void *right)
 
 static int compare_functions(const void *left, const void *right)
 {
-    int order =
-        strcmp(((const struct fact *)left)->function, ((const struct fact *)right)->function);
-    return order ? order : compare_lines(left, right);
+    const struct fact *a = left, *b = right;
+    int order = strcmp(a->function, b->function);
+    return order ? order : ORDER_OF(a->line, b->line);
 }
 
 static void append_function_name(struct buffer *out, const char *name)
@@ -144,8 +141,7 @@ static void write_functions(struct buffer *out, const struct facts *functions)
 }
 
 /* A branch that never ran has a dash for each way. */
-static void write_branches(struct buffer *out, const struct facts *branches,
-                           const struct facts *lines)
+static void write_branches(struct buffer *out, const struct facts *branches)
 {
     size_t found = 0, hit = 0;
     for (size_t i = 0; i < branches->count;) {
@@ -155,8 +151,6 @@ static void write_branches(struct buffer *out, const struct facts *branches,
             ways[0] += branches->data[i].not_taken;
             ways[1] += branches->data[i].count;
         }
-        if (!bsearch(first, lines->data, lines->count, sizeof *first, compare_lines))
-            continue;
         for (int way = 0; way < 2; way++, found++) {
             append_format(out, "BRDA:%" PRIu32 ",%" PRIu64 ",%d,", first->line, first->copy, way);
             if (ways[0] || ways[1])
@@ -198,7 +192,7 @@ static void write_file(struct buffer *out, struct source_file *file)
     escape_terminal(out, file->path);
     vec_push(out, '\n');
     write_functions(out, &file->facts[FACT_FUNCTION]);
-    write_branches(out, &file->facts[FACT_BRANCH], &file->facts[FACT_LINE]);
+    write_branches(out, &file->facts[FACT_BRANCH]);
     write_lines(out, &file->facts[FACT_LINE]);
     append_text(out, "end_of_record\n");
 }

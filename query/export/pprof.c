@@ -5,6 +5,7 @@
 #include "query/engine/text.h"
 #include "query/export/protobuf.h"
 #include "query/export/traced_file.h"
+#include "store/inlined/catalog.h"
 #include "store/return_sites.h"
 
 /* Field numbers of pprof's profile.proto. */
@@ -114,12 +115,6 @@ static uint64_t finish_location(struct pprof *pprof, uint32_t module)
     return id;
 }
 
-/* The second part of a function that the compiler split is no call. */
-static bool is_own_part(const struct source_location *location)
-{
-    return location->caller && location->caller->call_number == CALL_OF_OWN_PART;
-}
-
 /* The line of the function itself, where `location` may be in one that is inlined into it. */
 static const struct source_location *outermost(const struct source_location *location)
 {
@@ -144,7 +139,7 @@ static uint64_t location_id(struct pprof *pprof, uint32_t id,
         add_line(pprof, function->name, file ? file : "", 0);
     for (; location; location = location->caller) {
         const struct source_location *line = location;
-        while (is_own_part(location))
+        while (location->caller && !location_is_in_call(location))
             location = location->caller;
         add_line(pprof, location->inlined ? location->inlined : function->name, line->file,
                  line->line);

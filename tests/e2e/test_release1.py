@@ -1,6 +1,7 @@
 """The two promises: release 1's stores, questions and C program, against its own answers."""
 import json
 import lzma
+import re
 import subprocess
 import unittest
 
@@ -43,6 +44,8 @@ class Release1(unittest.TestCase):
                     new = tracedb(command, name, *arguments, cwd=store.parent).stdout
                     if "--json" in arguments:
                         new, old = ([*map(json.loads, each.splitlines())] for each in (new, old))
+                    if "lcov" in arguments:  # its numbers for branches depended on what ran
+                        new, old = (re.sub(r"(BRDA:\d+),\d+", r"\1", each) for each in (new, old))
                     left_out = CORRECTED.get((name, command), ())
                     self.assertEqual(like(new, old, left_out), like(old, old, left_out))
             self.assertIn("<html", tracedb("report", store, "-o", "-").stdout)

@@ -37,6 +37,8 @@ static const char *const commands[][MAX_ARGUMENTS] = {
     {"export", "--format", "perfetto", "-o"},
     {"export", "--format", "folded", "-o"},
     {"export", "--format", "lcov", "-o"},
+    {"export", "--format", "pprof", "-o"},
+    {"export", "--format", "callgrind", "-o"},
     {"report", "-o"},
     {"verify"},
     {"sql", "SELECT * FROM instructions LIMIT 2000"},
