@@ -83,3 +83,6 @@ class Library(unittest.TestCase):
         self.assertNotRegex(subprocess.check_output(["nm", program], text=True), " (pt|ocsd)_")
         refusal = subprocess.run([program, "index"], capture_output=True, text=True)
         self.assertIn("TRACEDB_INDEXER=OFF", refusal.stderr)
+        refusal = subprocess.run([program, "export", query[1], "--format", "lcov", "--binary",
+                                  program, "-o", "-"], capture_output=True, text=True)
+        self.assertIn("TRACEDB_INDEXER=OFF", refusal.stderr)

@@ -31,7 +31,7 @@ static unsigned (*volatile steps[])(unsigned) = {twice, twice, third};
 
 APART static void choose(unsigned value)
 {
-    switch (value % 6) {
+    switch (value % 6) { /* switch */
     case 0:
         sink += 3;
         break;
@@ -63,7 +63,7 @@ static int compare(const void *a, const void *b)
     return *(const int *)a - *(const int *)b;
 }
 
-APART static unsigned work(int other_ways)
+APART static unsigned work(int other_ways) /* work */
 {
     unsigned sum = 0;
     for (unsigned i = 0; i < rounds; i++) { /* loop */
