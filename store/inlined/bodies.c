@@ -146,10 +146,10 @@ static bool is_moved_from(const struct body *body, const struct body *other)
 {
     if (body->has_control || body->loops > other->loops)
         return false;
-    bool other_is_real = other->has_statement || other->has_control;
-    return body->has_statement != other_is_real
-               ? other_is_real
-               : 3 * (uint64_t)body->own_instructions <= 2 * (uint64_t)other->own_instructions;
+    bool is_outside = body->loops < other->loops;
+    bool is_small = 3 * (uint64_t)body->own_instructions <= 2 * (uint64_t)other->own_instructions;
+    bool other_is_likelier = is_outside || other->has_statement || other->has_control;
+    return body->has_statement ? is_small && other_is_likelier : is_small || other_is_likelier;
 }
 
 static void drop_moved_code(struct search *search, size_t first)

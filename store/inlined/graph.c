@@ -6,14 +6,6 @@
 /* So many ways in are tried for code that no direct branch leads to. */
 enum { MAX_WAYS_IN_TRIED = 1024 };
 
-struct host_instruction {
-    uint64_t offset;
-    const struct source_location *location;
-    const struct block *ends; /* a block whose last it is */
-    struct flow_node *node;
-    bool starts;
-};
-
 struct builder {
     struct flow_graph *graph;
     const struct inline_catalog *catalog;
@@ -74,7 +66,8 @@ static void list_instructions(struct builder *builder)
             vec_push(&builder->instructions,
                      (struct host_instruction){
                          offset, at->detail->locations ? at->detail->locations[i] : NULL,
-                         i + 1 == at->block->count ? at->block : NULL, .starts = !i});
+                         i + 1 == at->block->count ? at->block : NULL, .size = at->detail->sizes[i],
+                         .starts = !i});
     }
     vec_sort(&builder->instructions, compare_offsets);
     struct host_instruction *kept = builder->instructions.data;
@@ -110,12 +103,28 @@ static void add_instruction(struct flow_node *node, struct host_instruction *ins
     node->branches = block->conditional || node->jumps_indirectly;
 }
 
+static void find_copies(struct builder *builder)
+{
+    struct host_instruction *straight = builder->instructions.data;
+    vec_each (at, &builder->instructions) {
+        at->copy = copy_at(builder, at->location);
+        if (!at->ends)
+            continue;
+        uint64_t target = at->offset + at->size + (uint64_t)(int64_t)at->ends->displacement;
+        while (straight < at && straight->offset < target)
+            straight++;
+        if (at->ends->conditional && at->ends->flow == FLOW_DIRECT && straight->offset == target &&
+            at - straight < MAX_BLOCK_INSTRUCTIONS)
+            graph_split_unrolled(builder->graph, straight, (size_t)(at - straight) + 1);
+        straight = at + 1;
+    }
+}
+
 static void make_nodes(struct builder *builder, struct inline_plan *plan)
 {
     struct flow_graph *graph = builder->graph;
     vec_each (at, &builder->instructions) {
-        at->starts = at->starts || at[-1].ends ||
-                     copy_at(builder, at->location) != copy_at(builder, at[-1].location);
+        at->starts = at->starts || at[-1].ends || at->copy != at[-1].copy;
         graph->count += at->starts;
     }
     struct code_segment *segments = arena_alloc(graph->lasting, graph->count * sizeof *segments);
@@ -123,11 +132,10 @@ static void make_nodes(struct builder *builder, struct inline_plan *plan)
     plan->segments = segments;
     vec_each (at, &builder->instructions) {
         if (at->starts) {
-            const struct inlined_copy *copy = copy_at(builder, at->location);
             segments[plan->count].offset = at->offset;
-            segments[plan->count].frames[INLINE_BY_INSTRUCTION].innermost = copy;
+            segments[plan->count].frames[INLINE_BY_INSTRUCTION].innermost = at->copy;
             graph->nodes[plan->count] =
-                (struct flow_node){.segment = &segments[plan->count], .copy = copy};
+                (struct flow_node){.segment = &segments[plan->count], .copy = at->copy};
             plan->count++;
         }
         add_instruction(&graph->nodes[plan->count - 1], at);
@@ -214,6 +222,7 @@ void graph_build(struct flow_graph *graph, const struct inline_catalog *catalog,
     const struct inline_host *host = plan->host;
     struct builder builder = {graph, catalog, .host = host};
     list_instructions(&builder);
+    find_copies(&builder);
     make_nodes(&builder, plan);
     graph->entry = node_at(&builder, host->function->offset);
     plan->by_block = arena_alloc(graph->lasting, host->blocks.count * sizeof *plan->by_block);

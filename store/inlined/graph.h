@@ -4,6 +4,16 @@
 
 #include "store/inlined/plan.h"
 
+struct host_instruction {
+    uint64_t offset;
+    const struct source_location *location;
+    const struct block *ends; /* a block whose last it is */
+    const struct inlined_copy *copy;
+    struct flow_node *node;
+    uint8_t size;
+    bool starts;
+};
+
 struct flow_edge {
     struct flow_node *from, *to;
     struct flow_edge *next_in, *next_out;
@@ -51,6 +61,8 @@ struct flow_graph {
 /* Fills in the plan, but for the calls. */
 void graph_build(struct flow_graph *graph, const struct inline_catalog *catalog,
                  struct inline_plan *plan);
+/* For a loop of one block: gives each repetition of an inlined call in it a copy of its own. */
+void graph_split_unrolled(struct flow_graph *graph, struct host_instruction *loop, size_t count);
 /* Sets `order`, and what the edges say of loops. */
 void graph_find_loops(struct flow_graph *graph);
 /* Fills in the calls. */

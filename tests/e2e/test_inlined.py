@@ -8,7 +8,7 @@ import unittest
 
 from binaries import tool
 from oracles import symbols, true_addresses
-from support import TESTS, index, instructions, record, rows, scratch, tracedb
+from support import BUILD, SANITIZED, TESTS, index, instructions, record, rows, scratch, tracedb
 
 PROGRAMS = TESTS / "programs"
 LONG = 3_000_000  # iterations, which take many chunks and more than one piece of a parallel scan
@@ -188,6 +188,16 @@ class Costs(unittest.TestCase):
         old.write_bytes(lzma.decompress(packed.read_bytes()))
         self.assertEqual(sum(row["self_instructions"] for row in ranked(old).values()),
                          sum(row["instructions"] for row in rows("threads", old)))
+
+
+class ScarceMemory(unittest.TestCase):
+    def test_an_allocation_may_fail(self):
+        (call,) = rows("calls", store(), "walk", "--count", 1)
+        part = index(store(), "--from", call["index"], "--to", call["index"] + 150)
+        for words in (["functions"], ["tree"], ["calls", "function=descend"]):
+            with self.subTest(words):
+                self.assertGreater(int(tool(BUILD / "tests/faults/scarce_memory", part,
+                                            7 if SANITIZED else 1, *words, "inline=1")), 20)
 
 
 class LongCalls(unittest.TestCase):

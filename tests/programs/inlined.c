@@ -114,6 +114,19 @@ REAL void jump_table(unsigned count)
     ROLLED for (unsigned i = 0; i < count; i++) dispatch(i);
 }
 
+INLINED void store_pair(unsigned x) /* 1000 calls */
+{
+    sink = x;
+    sink = x + 1;
+}
+
+/* Clang unrolls this one. */
+REAL void unrolled(void)
+{
+    for (unsigned i = 0; i < 1000; i++)
+        store_pair(i);
+}
+
 REAL unsigned walk(unsigned depth);
 
 INLINED unsigned descend(unsigned depth) /* 63 calls */
@@ -160,6 +173,7 @@ int main(int argc, char **argv)
     nested(thousand);
     loop_condition(thousand);
     jump_table(thousand);
+    unrolled();
     walk(thousand / 150);
     tail_call(5);
     both_ways(sink);
