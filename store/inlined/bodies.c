@@ -146,7 +146,10 @@ static bool is_moved_from(const struct body *body, const struct body *other)
 {
     if (body->has_control || body->loops > other->loops)
         return false;
-    bool is_outside = body->loops < other->loops;
+    /* One that is no smaller may be a pass that was peeled off the loop. */
+    bool is_outside =
+        body->loops < other->loops &&
+        (body->own_instructions < other->own_instructions || body->own_instructions == 1);
     bool is_small = 3 * (uint64_t)body->own_instructions <= 2 * (uint64_t)other->own_instructions;
     bool other_is_likelier = is_outside || other->has_statement || other->has_control;
     return body->has_statement ? is_small && other_is_likelier : is_small || other_is_likelier;

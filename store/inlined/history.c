@@ -31,16 +31,20 @@ struct inline_history {
     uint64_t stretch, chunk_mask; /* where the view's hosts ran, in the last stretch looked at */
     uint64_t chunks;
     bool broken; /* a chunk failed half-way */
-    struct error failure;
     vec(struct lasting_call) calls;
     size_t open_calls;
     struct map versions; /* by the key of a real frame */
     struct arena states;
 };
 
+static size_t number_of(uint64_t id)
+{
+    return id & ((UINT64_C(1) << ROW_BITS) - 1);
+}
+
 static struct lasting_call *call_with_id(const struct inline_history *history, uint64_t id)
 {
-    return &history->calls.data[id & ((UINT64_C(1) << ROW_BITS) - 1)];
+    return &history->calls.data[number_of(id)];
 }
 
 void history_end_row(struct inline_history *history, uint64_t id, const struct call *call)
@@ -78,6 +82,8 @@ static void add_version(struct inline_history *history, uint64_t key,
         versions = arena_alloc(&history->states, sizeof *versions);
         map_put(&history->versions, key, versions);
     }
+    if (versions->count && vec_last(versions)->ordinal >= history->ordinal)
+        return;
     size_t size = sizeof *state + state->count * sizeof *state->frames;
     vec_push(versions,
              (struct version){history->ordinal, arena_copy(&history->states, state, size)});
@@ -139,27 +145,30 @@ static bool replay_chunk(struct inline_history *history, const struct chunk_row 
         replay->layer->records = true;
         history->replay = replay;
     }
-    if (!replay_load(history->replay, chunk, error))
-        return false;
     history->broken = true;
-    error_set(&history->failure, ERROR_MEMORY, "out of memory");
-    if (!replay_run(history->replay, UNKNOWN, NULL, error)) {
-        history->failure = *error;
+    if (!replay_load(history->replay, chunk, error) ||
+        !replay_run(history->replay, UNKNOWN, NULL, error))
         return false;
-    }
     end_chunk(history);
     history->broken = false;
     return true;
+}
+
+/* Replays that are under way still need the versions, and the rows will get the same IDs. */
+static void start_over(struct inline_history *history)
+{
+    replay_destroy(history->replay);
+    history->replay = NULL;
+    history->ordinal = history->index = history->calls.count = history->open_calls = 0;
+    history->broken = false;
 }
 
 static bool advance(struct inline_history *history, struct error *error)
 {
     struct store *store = history->view->store.base;
     struct chunk_row chunk;
-    if (history->broken) {
-        *error = history->failure;
-        return false;
-    }
+    if (history->broken)
+        start_over(history);
     int found = store_chunk(store, history->thread->id, history->ordinal, &chunk, error);
     if (found != 1)
         return !found && report_corrupt(store, "thread", history->thread->id, error);
@@ -212,10 +221,13 @@ const struct host_state *history_state(const struct inline_history *history, uin
 
 static bool find_end(struct inline_history *history, uint64_t id, struct error *error)
 {
-    while (call_with_id(history, id)->open && history->ordinal < history->chunks)
+    while ((history->broken || number_of(id) >= history->calls.count ||
+            call_with_id(history, id)->open) &&
+           history->ordinal < history->chunks)
         if (!advance(history, error))
             return false;
-    return true;
+    return number_of(id) < history->calls.count ||
+           report_corrupt(&history->view->store, "frame", id, error);
 }
 
 bool history_frame(struct inline_view *view, uint64_t id, struct frame_row *row,
@@ -224,7 +236,7 @@ bool history_frame(struct inline_view *view, uint64_t id, struct frame_row *row,
     STORE_LOCKED(&view->store);
     struct inline_history *history =
         map_get(&view->histories, (id - FIRST_INLINED_FRAME) >> ROW_BITS);
-    if (!history || (id & ((UINT64_C(1) << ROW_BITS) - 1)) >= history->calls.count)
+    if (!history)
         return report_corrupt(&view->store, "frame", id, error);
     if (!find_end(history, id, error))
         return false;
@@ -235,7 +247,7 @@ bool history_frame(struct inline_view *view, uint64_t id, struct frame_row *row,
 static bool list_in_thread(struct inline_history *history, const struct frame_filter *filter,
                            struct frame_keys *keys, struct error *error)
 {
-    while (history->index < filter->end && history->ordinal < history->chunks)
+    while ((history->broken || history->index < filter->end) && history->ordinal < history->chunks)
         if (!advance(history, error))
             return false;
     for (size_t i = 0; i < history->calls.count; i++) {

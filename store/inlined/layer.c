@@ -194,9 +194,17 @@ static struct real_frame *push_real(struct inline_layer *layer, const struct fra
     return vec_last(&layer->real);
 }
 
+/* A replay is much faster without `execute`, which only hosts need. */
+static void follow_top(struct inline_layer *layer)
+{
+    bool in_host = layer->real.count && vec_last(&layer->real)->plan;
+    layer->inner.execute = in_host || layer->outer->execute ? see_execute : NULL;
+}
+
 static void see_enter(void *context, const struct frame *frame)
 {
     push_real(context, frame);
+    follow_top(context);
     report_enter(context);
 }
 
@@ -225,6 +233,7 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
         pop_inlined(layer, host, why_host_ends(layer, frame, call));
     pop(layer, call);
     layer->real.count--;
+    follow_top(layer);
 }
 
 /* A frame gets its row only after the chunk that enters it. */
@@ -289,6 +298,7 @@ static void see_resume(void *context)
 {
     struct inline_layer *layer = context;
     take_up_stack(layer);
+    follow_top(layer);
     if (layer->outer->resume)
         layer->outer->resume(layer->outer->context);
 }
@@ -321,7 +331,7 @@ const struct replay_observer *layer_observe(struct inline_layer *layer,
 {
     layer->outer = observer;
     layer->inner = (struct replay_observer){.context = layer,
-                                            .execute = see_execute,
+
                                             .event = see_event,
                                             .enter = see_enter,
                                             .leave = see_leave,
@@ -329,6 +339,7 @@ const struct replay_observer *layer_observe(struct inline_layer *layer,
                                             .resume = see_resume,
                                             .time = observer->time ? see_time : NULL,
                                             .reach = observer->reach ? see_reach : NULL};
+    follow_top(layer);
     return &layer->inner;
 }
 

@@ -107,10 +107,10 @@ HOT void save_position(struct replay *replay, struct position at)
     replay->flow_bit = at.flow_bit;
 }
 
-/* For an observer that hears of every call. */
+/* For an observer that hears of every call. That of a view asks for `execute` at some. */
 static bool run_observed(struct replay *replay, uint64_t limit)
 {
-    while (!replay->paused) {
+    while (!replay->paused && !replay->observer->execute) {
         struct position at = {replay->node, replay->index, replay->flow_bit};
         run_in_function(replay, &at, limit);
         save_position(replay, at);

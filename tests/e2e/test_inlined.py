@@ -197,7 +197,7 @@ class ScarceMemory(unittest.TestCase):
         for words in (["functions"], ["tree"], ["calls", "function=descend"]):
             with self.subTest(words):
                 self.assertGreater(int(tool(BUILD / "tests/faults/scarce_memory", part,
-                                            7 if SANITIZED else 1, *words, "inline=1")), 20)
+                                            37 if SANITIZED else 7, *words, "inline=1")), 20)
 
 
 class LongCalls(unittest.TestCase):
