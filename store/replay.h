@@ -30,7 +30,7 @@ struct replay_step {
         BATCH_STUB, /* leaves a stub's frame, whose entry is no step */
         BATCH_TIME,
     } kind : 8;
-    uint8_t frame_kind; /* of BATCH_ENTER */
+    uint8_t frame_kind; /* unless it is BATCH_TIME */
     uint32_t function;  /* unless it is BATCH_TIME */
     uint64_t index, ns;
     uint64_t entry_index, entry_ns; /* of a frame that is left */

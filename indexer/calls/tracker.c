@@ -88,6 +88,43 @@ static void hand_over_frames(struct tracker *tracker, uint32_t index, uint64_t n
     tracker->top = tracker->frames;
 }
 
+static void log_site(struct tracker *tracker, const struct function_counter *caller,
+                     const struct function_counter *callee, uint64_t return_address,
+                     struct pair_sums *sums)
+{
+    if (!sums->count)
+        return;
+    vec_push(&tracker->log->sites,
+             (struct site_cost){caller->function, callee->function, return_address,
+                                sums->instructions, sums->ns, (uint32_t)sums->count});
+    *sums = (struct pair_sums){.partner = sums->partner};
+}
+
+static void log_calls(struct tracker *tracker, const struct node *call, struct pair_sums *sums)
+{
+    const struct node_place *place = node_place(call);
+    log_site(tracker, call->counter, sums->partner, place->ip + place->size, sums);
+}
+
+void tracker_log_calls_of(struct tracker *tracker, struct node *call)
+{
+    log_calls(tracker, call, &node_pairs(call)->calls[0]);
+    log_calls(tracker, call, &node_pairs(call)->calls[1]);
+}
+
+void tracker_log_sites(struct tracker *tracker)
+{
+    vec_each (used, &tracker->sites.used) {
+        struct pair_count *pair = &tracker->sites.pairs[*used];
+        if (pair->is_tail_call)
+            log_site(tracker, pair->sums.partner, pair->owner, UNKNOWN, &pair->sums);
+        else
+            log_calls(tracker, pair->owner, &pair->sums);
+    }
+    pair_counts_clear(&tracker->sites);
+    tracker->has_adopted = false;
+}
+
 static void hand_over_costs(struct tracker *tracker)
 {
     vec_each (touched, &tracker->touched) {
@@ -97,44 +134,11 @@ static void hand_over_costs(struct tracker *tracker)
                                         counter->last_entry, counter->self, counter->total,
                                         counter->longest, counter->self_ns, counter->total_ns,
                                         counter->longest_ns});
+        log_site(tracker, counter->tail_calls.partner, counter, UNKNOWN, &counter->tail_calls);
         memset(counter, 0, offsetof(struct function_counter, slowness_to_beat));
         counter->passed = false;
     }
     tracker->touched.count = 0;
-}
-
-static void log_site(struct tracker *tracker, const struct function_counter *caller,
-                     uint64_t return_address, const struct pair_sums *sums)
-{
-    const struct function_counter *callee = sums->partner;
-    vec_push(&tracker->log->sites,
-             (struct site_cost){caller->function, callee->function, return_address,
-                                sums->instructions, sums->ns, (uint32_t)sums->count});
-}
-
-void tracker_log_calls_of(struct tracker *tracker, struct node *call)
-{
-    struct pair_sums *sums = &node_pairs(call)->calls;
-    if (!sums->count)
-        return;
-    log_site(tracker, call->counter, node_end(call), sums);
-    *sums = (struct pair_sums){.partner = sums->partner};
-}
-
-struct list_part tracker_log_sites(struct tracker *tracker)
-{
-    uint32_t first = (uint32_t)tracker->log->sites.count;
-    vec_each (used, &tracker->sites.used) {
-        const struct pair_count *pair = &tracker->sites.pairs[*used];
-        const struct node *call = pair->owner;
-        if (pair->is_tail_call)
-            log_site(tracker, pair->owner, UNKNOWN, &pair->sums);
-        else
-            log_site(tracker, call->counter, node_end(call), &pair->sums);
-    }
-    pair_counts_clear(&tracker->sites);
-    tracker->has_adopted = false;
-    return (struct list_part){first, (uint32_t)tracker->log->sites.count};
 }
 
 static struct list_part part_after(struct list_part before, size_t count)
@@ -148,14 +152,16 @@ void tracker_hand_over(struct tracker *tracker, uint32_t index, uint64_t ns)
         return;
     struct call_log *log = tracker->log;
     struct handover *handed = &tracker->handed;
+    uint32_t first_site = (uint32_t)log->sites.count;
     hand_over_frames(tracker, index, ns);
     hand_over_costs(tracker);
+    if (tracker->has_adopted)
+        tracker_log_sites(tracker);
     *handed = (struct handover){.costs = part_after(handed->costs, log->costs.count),
                                 .frames = part_after(handed->frames, log->frames.count),
                                 .calls = part_after(handed->calls, log->calls.count),
                                 .stubs = part_after(handed->stubs, log->stubs.count),
-                                .sites = tracker->has_adopted ? tracker_log_sites(tracker)
-                                                              : (struct list_part){0},
+                                .sites = {first_site, (uint32_t)log->sites.count},
                                 .covered = 0 - tracker->base.self,
                                 .covered_ns = 0 - tracker->base.self_ns};
     tracker->base = (struct function_counter){0};

@@ -37,7 +37,7 @@ void tracker_hand_over(struct tracker *tracker, uint32_t index, uint64_t ns);
 
 /* These move sums to the log: those that a node keeps, and those in the table. */
 void tracker_log_calls_of(struct tracker *tracker, struct node *call);
-struct list_part tracker_log_sites(struct tracker *tracker);
+void tracker_log_sites(struct tracker *tracker);
 
 void tracker_touch(struct tracker *tracker, struct function_counter *counter, uint32_t index);
 /* It has no frame and no costs, but needs an ID. */
@@ -90,8 +90,9 @@ HOT void tracker_leave(struct tracker *tracker, const struct local_frame *frame,
     tracker_charge(frame, instructions, duration);
     struct pair_sums *site =
         unlikely(frame->shape.tails)
-            ? pair_in_table(&tracker->sites, frame[-1].counter, counter, true)
-            : pair_of_node(&tracker->sites, frame->call, &node_pairs(frame->call)->calls, counter);
+            ? pair_sums_of(&tracker->sites, counter, &counter->tail_calls, frame[-1].counter, true)
+            : pair_sums_of(&tracker->sites, frame->call,
+                           &node_pairs(frame->call)->calls[counter->forwards], counter, false);
     site->count++;
     site->instructions += instructions;
     site->ns += duration;

@@ -141,7 +141,7 @@ static void collect_moves(struct walker *walker)
         uint64_t quick = (uint64_t)ways[0] + ways[1];
         memset(from->moves, 0, sizeof from->moves);
         add_runs(walker, from, quick + ways[WAY_PLAIN], ways);
-        if (from->exit != EXIT_CONDITIONAL)
+        if (from->exit == EXIT_CALL || from->exit == EXIT_INDIRECT_CALL || from->exit == EXIT_SLOW)
             tracker_log_calls_of(&walker->tracker, from);
         for (const struct node *node = from; quick && passes_jumps(node);)
             add_runs(walker, node = after_jump(node), quick, ways);
@@ -171,8 +171,10 @@ void counts_collect(struct walker *walker)
         return;
     struct section *section = vec_last(&decoded->sections);
     section->ends_counts = true;
-    section->sites = tracker_log_sites(&walker->tracker);
+    section->sites.first = (uint32_t)decoded->log.sites.count;
+    tracker_log_sites(&walker->tracker);
     collect_jumps(walker);
+
     collect_moves(walker);
     section->sites.end = (uint32_t)decoded->log.sites.count;
     section->blocks = (struct list_part){decoded->blocks_given, (uint32_t)decoded->blocks.count};

@@ -101,7 +101,7 @@ static inline unsigned way_between(const struct node *from, const struct node *t
 
 HOT void count_indirect_jump(struct walker *walker, const struct node *from, struct node *to)
 {
-    pair_of_node(&walker->jumps, to, &node_pairs(to)->arrivals, from)->count++;
+    pair_sums_of(&walker->jumps, to, &node_pairs(to)->arrivals, from, false)->count++;
 }
 
 static inline bool walker_at_branch(const struct walker *walker)

@@ -2,6 +2,7 @@
 #ifndef INDEXER_GRAPH_FUNCTION_COUNTERS_H
 #define INDEXER_GRAPH_FUNCTION_COUNTERS_H
 
+#include "indexer/graph/pair_counts.h"
 #include "indexer/image/module.h"
 #include "store/base/map.h"
 #include "store/rows.h"
@@ -18,6 +19,8 @@ struct function_counter {
     bool is_plt_stub;
 
     bool passed; /* a return thunk has run */
+
+    struct pair_sums tail_calls; /* of it, by the caller's counter */
 
     uint32_t first_entry;
     struct function *function;

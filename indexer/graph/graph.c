@@ -55,7 +55,7 @@ static enum exit first_exit(const struct code_block *code)
 {
     const struct block *block = &code->block;
     if (calls_for_another(block))
- return EXIT_SLOW;
+        return EXIT_SLOW;
     if (block->class == CLASS_COND_JUMP && block->flow == FLOW_DIRECT)
         return EXIT_CONDITIONAL;
     if (block->effect == EFFECT_RETURN)
@@ -80,9 +80,10 @@ static struct node *new_node(struct graph *graph, struct area *area, uint64_t ip
     const struct block *block = &code->block;
     struct node *node = &slab->nodes[slot];
     slab->pairs[slot] = (struct node_pairs){0};
-    slab->places[slot] = (struct node_place){ip, code, area, block->isa,
-                                             block->flow == FLOW_DIRECT &&
-                                                 block_target(block, ip) == ip + block->size};
+    slab->places[slot] = (struct node_place){
+        ip,         code,
+        area,       block->size,
+        block->isa, block->flow == FLOW_DIRECT && block_target(block, ip) == ip + block->size};
     *node = (struct node){.counter = counter_of(graph->counters, code->function), .slot = slot};
     for (uint64_t at = ip; node->count < code->block.count && region_holds(&area->region, at);)
         at += code->sizes[node->count++];

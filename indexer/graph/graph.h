@@ -23,6 +23,7 @@ struct node_place {
     uint64_t ip;
     const struct code_block *code;
     struct area *area;
+    uint16_t size;
     uint8_t isa;
     bool branches_to_next; /* its two ways lead to one address */
 };
@@ -64,8 +65,10 @@ struct node {
 } __attribute__((aligned(64)));
 
 struct node_pairs {
-    struct pair_sums calls;    /* that it makes, and that have ended; by the callee's counter */
     struct pair_sums arrivals; /* by an indirect jump, from another node */
+    /* The calls that it makes and that have ended, by the callee's counter: the second are a
+     * stub's. */
+    struct pair_sums calls[2];
 };
 
 enum {

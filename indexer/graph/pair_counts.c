@@ -1,7 +1,7 @@
 #include "indexer/graph/pair_counts.h"
 
 /* So few places are taken that a pair is nearly always at its first. */
-enum { FIRST_PLACES = 1 << 9, PLACES_FOR_A_PAIR = 4 };
+enum { FIRST_PLACES = 1 << 9, PLACES_FOR_A_PAIR = 8 };
 
 void pair_counts_start(struct pair_counts *counts)
 {
@@ -27,8 +27,7 @@ void pair_counts_release(struct pair_counts *counts)
 /* The pair's place, or the free one where it belongs. */
 HOT uint32_t place_of(const struct pair_counts *counts, const void *owner, const void *partner)
 {
-    size_t hash = ((uintptr_t)owner * 31 + (uintptr_t)partner) * UINT64_C(0x9e3779b97f4a7c15) >> 40;
-    for (size_t at = hash;; at++) {
+    for (size_t at = pair_hash(owner, partner);; at++) {
         const struct pair_count *pair = &counts->pairs[at & counts->mask];
         if ((pair->owner == owner && pair->sums.partner == partner) || !pair->owner)
             return (uint32_t)(at & counts->mask);

@@ -1,5 +1,6 @@
 /* A worker's sums for pairs of places: a call and its callee, or a jump and its target. Most nodes
- * are in one pair of each kind, whose sums they keep themselves; a table has the others. */
+ * and functions are in one pair of each kind, whose sums they keep themselves; a table has the
+ * others. */
 #ifndef INDEXER_GRAPH_PAIR_COUNTS_H
 #define INDEXER_GRAPH_PAIR_COUNTS_H
 
@@ -9,12 +10,12 @@
 #include "store/base/vec.h"
 
 struct pair_sums {
-    const void *partner; /* of the node that keeps them: the first that it met */
+    const void *partner; /* of the owner that keeps them: the first that it met */
     uint64_t count, instructions, ns;
 };
 
 struct pair_count {
-    const void *owner; /* a node; for a tail call, the caller's counter */
+    const void *owner; /* a node; for a tail call, the callee's counter */
     struct pair_sums sums;
     bool is_tail_call;
 };
@@ -34,15 +35,24 @@ void pair_counts_release(struct pair_counts *counts);
 struct pair_sums *pair_in_table(struct pair_counts *counts, const void *owner, const void *partner,
                                 bool is_tail_call);
 
-HOT struct pair_sums *pair_of_node(struct pair_counts *counts, const void *node,
-                                   struct pair_sums *own, const void *partner)
+static inline size_t pair_hash(const void *owner, const void *partner)
+{
+    return ((uintptr_t)owner * 31 + (uintptr_t)partner) * UINT64_C(0x9e3779b97f4a7c15) >> 40;
+}
+
+HOT struct pair_sums *pair_sums_of(struct pair_counts *counts, const void *owner,
+                                   struct pair_sums *own, const void *partner, bool is_tail_call)
 {
     if (likely(own->partner == partner))
         return own;
-    if (own->partner)
-        return pair_in_table(counts, node, partner, false);
-    own->partner = partner;
-    return own;
+    if (unlikely(!own->partner)) {
+        own->partner = partner;
+        return own;
+    }
+    struct pair_count *pair = &counts->pairs[pair_hash(owner, partner) & counts->mask];
+    return likely(pair->owner == owner && pair->sums.partner == partner)
+               ? &pair->sums
+               : pair_in_table(counts, owner, partner, is_tail_call);
 }
 
 #endif

@@ -21,10 +21,9 @@ void slowest_calls_offer(struct slowest_calls *slowest, const struct call *call)
 }
 
 /* Charges what has passed to the innermost frame. */
-static void advance(struct function_tally *tally)
+HOT void charge_since(struct function_tally *tally, struct reading before)
 {
-    struct reading before = tally->meter.now, *now = &tally->meter.now;
-    meter_advance(&tally->meter, tally->replay, &tally->store->clock, UNKNOWN);
+    const struct reading *now = &tally->meter.now;
     if (!tally->stack.count)
         return;
     struct function_part *part = &(*vec_last(&tally->stack))->part;
@@ -33,7 +32,14 @@ static void advance(struct function_tally *tally)
     part->stretch.running_mask |= now->index > before.index ? tally->chunk_bit : 0;
 }
 
-static void push(struct function_tally *tally, const struct frame *frame, bool is_call)
+static void advance(struct function_tally *tally)
+{
+    struct reading before = tally->meter.now;
+    meter_advance(&tally->meter, tally->replay, &tally->store->clock, UNKNOWN);
+    charge_since(tally, before);
+}
+
+HOT void push(struct function_tally *tally, const struct frame *frame, bool is_call)
 {
     struct function_account *account = map_get(&tally->accounts, frame->function);
     if (unlikely(!account))
@@ -55,7 +61,7 @@ static void push(struct function_tally *tally, const struct frame *frame, bool i
     row->chunk_mask |= tally->chunk_bit;
 }
 
-static struct function_account *pop(struct function_tally *tally)
+HOT struct function_account *pop(struct function_tally *tally)
 {
     struct function_account *account = tally->stack.data[--tally->stack.count];
     if (!--account->frames) {
@@ -83,6 +89,69 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
     row->max_ns = MAX_OF(row->max_ns, call->duration_ns);
     if (call->complete)
         slowest_calls_offer(&account->slowest, call);
+}
+
+/* No time in a batch is a gap's. */
+HOT void advance_in_batch(struct function_tally *tally, uint64_t index, uint64_t ns)
+{
+    struct cost_meter *meter = &tally->meter;
+    struct reading before = meter->now;
+    meter->now = (struct reading){index, before.ns + (meter->ns ? ns - meter->ns : 0)};
+    meter->ns = ns;
+    charge_since(tally, before);
+}
+
+HOT void enter_in_batch(struct function_tally *tally, uint32_t function, uint64_t index,
+                        uint64_t ns)
+{
+    advance_in_batch(tally, index, ns);
+    push(tally, &(struct frame){.entry_index = index, .function = function, .entered = true}, true);
+}
+
+HOT void leave_in_batch(struct function_tally *tally, const struct replay_step *step)
+{
+    advance_in_batch(tally, step->index, step->ns);
+    struct function_account *account = pop(tally);
+    struct stretch_row *row = &account->part.stretch.row;
+    const struct call *last = &account->slowest.calls[SLOWEST_CALLS_KEPT - 1];
+    uint64_t instructions = step->index - step->entry_index;
+    uint64_t duration = step->entry_ns ? step->ns - step->entry_ns : 0;
+    row->max_instructions = MAX_OF(row->max_instructions, instructions);
+    row->max_ns = MAX_OF(row->max_ns, duration);
+    /* A worker meets calls in the order of their threads, so the earlier wins a tie. */
+    if (likely(duration < last->duration_ns ||
+               (duration == last->duration_ns && instructions <= last->instructions)))
+        return;
+    slowest_calls_offer(&account->slowest,
+                        &(struct call){step->entry_index, step->index, instructions, step->entry_ns,
+                                       duration, tally->piece->thread->id, step->function,
+                                       (*vec_last(&tally->stack))->part.function, step->frame_kind,
+                                       .entered = true, .complete = true});
+}
+
+static void see_batch(void *context, const struct replay_batch *batch)
+{
+    struct function_tally *tally = context;
+    struct cost_meter *meter = &tally->meter;
+    uint64_t lost_ns = replay_lost_ns(tally->replay);
+    if (meter->ns)
+        meter->ns += lost_ns - meter->lost_ns;
+    meter->lost_ns = lost_ns;
+    for (const struct replay_step *step = batch->steps; step < batch->steps + batch->count;
+         step++) {
+        if (step->kind == BATCH_ENTER) {
+            enter_in_batch(tally, step->function, step->index, step->ns);
+        } else if (step->kind != BATCH_TIME) {
+            if (step->kind == BATCH_STUB)
+                enter_in_batch(tally, step->function, step->entry_index, step->entry_ns);
+            leave_in_batch(tally, step);
+        }
+    }
+    /* A stub that is still open has had no step. */
+    struct call_stack stack = replay_stack(tally->replay);
+    const struct frame *top = &stack.frames[stack.depth - 1];
+    if (stack.depth > tally->stack.count)
+        enter_in_batch(tally, top->function, top->entry_index, top->entry_ns);
 }
 
 static void see_suspend(void *context)
@@ -136,7 +205,8 @@ static bool tally_chunk(struct function_tally *tally, const struct chunk_row *ch
         .suspend = see_suspend,
         .resume = see_resume,
         .time = opens_slice(tally->store, piece->thread, chunk) ? see_time : NULL,
-        .reach = tally->lists_reached ? see_reach : NULL};
+        .reach = tally->lists_reached ? see_reach : NULL,
+        .batch = see_batch};
     bool counts = chunk->ordinal >= piece->from.ordinal;
     if (!replay_load(tally->replay, chunk, error))
         return false;

@@ -141,7 +141,8 @@ HOT void record_leave(struct runner *runner, const struct frame *frame)
 {
     if (runner->batches)
         *runner->step++ = (struct replay_step){frame->shape.forwards ? BATCH_STUB : BATCH_LEAVE,
-                                               .function = frame->function,
+                                               frame->shape.kind,
+                                               frame->function,
                                                runner->at.index,
                                                runner->replay->ns,
                                                frame->entry_index,
