@@ -17,7 +17,7 @@ sys.path.insert(0, str(TESTS / "bench"))
 import scale  # noqa: E402
 
 STORE, PARTIAL = "store", "store.partial"
-SMALL_PIECES = os.environ | {"TRACEDB_PIECE_BYTES": "4096"}
+SMALL_PIECES = os.environ | {"TRACEDB_PIECE_BYTES": "4096", "TRACEDB_SUMMARY_INSTRUCTIONS": "50000"}
 EAGER = SMALL_PIECES | {"TRACEDB_CHECKPOINT_SECONDS": "0"}
 
 

@@ -1,0 +1,156 @@
+"""The index's counts of blocks and call sites, against the recorder's truth and against replay."""
+import contextlib
+import ctypes
+import functools
+import os
+import random
+import shutil
+import sqlite3
+import unittest
+
+from oracles import X86
+from overnight_support import PARTIAL, Job, kill, real_job
+from stores import changed_copy
+from support import compile_program, record, rows, scratch, tracedb, truth
+
+ARM = "aarch64-linux-gnu-"
+BLOCKS, JUMPS, SITES = range(3)
+MANY_ROWS = os.environ | {"TRACEDB_PIECE_BYTES": "4096", "TRACEDB_SUMMARY_INSTRUCTIONS": "3000"}
+ZSTD = ctypes.CDLL("libzstd.so.1")
+
+
+def index(source, *options):
+    store = scratch() / "store"
+    tracedb("index", source, *options, "-o", store, env=MANY_ROWS)
+    return store
+
+
+@functools.cache
+def recording(cross):
+    """Threads that migrate, and coroutines."""
+    return record(compile_program("long_night.c", "-g", "-static", "-pthread", cross=cross))
+
+
+@functools.cache
+def store_of(cross):
+    return index(recording(cross) / "perf.data")
+
+
+def query(store, statement):
+    with contextlib.closing(sqlite3.connect(f"file:{store}?mode=ro", uri=True)) as database:
+        return database.execute(statement).fetchall()
+
+
+def numbers(data):
+    """Reads from an iterator of bytes."""
+    value = shift = 0
+    for byte in data:
+        value, shift = value | (byte & 127) << shift, shift + 7
+        if byte < 128:
+            yield value
+            value = shift = 0
+
+
+def columns(blob):
+    """As docs/format.md describes them."""
+    data, found = iter(blob), []
+    for size in numbers(data):
+        frame, out = bytes(next(data) for _ in range(size)), ctypes.create_string_buffer(1 << 20)
+        length = ZSTD.ZSTD_decompress(out, ctypes.c_size_t(len(out)), frame, ctypes.c_size_t(size))
+        found.append(list(numbers(out.raw[:length])))
+    return found
+
+
+def last_rows(store, kind):
+    return {tid: columns(blob) for tid, blob, _ in query(store, f"""
+        SELECT tid, counts, max(ordinal) FROM running_counts JOIN threads ON id = thread_id
+        WHERE kind = {kind} GROUP BY tid""")}
+
+
+def lcov(store, *options):
+    return tracedb("export", store, "--format", "lcov", "-o", "-", *options).stdout
+
+
+def without_counts(store):
+    return changed_copy(store, "DELETE FROM running_counts")
+
+
+class Counts(unittest.TestCase):
+    def test_whole_threads_have_the_true_instructions_and_calls(self):
+        for cross in X86, ARM:
+            store, true = store_of(cross), truth(recording(cross))["threads"]
+            stubs = {id for id, in query(store, "SELECT id FROM function_names WHERE role = 1")}
+            self.assertEqual(
+                {tid: sum((part % 256 - part // 256 % 256) * runs for part, runs in zip(*row[2:4]))
+                 for tid, row in last_rows(store, BLOCKS).items()},
+                {thread["tid"]: thread["instructions"] for thread in true})
+            self.assertEqual(
+                {tid: sum(calls for callee, calls in zip(*row[2:4])
+                          if callee % 4 == 0 and callee // 4 not in stubs)
+                 for tid, row in last_rows(store, SITES).items()},
+                {thread["tid"]: thread["calls"] for thread in true})
+
+    def test_ranges_have_the_coverage_that_a_replay_finds(self):
+        chance = random.Random(3)
+        for store in store_of(X86), store_of(ARM):
+            tracedb("verify", store, "--deep")
+            plain = without_counts(store)
+            self.assertEqual(lcov(store), lcov(plain))
+            for thread in rows("threads", store):
+                third = thread["instructions"] // 3
+                part = ["--thread", thread["thread"], "--from", chance.randrange(third),
+                        "--to", 2 * third + chance.randrange(third)]
+                self.assertEqual(lcov(store, *part), lcov(plain, *part))
+
+    def test_a_slice_has_the_coverage_of_its_range(self):
+        store = store_of(X86)
+        thread = max(rows("threads", store), key=lambda row: row["instructions"])
+        span = thread["last_ns"] - thread["first_ns"]
+        part = ["--from", f"{thread['first_ns'] + span // 10}ns",
+                "--to", f"{thread['last_ns'] - span // 10}ns"]
+        piece = index(store, *part)
+        tracedb("verify", piece, "--deep")
+        self.assertGreater(len(query(piece, "SELECT 1 FROM running_counts")), 10)
+        self.assertEqual(lcov(piece), lcov(without_counts(store), *part))
+
+    def test_gaps_do_not_upset_them(self):
+        tracedb("verify", index(real_job().recording), "--deep")
+
+    def test_a_partial_store_has_the_coverage_that_a_replay_finds(self):
+        folder, checkpoints = scratch(), []
+
+        def stop_late(step):
+            checkpoints.extend([step] * step.ends_checkpoint)
+            if len(checkpoints) == 12:
+                kill(step)
+
+        Job(recording(X86) / "perf.data").steer(folder, stop_late)
+        partial = scratch() / "partial"
+        with contextlib.closing(sqlite3.connect(folder / PARTIAL)) as database:
+            database.execute(f"VACUUM INTO '{partial}'")
+        self.assertTrue(query(partial, "SELECT 1 FROM running_counts"))
+        self.assertEqual(lcov(partial), lcov(without_counts(partial)))
+
+    def test_damage_to_them_is_an_error(self):
+        for change in ("ordinal = ordinal + 1000000", "insn_index = insn_index - 1",
+                       "kind = kind - 10 * (kind = 0) - (kind = 1)",
+                       "counts = substr(counts, 1, length(counts) - 1) || x'ff00'"):
+            store = changed_copy(store_of(X86), f"UPDATE running_counts SET {change}")
+            refused = tracedb("export", store, "--format", "lcov", "-o", "-", status=1)
+            self.assertIn("running_counts", refused.stderr)
+
+    def test_only_a_deep_check_finds_summaries_that_are_wrong_but_undamaged(self):
+        """Those of a run that is as long, and calls other functions."""
+        program = compile_program("counted.c", "-O1", "-static", "-nostdlib", "-Wl,-e,start")
+        store, other = (index(record(program, *more) / "perf.data") for more in ([], ["x"]))
+        for table, what in (("running_counts", "counts"), ("function_stretches", "stretches"),
+                            ("slowest_calls", "slowest calls")):
+            mixed = shutil.copy(store, scratch())
+            with contextlib.closing(sqlite3.connect(mixed)) as database, database:
+                database.executescript(f"""
+                    ATTACH '{other}' AS other; DELETE FROM {table};
+                    INSERT INTO {table} SELECT * FROM other.{table};
+                    REPLACE INTO digests SELECT * FROM other.digests WHERE name = '{table}'""")
+            tracedb("verify", mixed)
+            self.assertRegex(tracedb("verify", mixed, "--deep", status=1).stdout,
+                             f"the {what} of .* not what a replay finds")
