@@ -9,11 +9,16 @@ enum {
     THREAD_FOR_AN_ITEM = 1 << 8,
 };
 
-/* For tests, which need rows in short traces. */
-static bool is_due(uint64_t instructions, bool usually)
+uint64_t forced_row_distance(void)
 {
     const char *setting = getenv("TRACEDB_SUMMARY_INSTRUCTIONS");
-    return setting ? instructions && instructions >= strtoull(setting, NULL, 10) : usually;
+    return setting ? strtoull(setting, NULL, 10) : UINT64_MAX;
+}
+
+static bool is_due(uint64_t instructions, bool usually)
+{
+    uint64_t forced = forced_row_distance();
+    return forced == UINT64_MAX ? usually : instructions && instructions >= forced;
 }
 
 bool summary_row_is_due(uint64_t instructions, size_t items)

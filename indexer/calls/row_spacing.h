@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* UINT64_MAX except in tests, which need chunks and rows in short traces. */
+uint64_t forced_row_distance(void);
+
 /* For a row with so many items, this far from the last. */
 bool summary_row_is_due(uint64_t instructions, size_t items);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "indexer/calls/decide.h"
+#include "indexer/calls/row_spacing.h"
 #include "indexer/pipeline/counting.h"
 
 enum {
@@ -222,7 +223,8 @@ static void keep_streams(struct stitcher *stitcher, struct stitched_thread *thre
         stitcher->open_bytes += section->stream_sizes[i];
     }
     const struct thread_record *record = &thread->record;
-    if (record->instructions - record->chunk.first_index >= SECTION_INSTRUCTIONS ||
+    if (record->instructions - record->chunk.first_index >=
+            MIN_OF(SECTION_INSTRUCTIONS, forced_row_distance()) ||
         streams_size(&thread->streams) >= SHARED_CHUNK_BYTES)
         close_chunk(stitcher, thread, NULL);
     if (stitcher->open_bytes > OPEN_CHUNKS_BYTES)

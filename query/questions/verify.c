@@ -82,7 +82,7 @@ const struct question verify_question = {
     .shapes = shapes,
     .options =
         (const struct option_spec[]){
-            {"deep", OPTION_FLAG, NULL, "also recompute each function's costs by replay", 0},
+            {"deep", OPTION_FLAG, NULL, "also recompute the summaries and counts by replay", 0},
             {0},
         },
     .reads_whole_file = reads_whole_file,

@@ -9,7 +9,7 @@ import sqlite3
 import unittest
 
 from oracles import X86
-from overnight_support import PARTIAL, Job, kill, real_job
+from overnight_support import PARTIAL, Job, real_job
 from stores import changed_copy
 from support import compile_program, record, rows, scratch, tracedb, truth
 
@@ -110,21 +110,15 @@ class Counts(unittest.TestCase):
                 "--to", f"{thread['last_ns'] - span // 10}ns"]
         piece = index(store, *part)
         tracedb("verify", piece, "--deep")
-        self.assertGreater(len(query(piece, "SELECT 1 FROM running_counts")), 10)
+        self.assertTrue(query(piece, "SELECT 1 FROM running_counts WHERE ordinal > 1"))
         self.assertEqual(lcov(piece), lcov(without_counts(store), *part))
 
     def test_gaps_do_not_upset_them(self):
         tracedb("verify", index(real_job().recording), "--deep")
 
     def test_a_partial_store_has_the_coverage_that_a_replay_finds(self):
-        folder, checkpoints = scratch(), []
-
-        def stop_late(step):
-            checkpoints.extend([step] * step.ends_checkpoint)
-            if len(checkpoints) == 12:
-                kill(step)
-
-        Job(recording(X86) / "perf.data").steer(folder, stop_late)
+        folder, job = scratch(), Job(recording(X86) / "perf.data")
+        job.kill_after(folder, sum(step.ends_checkpoint for step in job.steps()) * 3 // 4)
         partial = scratch() / "partial"
         with contextlib.closing(sqlite3.connect(folder / PARTIAL)) as database:
             database.execute(f"VACUUM INTO '{partial}'")
