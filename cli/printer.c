@@ -69,7 +69,8 @@ bool print_answer(struct inquiry *inquiry, struct error *error)
     struct output *output = output_create(format);
     struct printer printer = {{output, .inquiry = inquiry}, .format = format};
     for (size_t i = 0; i < COUNT_OF(presenters); i++)
-        if (presenters[i]->question == inquiry->question && presenters[i]->format == format)
+        if (presenters[i]->question == inquiry->question && presenters[i]->format == format &&
+            !(presenters[i]->unless && option_given(inquiry, presenters[i]->unless)))
             printer.presenter = presenters[i];
     if (!option_given(inquiry, "wide"))
         output_shorten_names(output, inquiry->store);

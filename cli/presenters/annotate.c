@@ -60,4 +60,4 @@ static void present(struct presentation *presentation, struct row row)
                row_cell(row, "offset"), cell_text(buffer_string(&presentation->more_text)));
 }
 
-const struct presenter annotate_table = {&annotate_question, FORMAT_TABLE, present};
+const struct presenter annotate_table = {&annotate_question, FORMAT_TABLE, present, NULL};

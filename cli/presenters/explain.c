@@ -99,6 +99,41 @@ static void print_remark(struct output *output, const char *text)
         OUTPUT_ROW(output, none, none, none, none, none, cell_text(text));
 }
 
+static void print_wait(struct presentation *presentation, struct cell wait)
+{
+    struct buffer *text = &presentation->text;
+    struct cell runners = cell_member(wait, "meanwhile"), waker = cell_member(wait, "waker");
+    uint64_t unlisted = cell_member(wait, "other_threads").number - runners.number;
+    if (cell_is_known(wait) && !runners.number)
+        print_remark(presentation->output, "  no other traced thread ran meanwhile");
+    for (size_t i = 0; i < runners.number; i++) {
+        text->count = 0;
+        append_format(text, "  meanwhile %s ran %s instructions",
+                      text_in(cell_member(runners.items[i], "thread")),
+                      count_text(cell_member(runners.items[i], "instructions").number).text);
+        append_name(text, ", mostly in ",
+                    name_in(presentation, cell_member(runners.items[i], "mostly_in")));
+        if (i + 1 == runners.number && unlisted)
+            append_format(text, "; and %" PRIu64 " more ran", unlisted);
+        print_remark(presentation->output, buffer_string(text));
+    }
+    if (!cell_is_known(waker))
+        return;
+    struct cell position = cell_member(waker, "position"), caller = cell_member(waker, "caller"),
+                file = cell_member(waker, "file");
+    text->count = 0;
+    append_format(text, "  probably woken (an inference) at %s:%" PRIu64, position.text,
+                  position.number);
+    append_name(text, " by ", text_in(cell_member(waker, "function")));
+    if (cell_is_known(caller))
+        append_name(text, ", from ", caller.text);
+    if (cell_is_known(file)) {
+        append_text(text, " at ");
+        append_source(text, file.text, number_in(cell_member(waker, "line")));
+    }
+    print_remark(presentation->output, buffer_string(text));
+}
+
 static void print_causes(struct presentation *presentation, struct cell causes, bool by_time)
 {
     static const struct heading headings[] = {{"extra", IN_ALL},    {"share", IN_ALL},
@@ -119,6 +154,7 @@ static void print_causes(struct presentation *presentation, struct cell causes, 
                                number_in(cell_member(cause, "line"))),
                    cell_member(cause, "detail"));
         print_remark(output, callers_text(&presentation->text, cell_member(cause, "path")));
+        print_wait(presentation, cell_member(cause, "wait"));
     }
     if (causes.number)
         output_line(output, "%s", "");
@@ -156,5 +192,5 @@ static void present_table(struct presentation *presentation, struct row row)
     print_branch(presentation, row_cell(row, "first_branch"));
 }
 
-const struct presenter explain_table = {&explain_question, FORMAT_TABLE, present_table};
-const struct presenter explain_csv = {&explain_question, FORMAT_CSV, present_csv};
+const struct presenter explain_table = {&explain_question, FORMAT_TABLE, present_table, "tail"};
+const struct presenter explain_csv = {&explain_question, FORMAT_CSV, present_csv, "tail"};

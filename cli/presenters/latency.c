@@ -38,11 +38,18 @@ static void print_heading(struct presentation *presentation, struct row row)
              untimed = number_in(row_cell(row, "untimed"));
     uint64_t incomplete = number_in(row_cell(row, "incomplete")),
              resolution = number_in(row_cell(row, "resolution_ns"));
-    output_line(output, "%s: %s complete call%s", name_in(presentation, row_cell(row, "function")),
-                count_text(count).text, plural(count));
+    struct cell starts = row_cell(row, "unpaired_starts"), stops = row_cell(row, "unpaired_stops");
+    output_line(output, "%s: %s complete %s%s", name_in(presentation, row_cell(row, "function")),
+                count_text(count).text, cell_is_known(starts) ? "span" : "call", plural(count));
     if (incomplete)
-        output_line(output, "Left out: %s call%s that a gap or an end of the trace cuts.",
+        output_line(output,
+                    cell_is_known(starts)
+                        ? "Left out: %s span%s with a gap."
+                        : "Left out: %s call%s that a gap or an end of the trace cuts.",
                     count_text(incomplete).text, plural(incomplete));
+    if (cell_is_known(starts) && (starts.number || stops.number))
+        output_line(output, "Unpaired: %s start%s and %s stop%s.", count_text(starts.number).text,
+                    plural(starts.number), count_text(stops.number).text, plural(stops.number));
     if (resolution == UNKNOWN) {
         output_line(output, "The trace has no time, so calls are measured in instructions.");
         return;
@@ -54,6 +61,16 @@ static void print_heading(struct presentation *presentation, struct row row)
     if (untimed)
         output_line(output, "%s call%s no time.", count_text(untimed).text,
                     untimed == 1 ? " has" : "s have");
+}
+
+static void print_waits(struct output *output, struct row row)
+{
+    struct cell running = row_cell(row, "running_ns"), kernel = row_cell(row, "kernel_ns"),
+                out = row_cell(row, "switched_out_ns");
+    if (cell_is_known(running) && (kernel.number || out.number))
+        output_line(output, "In all: %s running, %s in the kernel, %s switched out.",
+                    duration_text(running.number).text, duration_text(kernel.number).text,
+                    duration_text(out.number).text);
 }
 
 static void print_statistics(struct output *output, struct row row)
@@ -103,8 +120,10 @@ static void print_histogram(struct output *output, struct cell histogram, struct
 
 static void print_slowest(struct output *output, struct cell slowest)
 {
-    static const struct heading headings[] = {
-        {"slowest", IN_ALL}, {"duration", IF_KNOWN}, {"instructions", IN_ALL}, {"caller", IN_ALL}};
+    static const struct heading headings[] = {{"slowest", IN_ALL},
+                                              {"duration", IF_KNOWN},
+                                              {"instructions", IN_ALL},
+                                              {"caller", IF_KNOWN}};
     if (slowest.number)
         output_line(output, "%s", "");
     OUTPUT_COLUMNS(output, headings);
@@ -117,6 +136,7 @@ static void present_all(struct presentation *presentation, struct row row)
 {
     struct output *output = presentation->output;
     print_heading(presentation, row);
+    print_waits(output, row);
     presentation->kept[0] = number_in(row_cell(row, "incomplete"));
     if (number_in(row_cell(row, "count"))) {
         output_line(output, "%s", "");
@@ -153,4 +173,4 @@ static void present(struct presentation *presentation, struct row row)
     (presentation->shapes == 1 ? present_all : present_group)(presentation, row);
 }
 
-const struct presenter latency_table = {&latency_question, FORMAT_TABLE, present};
+const struct presenter latency_table = {&latency_question, FORMAT_TABLE, present, NULL};

@@ -36,4 +36,4 @@ static void present(struct presentation *presentation, struct row row)
                cell_text(buffer_string(text)));
 }
 
-const struct presenter lines_table = {&lines_question, FORMAT_TABLE, present};
+const struct presenter lines_table = {&lines_question, FORMAT_TABLE, present, NULL};

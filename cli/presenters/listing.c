@@ -51,5 +51,5 @@ static void present(struct presentation *presentation, struct row row)
                source_chain(presentation, row));
 }
 
-const struct presenter insns_table = {&insns_question, FORMAT_TABLE, present};
-const struct presenter find_table = {&find_question, FORMAT_TABLE, present};
+const struct presenter insns_table = {&insns_question, FORMAT_TABLE, present, NULL};
+const struct presenter find_table = {&find_question, FORMAT_TABLE, present, NULL};

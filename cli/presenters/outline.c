@@ -73,4 +73,4 @@ static void present(struct presentation *presentation, struct row row)
     (option_given(presentation->inquiry, "hot") ? present_hot : present_line)(presentation, row);
 }
 
-const struct presenter outline_table = {&outline_question, FORMAT_TABLE, present};
+const struct presenter outline_table = {&outline_question, FORMAT_TABLE, present, NULL};

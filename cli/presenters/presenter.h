@@ -18,6 +18,7 @@ struct presenter {
     const struct question *question;
     enum format format;
     void (*row)(struct presentation *presentation, struct row row);
+    const char *unless; /* may be NULL: an option with which the rows are printed as they are */
 };
 
 extern const struct presenter insns_table, find_table, latency_table, tree_table, explain_table,

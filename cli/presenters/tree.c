@@ -48,4 +48,4 @@ static void present(struct presentation *presentation, struct row row)
     output_row(presentation->output, cells, count);
 }
 
-const struct presenter tree_table = {&tree_question, FORMAT_TABLE, present};
+const struct presenter tree_table = {&tree_question, FORMAT_TABLE, present, NULL};

@@ -51,7 +51,7 @@ static void run_question(void *context)
 
 static void resume(struct rows *rows, bool go_on)
 {
-    struct progress_meter *meter = &rows->inquiry.store->progress;
+    struct progress_meter *meter = &store_base(rows->inquiry.store)->progress;
     struct progress_listener listener = meter->listener;
     for (rows->go_on = go_on;;
          rows->go_on = go_on && listener.tell(listener.context, rows->share)) {

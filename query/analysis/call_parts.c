@@ -295,5 +295,6 @@ bool parts_of_call(struct scan *scan, const struct call *call, const struct part
 bool parts_of_call_in(struct scan *scan, const struct call *call, const struct span *span,
                       const struct part_observer *observer, struct error *error)
 {
-    return split((struct splitter){scan, span, observer, call, .error = error});
+    return split((struct splitter){scan, span, observer, call && call->function ? call : NULL,
+                                   .error = error});
 }

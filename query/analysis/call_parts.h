@@ -53,7 +53,8 @@ bool parts_of_span(struct scan *scan, const struct span *span, const struct part
 bool parts_of_wait(struct scan *scan, const struct window_wait *wait,
                    const struct part_observer *observer, struct error *error);
 
-/* Only that call, at depth 0, and its callees. Nothing is open while other stacks run. */
+/* Only that call, at depth 0, and its callees. Nothing is open while other stacks run. A call of
+ * function 0 stands for all that ran in its span. */
 bool parts_of_call(struct scan *scan, const struct call *call, const struct part_observer *observer,
                    struct error *error);
 

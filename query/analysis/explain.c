@@ -22,7 +22,7 @@ static void choose_typical(const struct call *call, struct call_list *sample,
 {
     size_t count = 0;
     vec_each (other, sample)
-        if (!is_same_call(other, call) && !other->moved)
+        if ((!call || !is_same_call(other, call)) && !other->moved)
             sample->data[count++] = *other;
     if (!count)
         return;
@@ -34,35 +34,26 @@ static void choose_typical(const struct call *call, struct call_list *sample,
         vec_push(typical, sample->data[first + (2 * i + 1) * middle / (2 * wanted)]);
 }
 
-static bool is_counted(const struct range *range, const struct call *call)
+bool baseline_find(struct store *store, const struct latency_request *request,
+                   const struct call *call, struct baseline *baseline, struct error *error)
 {
-    vec_each (span, range)
-        if (span->thread->id == call->thread)
-            return call->complete && span_has(span, call->index);
-    return false;
-}
-
-static bool find_typical(struct store *store, const struct call *call, const struct range *range,
-                         struct explanation *explanation, struct call_list *typical,
-                         struct error *error)
-{
-    uint32_t function = call->function;
-    struct latency_request request = {range, &(struct function_set){&function, 1, 1}, SPLIT_NONE,
-                                      explanation->measure, .sample = SAMPLED_CALLS};
+    *baseline = (struct baseline){store, request, .scan.store = store};
+    struct latency_request sampling = *request;
+    sampling.sample = SAMPLED_CALLS;
     struct latency latency;
-    bool ok = latency_measure(store, &request, &latency, error);
-    choose_typical(call, &latency.all.sample, typical);
-    explanation->other_calls = latency_count(&latency.all) - is_counted(range, call);
-    explanation->compared = typical->count;
-    explanation->timed = call_is_timed(call);
-    vec_each (other, typical) {
-        explanation->timed &= call_is_timed(other);
-        for (enum measure measure = 0; measure < COUNT_OF(explanation->typical); measure++)
-            explanation->typical[measure] +=
-                (double)call_measure(other, measure) / (double)typical->count;
-    }
+    bool ok = latency_measure(store, &sampling, &latency, error) &&
+              time_resolution(store, &baseline->resolution_ns, error);
+    choose_typical(call, &latency.all.sample, &baseline->typical);
+    baseline->calls = latency_count(&latency.all);
     latency_release(&latency);
     return ok;
+}
+
+void baseline_release(struct baseline *baseline)
+{
+    vec_free(&baseline->typical);
+    scan_release(&baseline->scan);
+    profile_release(&baseline->profile);
 }
 
 static double extra_of(const struct explanation *explanation, const struct call *call,
@@ -80,41 +71,43 @@ static bool is_clearer_in_instructions(const struct explanation *explanation,
                explanation->typical[MEASURE_INSTRUCTIONS] / 4;
 }
 
-static bool find_causes(struct scan *scan, const struct call *call, const struct call_list *typical,
+static bool find_causes(struct baseline *baseline, const struct call *call,
                         struct explanation *explanation, struct error *error)
 {
     double noise = explanation->measure == MEASURE_TIME ? (double)explanation->resolution_ns : 0.5;
     if (extra_of(explanation, call, explanation->measure) <= noise)
         return true;
     explanation->extra = extra_of(explanation, call, explanation->measure);
-    struct profile profile = {0};
-    bool ok = profile_add(&profile, scan, call, SIDE_SLOW, error);
-    vec_each (other, typical)
-        ok = ok && profile_add(&profile, scan, other, SIDE_TYPICAL, error);
+
+    struct profile *profile = &baseline->profile;
+    profile_forget_slow(profile);
+    bool ok = profile_add(profile, &baseline->scan, call, SIDE_SLOW, error);
+    while (ok && profile->calls[SIDE_TYPICAL] < baseline->typical.count)
+        ok =
+            profile_add(profile, &baseline->scan,
+                        &baseline->typical.data[profile->calls[SIDE_TYPICAL]], SIDE_TYPICAL, error);
     if (ok)
-        causes_rank(&profile, explanation->measure, explanation->extra,
+        causes_rank(profile, explanation->measure, explanation->extra,
                     extra_of(explanation, call, MEASURE_INSTRUCTIONS), noise,
                     &explanation->findings);
-    profile_release(&profile);
     return ok;
 }
 
-bool explain_call(struct store *store, const struct call *call, const struct range *range,
-                  const enum measure *measure, struct explanation *explanation, struct error *error)
+bool explain_call(struct baseline *baseline, const struct call *call, bool is_fixed,
+                  struct explanation *explanation, struct error *error)
 {
-    *explanation = (struct explanation){.measure = measure ? *measure : MEASURE_TIME};
-    struct call_list typical = {0};
-    struct scan scan = {.store = store};
-    bool ok = time_resolution(store, &explanation->resolution_ns, error) &&
-              find_typical(store, call, range, explanation, &typical, error);
-    if (!explanation->timed || (!measure && is_clearer_in_instructions(explanation, call)))
+    const struct call_list *typical = &baseline->typical;
+    *explanation = (struct explanation){baseline->resolution_ns, baseline->request->measure,
+                                        typical->count, .timed = call_is_timed(call)};
+    vec_each (other, typical) {
+        explanation->timed &= call_is_timed(other);
+        for (enum measure measure = 0; measure < COUNT_OF(explanation->typical); measure++)
+            explanation->typical[measure] +=
+                (double)call_measure(other, measure) / (double)typical->count;
+    }
+    if (!explanation->timed || (!is_fixed && is_clearer_in_instructions(explanation, call)))
         explanation->measure = MEASURE_INSTRUCTIONS;
-    if (ok && typical.count)
-        ok = find_causes(&scan, call, &typical, explanation, error) &&
-             divergence_find(&scan, call, &typical, &explanation->divergence, error);
-    scan_release(&scan);
-    vec_free(&typical);
-    return ok;
+    return !typical->count || find_causes(baseline, call, explanation, error);
 }
 
 void explanation_release(struct explanation *explanation)

@@ -117,7 +117,7 @@ bool call_resolve(struct store *store, const char *text, const char *thread,
     if (is_position(text))
         return call_at_position(store, text, thread, call, error);
     bool ok = functions_find(store, text, &functions, error) &&
-              calls_slowest(store, range, &functions, 1, &slowest, error) &&
+              calls_slowest(store, range, &functions, ANY_CALL, 1, &slowest, error) &&
               (slowest.count ||
                fail(error, "%s has no complete call%s; `tracedb calls` lists the incomplete ones",
                     text, range_is_whole(store, range) ? "" : " in the range"));

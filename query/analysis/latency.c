@@ -24,6 +24,8 @@ struct counter {
     const struct latency_request *request;
     const struct span *span;
     struct map *groups;
+    const struct replay *replay;
+    struct under_search under;
 };
 
 static int by_position(const struct call *a, const struct call *b)
@@ -93,8 +95,9 @@ static struct latency_group *group_for(struct map *groups, uint32_t key)
     return group;
 }
 
-static void count_call(struct counter *counter, const struct call *call)
+static void count_call(void *context, const struct call *call)
 {
+    struct counter *counter = context;
     const struct latency_request *request = counter->request;
     uint32_t key = request->split == SPLIT_BY_CALLER   ? call->caller
                    : request->split == SPLIT_BY_THREAD ? call->thread
@@ -121,7 +124,8 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
     struct counter *counter = context;
     const struct function_set *functions = counter->request->functions;
     if (call && !call->continued && span_has(counter->span, call->index) &&
-        (functions->count == 1 || function_set_has(functions, frame->function)))
+        (functions->count == 1 || function_set_has(functions, frame->function)) &&
+        replay_is_under(counter->replay, counter->request->under, &counter->under))
         count_call(counter, call);
 }
 
@@ -130,7 +134,8 @@ static bool replay_task(void *context, struct worker *worker, size_t number)
     struct job *job = context;
     const struct task *task = &job->tasks.data[number];
     const struct function_set *functions = job->request->functions;
-    struct counter counter = {job->request, task->span, &job->groups[worker->number]};
+    struct counter counter = {job->request, task->span, &job->groups[worker->number],
+                              .replay = worker->replay};
     struct replay_observer observer = {&counter, .leave = see_leave,
                                        .only_function =
                                            functions->count == 1 ? *functions->data : 0};
@@ -222,10 +227,15 @@ bool latency_measure(struct store *store, const struct latency_request *request,
     *latency = (struct latency){0};
     struct job job = {.request = request};
     struct call_list rows = {0};
-    bool ok = list_tasks(store, &job, error) &&
-              calls_with_rows(store, request->range, request->functions, ANY_LENGTH, &rows, error);
+    struct counter counter = {request, .groups = job.groups};
+    bool ok = request->markers ? marked_spans_each(request->markers, request->range, request->under,
+                                                   count_call, &counter, error)
+                               : list_tasks(store, &job, error) &&
+                                     calls_with_rows(store, request->range, request->functions,
+                                                     (struct call_filter){.under = request->under},
+                                                     &rows, error);
     vec_each (call, &rows)
-        count_call(&(struct counter){request, .groups = job.groups}, call);
+        count_call(&counter, call);
     struct tasks tasks = {&job, job.tasks.count, CHUNKS_WORTH_A_WORKER, .run = replay_task};
     ok = ok && workers_run(store, &tasks, error);
     collect(&job, latency);

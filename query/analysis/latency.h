@@ -3,6 +3,7 @@
 #define QUERY_ANALYSIS_LATENCY_H
 
 #include "query/analysis/distribution.h"
+#include "query/analysis/marked_spans.h"
 #include "query/analysis/wait_history.h"
 #include "query/engine/calls.h"
 
@@ -34,6 +35,8 @@ struct latency_request {
     uint64_t slowest;                   /* how many to keep in each group */
     uint64_t sample;                    /* the same, for an unbiased sample */
     const struct wait_history *history; /* may be NULL */
+    const struct function_set *under;   /* as in struct call_filter */
+    struct markers *markers; /* if not NULL, its spans take the place of the functions' calls */
 };
 
 /* Only `incomplete` counts the calls that are not complete. */

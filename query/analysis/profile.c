@@ -70,7 +70,7 @@ static void see_open(void *context, const struct call_part *part)
     struct profiler *profiler = context;
     if (part->index == profiler->span->first && part->index > profiler->call->index)
         profiler->ns = MAX_OF(profiler->ns, part->ns);
-    struct profile_node *parent = part->depth ? *vec_last(&profiler->open) : NULL;
+    struct profile_node *parent = profiler->open.count ? *vec_last(&profiler->open) : NULL;
     struct profile_node *node = *profiler->profile->nodes.data;
     if (!parent)
         vec_push(&profiler->open, node);
@@ -223,22 +223,28 @@ static void see_batch(void *context, const struct replay_batch *batch)
     profiler->last_index = batch->end - 1;
 }
 
-static void add_root(struct profile *profile, const struct call *call)
+static void add_root(struct profile *profile, const struct call *call, enum side side)
 {
     if (!profile->nodes.count)
-        add_node(profile, 0, call->function)->longest_call_index = call->index;
+        add_node(profile, 0, call->function);
+    if (side == SIDE_SLOW && !profile->nodes.data[0]->longest_call_instructions)
+        profile->nodes.data[0]->longest_call_index = call->index;
 }
 
 /* Takes the members up to `side`. */
 static bool add_span(struct profiler profiler, struct scan *scan, struct error *error)
 {
-    add_root(profiler.profile, profiler.call);
+    add_root(profiler.profile, profiler.call, profiler.side);
     profiler.last_node = *profiler.profile->nodes.data;
     profiler.last_index = profiler.span->first;
     profiler.ns = profiler.call->ns;
+    if (!profiler.call->function) /* no frame stands for a marked span */
+        vec_push(&profiler.open, profiler.last_node);
     struct part_observer observer = {&profiler, see_open,    see_close,         see_event,
                                      see_time,  see_execute, .batch = see_batch};
     bool ok = parts_of_call_in(scan, profiler.call, profiler.span, &observer, error);
+    if (!profiler.call->function && profiler.span->end == profiler.call->end_index)
+        see_time(&profiler, profiler.span->end, UNKNOWN);
     charge_pause(&profiler, profiler.last_node, profiler.last_index);
     vec_free(&profiler.open);
     return ok;
@@ -307,6 +313,8 @@ bool profile_add(struct profile *profile, struct scan *scan, const struct call *
                  enum side side, struct error *error)
 {
     struct span span = call_span(scan->store, call);
+    if (!call->function) /* for the events before its stop */
+        span.to_tsc = UNKNOWN - 1;
     profile->calls[side]++;
     /* A piece that starts on another stack would not know whom to charge for that. */
     if (call->instructions < LEAST_PARALLEL_INSTRUCTIONS ||
@@ -316,10 +324,20 @@ bool profile_add(struct profile *profile, struct scan *scan, const struct call *
 
     struct long_call whole = {profile, call, .side = side};
     struct parallel_scan question = {&whole, sizeof(struct piece), scan_piece, merge_piece};
-    add_root(profile, call);
+    add_root(profile, call, side);
     bool ok = parallel_scan_run(scan->store, &(struct range){&span, 1, 1}, &question, error);
     vec_free(&whole.carried);
     return ok;
+}
+
+void profile_forget_slow(struct profile *profile)
+{
+    profile->calls[SIDE_SLOW] = 0;
+    vec_each (item, &profile->nodes) {
+        struct profile_node *node = *item;
+        *node = (struct profile_node){node->number, node->parent, node->function, node->entered_as,
+                                      .of[SIDE_TYPICAL] = node->of[SIDE_TYPICAL]};
+    }
 }
 
 void profile_release(struct profile *profile)

@@ -46,9 +46,10 @@ struct profile {
     struct arena arena;
 };
 
-/* All calls are of one function, and the slow one comes first. */
+/* All calls are of one function, or marked spans. There is one slow call at a time. */
 bool profile_add(struct profile *profile, struct scan *scan, const struct call *call,
                  enum side side, struct error *error);
+void profile_forget_slow(struct profile *profile);
 void profile_release(struct profile *profile);
 
 #endif

@@ -1,5 +1,6 @@
 #include "query/analysis/wait_history.h"
 
+#include "query/engine/chunks.h"
 #include "query/engine/parallel_scan.h"
 
 struct listener {
@@ -81,19 +82,80 @@ static void merge_piece(void *history, void *result)
     vec_free(piece);
 }
 
-bool wait_history_read(struct store *store, const struct range *range, const struct call *only,
-                       struct wait_history *history, struct error *error)
+static int by_start(const void *left, const void *right)
 {
-    uint64_t first = only ? only->index - (only->index > 0) : 0;
-    uint64_t end = only ? only->end_index + 1 : UNKNOWN;
+    const struct span *a = left, *b = right;
+    return a->thread != b->thread ? ORDER_OF(a->thread->id, b->thread->id)
+                                  : ORDER_OF(a->first, b->first);
+}
+
+static void join_overlaps(struct range *spans)
+{
+    vec_sort(spans, by_start);
+    size_t kept = 0;
+    vec_each (span, spans) {
+        struct span *last = kept ? &spans->data[kept - 1] : NULL;
+        if (last && last->thread == span->thread && span->first <= last->end)
+            last->end = MAX_OF(last->end, span->end);
+        else
+            spans->data[kept++] = *span;
+    }
+    spans->count = kept;
+}
+
+/* Adds the chosen chunks' part of the span, with the instructions on both sides of any wait. */
+static bool add_chunks(struct store *store, const struct span *span, enum chunk_filter filter,
+                       const struct function_set *functions, struct range *spans,
+                       struct error *error)
+{
+    struct id_list ordinals = {0};
+    bool ok = !thread_has_ns(store, span->thread) ||
+              span_chunks(store, span, filter, functions, &ordinals, error);
+    vec_each (ordinal, &ordinals) {
+        struct chunk_row chunk;
+        if (!ok || !(ok = chunk_by_ordinal(store, span->thread, *ordinal, &chunk, error)))
+            break;
+        uint64_t first = MAX_OF(chunk.first_index, span->first),
+                 end = chunk.first_index + chunk.instructions;
+        vec_push(spans, span_of(span->thread, first - (first > 0),
+                                (functions ? end : MIN_OF(end, span->end)) + 1));
+    }
+    vec_free(&ordinals);
+    return ok;
+}
+
+bool wait_history_read(struct store *store, const struct range *range, struct wait_history *history,
+                       struct error *error)
+{
     struct range replayed = {0};
+    bool ok = true;
     vec_each (span, range)
-        if (thread_has_ns(store, span->thread))
-            vec_push(&replayed, span_of(span->thread, first, end));
+        ok = ok && add_chunks(store, span, CHUNKS_WITH_EVENTS, NULL, &replayed, error);
+    join_overlaps(&replayed);
     *history = (struct wait_history){0};
     struct parallel_scan question = {history, sizeof *history, scan_piece, merge_piece};
-    bool ok = parallel_scan_run(store, &replayed, &question, error);
+    ok = ok && parallel_scan_run(store, &replayed, &question, error);
     vec_free(&replayed);
+    return ok;
+}
+
+bool wait_history_of_calls(struct store *store, const struct range *range,
+                           const struct function_set *functions, struct wait_history *history,
+                           struct error *error)
+{
+    struct range covered = {0};
+    struct call_list rows = {0};
+    bool ok = calls_with_rows(store, range, functions, ANY_CALL, &rows, error);
+    vec_each (call, &rows)
+        if (call->complete)
+            vec_push(&covered,
+                     span_of(store_thread(store, call->thread), call->index, call->end_index));
+    vec_each (span, range)
+        ok = ok && add_chunks(store, span, CHUNKS_ENTERING, functions, &covered, error);
+    join_overlaps(&covered);
+    ok = ok && wait_history_read(store, &covered, history, error);
+    vec_free(&rows);
+    vec_free(&covered);
     return ok;
 }
 

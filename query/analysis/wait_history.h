@@ -4,6 +4,7 @@
 #define QUERY_ANALYSIS_WAIT_HISTORY_H
 
 #include "query/analysis/waits.h"
+#include "query/engine/calls.h"
 
 /* A step of time that was a wait. */
 struct past_wait {
@@ -18,9 +19,14 @@ struct wait_history {
     size_t count, capacity;
 };
 
-/* Covers any call of the range's threads, or `only` and its callees if that is not NULL. */
-bool wait_history_read(struct store *store, const struct range *range, const struct call *only,
-                       struct wait_history *history, struct error *error);
+/* Covers the calls that lie in the range. It replays the chunks that have events. */
+bool wait_history_read(struct store *store, const struct range *range, struct wait_history *history,
+                       struct error *error);
+
+/* Covers the calls of the functions that start in the range. */
+bool wait_history_of_calls(struct store *store, const struct range *range,
+                           const struct function_set *functions, struct wait_history *history,
+                           struct error *error);
 
 /* Both are UNKNOWN for a call without times, or one that moved to another thread. */
 struct waits waits_of_call(const struct wait_history *history, const struct call *call);

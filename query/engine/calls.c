@@ -8,11 +8,12 @@ struct call_reader {
     struct time_order order;
     struct replay *replay;
     struct function_set functions;
-    struct call_floor floor;
+    struct call_filter filter;
     bool filtered; /* the replay reports other functions too */
 
     const struct span *span;
     struct buffer *gathered;
+    struct under_search under;
     struct call_list outer;
 
     const struct call *replayed; /* the order's next, if it is not yet handed out */
@@ -36,61 +37,100 @@ static int compare_rows(const void *left, const void *right)
     return a->ns != b->ns ? ORDER_OF(a->ns, b->ns) : compare_entries(a, b);
 }
 
-/* `known` maps frames to 1 + their depth. */
-static bool depth_of_row(struct store *store, uint64_t id, struct map *known, uint32_t *depth,
-                         struct error *error)
+/* What the frames from the outermost up to one have in common. */
+struct ancestry {
+    uint32_t frames;
+    bool has_under;
+};
+
+struct ancestries {
+    struct map by_frame;
+    struct arena memory;
+};
+
+/* Sets the call's depth, and whether it is under the filter's functions. */
+static bool place_row(struct store *store, uint64_t id, struct call_filter filter,
+                      struct ancestries *known, struct call *call, bool *is_under,
+                      struct error *error)
 {
-    struct id_list chain = {0};
-    uintptr_t below = 0;
-    bool ok = true;
-    for (struct frame_row row; ok && id && !(below = (uintptr_t)map_get(known, id));
-         id = ok ? row.parent : 0) {
-        vec_push(&chain, id);
+    struct link {
+        uint64_t id;
+        uint32_t function;
+    };
+    vec(struct link) chain = {0};
+    const struct ancestry *found = NULL;
+    struct frame_row row;
+    bool ok = store_frame(store, id, &row, error);
+    while (ok && (id = row.parent) && !(found = map_get(&known->by_frame, id))) {
         ok = store_frame(store, id, &row, error) &&
              (chain.count <= 4 * (size_t)MAX_STACK_DEPTH ||
               store_damaged(store, error, "frame %" PRIu64 " is its own caller", id));
+        vec_push(&chain, (struct link){id, row.frame.function});
     }
-    while (ok && chain.count)
-        map_put(known, chain.data[--chain.count],
-                (void *)++below); // NOLINT(performance-no-int-to-ptr)
+    struct ancestry below = found ? *found : (struct ancestry){0};
+    while (ok && chain.count) {
+        struct link link = chain.data[--chain.count];
+        below.frames++;
+        below.has_under |= filter.under && function_set_has(filter.under, link.function);
+        map_put(&known->by_frame, link.id, arena_copy(&known->memory, &below, sizeof below));
+    }
     vec_free(&chain);
-    *depth = (uint32_t)below - 1;
+    call->depth = below.frames;
+    *is_under = !filter.under || below.has_under;
     return ok;
 }
 
+bool replay_is_under(const struct replay *replay, const struct function_set *under,
+                     struct under_search *search)
+{
+    if (!under)
+        return true;
+    struct call_stack stack = replay_stack(replay);
+    size_t below = stack.depth - 1, seen = search->slot == replay_slot(replay) ? below : 0;
+    while (seen && stack.frames[seen - 1].entry_index >= search->index)
+        seen--;
+    size_t first = search->first <= seen ? search->first : 0;
+    for (; !first && seen < below; seen++)
+        first = function_set_has(under, stack.frames[seen].function) ? seen + 1 : 0;
+    *search = (struct under_search){replay_slot(replay), first, replay_index(replay)};
+    return first;
+}
+
 bool calls_with_rows(struct store *store, const struct range *range,
-                     const struct function_set *functions, struct call_floor floor,
+                     const struct function_set *functions, struct call_filter filter,
                      struct call_list *calls, struct error *error)
 {
     const struct span **spans = alloc_zeroed(store->threads.count + 1, sizeof *spans);
-    struct frame_filter filter = {.thread = range->count == 1 ? range->data->thread->id : 0,
+    struct frame_filter frames = {.thread = range->count == 1 ? range->data->thread->id : 0,
                                   .first = INT64_MAX,
-                                  .least_instructions = floor.instructions,
-                                  .least_ns = floor.ns};
+                                  .least_instructions = filter.instructions,
+                                  .least_ns = filter.ns};
     vec_each (span, range) {
         spans[span->thread->id] = span;
-        filter.first = MIN_OF(filter.first, span->first);
-        filter.end = MAX_OF(filter.end, span->end);
+        frames.first = MIN_OF(frames.first, span->first);
+        frames.end = MAX_OF(frames.end, span->end);
     }
     struct frame_keys keys = {0};
-    struct map depths = {0};
+    struct ancestries known = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < (functions ? functions->count : 1); i++) {
-        filter.function = functions ? functions->data[i] : 0;
-        ok = store_list_frames(store, filter, &keys, error);
+        frames.function = functions ? functions->data[i] : 0;
+        ok = store_list_frames(store, frames, &keys, error);
     }
     for (size_t i = 0; ok && i < keys.count; i++) {
         const struct frame_key *key = &keys.data[i];
         const struct span *span = store_thread(store, key->thread) ? spans[key->thread] : NULL;
         struct call call;
+        bool is_under;
         if (span && span_has(span, key->index) &&
             (ok = store_frame_call(store, key->id, &call, error) &&
-                  depth_of_row(store, key->id, &depths, &call.depth, error)) &&
-            !call.continued)
+                  place_row(store, key->id, filter, &known, &call, &is_under, error)) &&
+            is_under && !call.continued)
             vec_push(calls, call);
     }
     vec_free(&keys);
-    map_free(&depths);
+    map_free(&known.by_frame);
+    arena_free(&known.memory);
     alloc_free(spans);
     return ok;
 }
@@ -99,8 +139,9 @@ static void keep_call(void *context, const struct frame *frame, const struct cal
 {
     struct call_reader *reader = context;
     if (call && !call->continued && span_has(reader->span, call->index) &&
-        call_reaches(call, reader->floor) &&
-        (!reader->filtered || function_set_has(&reader->functions, frame->function))) {
+        call_reaches(call, reader->filter) &&
+        (!reader->filtered || function_set_has(&reader->functions, frame->function)) &&
+        replay_is_under(reader->replay, reader->filter.under, &reader->under)) {
         struct call placed = *call;
         placed.depth = (uint32_t)replay_stack(reader->replay).depth - 1;
         buffer_append(reader->gathered, &placed, sizeof placed);
@@ -139,10 +180,11 @@ static bool gather_calls(void *context, const struct span *span, const struct ch
 {
     struct call_reader *reader = context;
     struct call bound = longest_possible_call(reader->order.store, chunk);
-    if (!call_reaches(&bound, reader->floor))
+    if (!call_reaches(&bound, reader->filter))
         return true;
     reader->span = span;
     reader->gathered = items;
+    reader->under = (struct under_search){0};
     struct replay_observer observer = {reader, .leave = keep_call};
     if (reader->functions.count == 1)
         observer.only_function = reader->functions.data[0];
@@ -161,7 +203,7 @@ static uint64_t time_of_call(void *context, const void *item)
 }
 
 struct call_reader *calls_open(struct store *store, const struct range *range,
-                               const struct function_set *functions, struct call_floor floor,
+                               const struct function_set *functions, struct call_filter filter,
                                struct error *error)
 {
     struct call_reader *reader = alloc_zeroed(1, sizeof *reader);
@@ -171,10 +213,10 @@ struct call_reader *calls_open(struct store *store, const struct range *range,
     reader->replay = replay_create(store);
     for (size_t i = 0; functions && i < functions->count; i++)
         vec_push(&reader->functions, functions->data[i]);
-    reader->floor = floor;
+    reader->filter = filter;
     reader->filtered = reader->functions.count > 1;
 
-    if (!calls_with_rows(store, range, functions, floor, &reader->rows, error) ||
+    if (!calls_with_rows(store, range, functions, filter, &reader->rows, error) ||
         !time_order_add_range(&reader->order, range, functions ? CHUNKS_ENTERING : CHUNKS_ALL,
                               functions, error)) {
         calls_close(reader);

@@ -25,17 +25,28 @@ static inline struct call_times call_times(const struct store *store, const stru
     return (struct call_times){call->ns, call->duration_ns};
 }
 
-/* The least that a call must last. */
-struct call_floor {
-    uint64_t instructions, ns;
+struct call_filter {
+    uint64_t instructions, ns; /* the least that a call must last */
+    /* If not NULL, one of these must be below it on its stack. It must outlive a reader. */
+    const struct function_set *under;
 };
 
-#define ANY_LENGTH ((struct call_floor){0})
+#define ANY_CALL ((struct call_filter){0})
 
-static inline bool call_reaches(const struct call *call, struct call_floor floor)
+static inline bool call_reaches(const struct call *call, struct call_filter filter)
 {
-    return call->instructions >= floor.instructions && call->duration_ns >= floor.ns;
+    return call->instructions >= filter.instructions && call->duration_ns >= filter.ns;
 }
+
+/* Tells whether a call that a replay is leaving is under the filter's functions, without looking at
+ * the same frames again. Zero it for each chunk. */
+struct under_search {
+    size_t slot, first; /* of the last stack, and 1 + the outermost such frame there, or 0 */
+    uint64_t index;     /* frames that were entered before this have been seen */
+};
+
+bool replay_is_under(const struct replay *replay, const struct function_set *under,
+                     struct under_search *search);
 
 /* Of the chunk's calls that have no row. */
 static inline struct call longest_possible_call(const struct store *store,
@@ -52,7 +63,7 @@ struct call_reader;
 
 /* `functions` is NULL for all of them. The reader keeps neither it nor `range`. */
 struct call_reader *calls_open(struct store *store, const struct range *range,
-                               const struct function_set *functions, struct call_floor floor,
+                               const struct function_set *functions, struct call_filter filter,
                                struct error *error);
 
 /* Sets *call, valid until the next call, in order of entry; NULL after the last. */
@@ -70,12 +81,12 @@ struct call_list {
 /* Appends the calls in the range that have a row: all that outlive a chunk, or whose entry the
  * trace does not show. */
 bool calls_with_rows(struct store *store, const struct range *range,
-                     const struct function_set *functions, struct call_floor floor,
+                     const struct function_set *functions, struct call_filter filter,
                      struct call_list *calls, struct error *error);
 
 /* The `count` slowest complete calls, slowest first, from the index where it has them. */
 bool calls_slowest(struct store *store, const struct range *range,
-                   const struct function_set *functions, uint64_t count, struct call_list *slowest,
-                   struct error *error);
+                   const struct function_set *functions, struct call_filter filter, uint64_t count,
+                   struct call_list *slowest, struct error *error);
 
 #endif

@@ -12,6 +12,8 @@ struct target {
     struct map marks; /* TARGET_INSTRUCTIONS: from a block to a bool for each instruction */
     struct arena mark_memory;
     bool has_address;
+    /* May be set before parsing. A line then means only where its statements begin. */
+    bool line_starts;
     uint64_t address;
 };
 

@@ -42,6 +42,7 @@ bool hits_add(struct hits *hits, struct inquiry *inquiry, const char *target, st
         return fail_usage(error, "a search can have %d targets at most", MAX_TARGETS);
     struct hit_source *source = alloc_zeroed(1, sizeof *source);
     source->is_due = true;
+    source->target.line_starts = hits->line_starts;
     vec_push(&hits->sources, source);
     if (strncmp(target, VALUE_PREFIX, strlen(VALUE_PREFIX)) == 0)
         return open_values(hits, target + strlen(VALUE_PREFIX), source, error);

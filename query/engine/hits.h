@@ -13,6 +13,7 @@ struct hits {
     struct store *store;
     const struct range *range;
     bool reverse;
+    bool line_starts; /* as in struct target */
     vec(struct hit_source *) sources;
     uint64_t targets; /* a bit for each that is at the current hit, in the order of their adding */
 };

@@ -13,7 +13,7 @@ struct candidate {
 struct longest_reader {
     struct store *store;
     struct replay *replay;
-    struct call_floor floor;
+    struct call_filter filter;
     bool by_time;
     struct call_list rows;
     vec(struct candidate) chunks; /* the longest first */
@@ -73,7 +73,7 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
     (void)frame;
     struct longest_reader *reader = context;
     if (call && !call->continued && span_has(reader->span, call->index) &&
-        call_reaches(call, reader->floor))
+        call_reaches(call, reader->filter))
         offer(reader, call, reader->replay);
 }
 
@@ -118,7 +118,7 @@ static bool list_chunks(struct longest_reader *reader, const struct span *span, 
         if (!(ok = chunk_by_ordinal(reader->store, span->thread, list.data[i], &chunk, error)))
             break;
         struct call bound = longest_possible_call(reader->store, &chunk);
-        if (call_reaches(&bound, reader->floor))
+        if (call_reaches(&bound, reader->filter))
             vec_push(&reader->chunks,
                      (struct candidate){span, chunk.ordinal, length_of(reader, &bound)});
     }
@@ -127,11 +127,11 @@ static bool list_chunks(struct longest_reader *reader, const struct span *span, 
 }
 
 struct longest_reader *longest_open(struct store *store, const struct range *range,
-                                    struct call_floor floor, bool by_time, struct error *error)
+                                    struct call_filter filter, bool by_time, struct error *error)
 {
     struct longest_reader *reader = alloc_zeroed(1, sizeof *reader);
-    *reader = (struct longest_reader){store, replay_create(store), floor, .by_time = by_time};
-    bool ok = calls_with_rows(store, range, NULL, floor, &reader->rows, error);
+    *reader = (struct longest_reader){store, replay_create(store), filter, .by_time = by_time};
+    bool ok = calls_with_rows(store, range, NULL, filter, &reader->rows, error);
     vec_each (span, range)
         ok = ok && list_chunks(reader, span, error);
     vec_sort(&reader->chunks, longest_first);

@@ -12,7 +12,7 @@ struct longest_reader;
 
 /* By duration, with calls that have none last, or else by instructions. `range` must outlive it. */
 struct longest_reader *longest_open(struct store *store, const struct range *range,
-                                    struct call_floor floor, bool by_time, struct error *error);
+                                    struct call_filter filter, bool by_time, struct error *error);
 
 /* As calls_next() and calls_close(). */
 bool longest_next(struct longest_reader *reader, const struct call **call, struct error *error);

@@ -8,6 +8,7 @@ struct ranking {
     const struct range *range;
     uint64_t wanted;
     struct call_list *calls; /* candidates; in order and no more than wanted after trim() */
+    struct call_filter filter;
 };
 
 /* The entries of one stretch, and a bound on its calls. */
@@ -62,7 +63,7 @@ static int add_kept(struct ranking *ranking, uint32_t function, struct error *er
         return count;
     size_t before = ranking->calls->count;
     for (int i = 0; i < count; i++)
-        if (in_range(ranking->range, &kept[i]))
+        if (in_range(ranking->range, &kept[i]) && call_reaches(&kept[i], ranking->filter))
             vec_push(ranking->calls, kept[i]);
     if (count < SLOWEST_CALLS_KEPT || ranking->calls->count - before >= ranking->wanted)
         return 1;
@@ -104,7 +105,7 @@ static bool replay_stretch(struct ranking *ranking, struct stretch *stretch, str
 {
     struct call_reader *reader =
         calls_open(ranking->store, &(struct range){&stretch->span, 1, 1},
-                   &(struct function_set){&stretch->function, 1, 1}, ANY_LENGTH, error);
+                   &(struct function_set){&stretch->function, 1, 1}, ranking->filter, error);
     const struct call *call;
     bool ok = reader, trimmed = ranking->calls->count >= ranking->wanted;
     while (ok && (ok = calls_next(reader, &call, error)) && call) {
@@ -122,15 +123,15 @@ static bool replay_stretch(struct ranking *ranking, struct stretch *stretch, str
 }
 
 bool calls_slowest(struct store *store, const struct range *range,
-                   const struct function_set *functions, uint64_t count, struct call_list *slowest,
-                   struct error *error)
+                   const struct function_set *functions, struct call_filter filter, uint64_t count,
+                   struct call_list *slowest, struct error *error)
 {
     *slowest = (struct call_list){0};
-    struct ranking ranking = {store, range, count, slowest};
+    struct ranking ranking = {store, range, count, slowest, filter};
     struct stretches stretches = {0};
     bool ok = true;
     for (size_t i = 0; ok && count && i < functions->count; i++) {
-        int kept = add_kept(&ranking, functions->data[i], error);
+        int kept = filter.under ? 0 : add_kept(&ranking, functions->data[i], error);
         ok = kept >= 0;
         for (size_t j = 0; ok && !kept && j < range->count; j++)
             ok = add_stretches(store, &range->data[j], functions->data[i], &stretches, error);
@@ -139,6 +140,7 @@ bool calls_slowest(struct store *store, const struct range *range,
     vec_sort(&stretches, compare_bounds);
     for (size_t i = 0; ok && i < stretches.count; i++)
         ok = is_beaten(&ranking, &stretches.data[i].bound) ||
+             !call_reaches(&stretches.data[i].bound, filter) ||
              replay_stretch(&ranking, &stretches.data[i], error);
     vec_free(&stretches);
     if (!ok)

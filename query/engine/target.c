@@ -49,7 +49,49 @@ static const char *without_dots(const char *path)
     return path;
 }
 
-static bool mark_line(struct store *store, uint64_t page_id, const char *file, uint64_t line,
+/* A line in one copy of a function. */
+struct line_copy {
+    uint64_t first_offset;
+    bool has_statement;
+};
+
+struct line_search {
+    const char *file;
+    uint64_t line;
+    struct map copies;
+    struct map continued; /* the places that an unbroken run of the line reaches */
+    bool is_last_pass;
+};
+
+static uint64_t copy_key(const struct block *block, const struct source_location *at)
+{
+    uint64_t key = block->function;
+    while ((at = at->caller))
+        key = map_hash(key + text_key(at->file)) + ((uint64_t)at->line << 16 | at->call_number);
+    return key;
+}
+
+/* A compiler can duplicate a line, so each run of its statements starts it. A line that is nothing
+ * but inlined code starts at its first instruction. */
+static bool starts_line(struct line_search *search, uint64_t key, uint64_t offset, unsigned size,
+                        bool is_statement)
+{
+    struct line_copy *copy = map_get(&search->copies, key);
+    if (!copy) {
+        map_put(&search->copies, key, copy = alloc_zeroed(1, sizeof *copy));
+        copy->first_offset = offset;
+    }
+    copy->first_offset = MIN_OF(copy->first_offset, offset);
+    copy->has_statement |= is_statement;
+    if (is_statement || map_get(&search->continued, map_hash(key) + offset))
+        map_put(&search->continued, map_hash(key) + offset + size, copy);
+    return search->is_last_pass &&
+           (copy->has_statement
+                ? is_statement && !map_get(&search->continued, map_hash(key) + offset)
+                : offset == copy->first_offset);
+}
+
+static bool mark_line(struct store *store, uint64_t page_id, struct line_search *search,
                       struct target *target, struct error *error)
 {
     const struct page *page = store_page(store, page_id, error);
@@ -59,10 +101,17 @@ static bool mark_line(struct store *store, uint64_t page_id, const char *file, u
             store_block_detail(store, (uint32_t)(page_id >> 32), block, error);
         if (!detail)
             return false;
-        for (unsigned number = 0; detail->locations && number < block->count; number++)
-            for (const struct source_location *at = detail->locations[number]; at; at = at->caller)
-                if (at->line == line && at->file && strcmp(at->file, file) == 0)
+        uint64_t offset = block->offset;
+        for (unsigned number = 0; detail->locations && number < block->count;
+             offset += detail->sizes[number++]) {
+            const struct source_location *own = detail->locations[number];
+            for (const struct source_location *at = own; at; at = at->caller)
+                if (at->line == search->line && at->file && strcmp(at->file, search->file) == 0 &&
+                    (!target->line_starts ||
+                     starts_line(search, copy_key(block, at), offset, detail->sizes[number],
+                                 at == own && own->is_statement)))
                     mark(target, block, number);
+        }
     }
     return page;
 }
@@ -92,8 +141,14 @@ static bool target_line(struct store *store, const char *file, uint64_t line, st
     vec_each (found, &search.found) {
         struct id_list pages = {0};
         ok = ok && store_list_pages(store, *found, &pages, error);
-        vec_each (id, &pages)
-            ok = ok && mark_line(store, *id, *found, line, target, error);
+        struct line_search lines = {*found, .line = line};
+        for (int passes = 1 + target->line_starts; passes--;) {
+            lines.is_last_pass = !passes;
+            vec_each (id, &pages)
+                ok = ok && mark_line(store, *id, &lines, target, error);
+        }
+        map_free_all(&lines.copies);
+        map_free(&lines.continued);
         vec_free(&pages);
     }
     vec_free(&search.found);

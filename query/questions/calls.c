@@ -1,7 +1,7 @@
 #include "query/engine/calls.h"
-#include "query/engine/inlining.h"
 #include "query/engine/question.h"
 #include "query/engine/text.h"
+#include "query/questions/selection.h"
 
 static const struct column columns[] = {
     POSITION_COLUMNS,
@@ -40,10 +40,10 @@ static bool give_call(struct inquiry *inquiry, const struct call *call, struct e
 }
 
 static bool list_in_order(struct inquiry *inquiry, const struct function_set *functions,
-                          uint64_t count, struct error *error)
+                          struct call_filter filter, uint64_t count, struct error *error)
 {
     struct call_reader *reader =
-        calls_open(inquiry->store, &inquiry->range, functions, ANY_LENGTH, error);
+        calls_open(inquiry->store, &inquiry->range, functions, filter, error);
     const struct call *call;
     bool ok = reader;
     for (; ok && count && !inquiry->stopped && (ok = calls_next(reader, &call, error)) && call;
@@ -54,10 +54,11 @@ static bool list_in_order(struct inquiry *inquiry, const struct function_set *fu
 }
 
 static bool list_slowest(struct inquiry *inquiry, const struct function_set *functions,
-                         uint64_t count, struct error *error)
+                         struct call_filter filter, uint64_t count, struct error *error)
 {
     struct call_list calls;
-    bool ok = calls_slowest(inquiry->store, &inquiry->range, functions, count, &calls, error);
+    bool ok =
+        calls_slowest(inquiry->store, &inquiry->range, functions, filter, count, &calls, error);
     for (size_t i = 0; ok && i < calls.count; i++)
         ok = give_call(inquiry, &calls.data[i], error);
     if (ok && calls.count < count)
@@ -72,17 +73,23 @@ static bool list_slowest(struct inquiry *inquiry, const struct function_set *fun
 
 static bool run(struct inquiry *inquiry, struct error *error)
 {
-    struct function_set functions;
-    if (!answer_gaps(inquiry, &inquiry->range, error) ||
-        !inquiry_find_functions(inquiry, option_text(inquiry, "function"), &functions, error))
-        return false;
-    answer_begin(inquiry, shapes);
-    uint64_t count = option_number(inquiry, "count", UNKNOWN);
-    uint64_t slowest = option_number(inquiry, "slowest", UNKNOWN);
-    bool ok = option_given(inquiry, "slowest")
-                  ? list_slowest(inquiry, &functions, MIN_OF(count, slowest), error)
-                  : list_in_order(inquiry, &functions, count, error);
-    vec_free(&functions);
+    struct selection selection = {0};
+    bool ok =
+        (inquiry->store->clock.mult || !option_number(inquiry, "min-duration", 0) ||
+         fail(error, "the trace has no time; use %s", OPTION_NAME(inquiry, "min-instructions"))) &&
+        answer_gaps(inquiry, &inquiry->range, error) &&
+        selection_read(inquiry, option_text(inquiry, "function"), &selection, error);
+    if (ok) {
+        struct call_filter filter = {option_number(inquiry, "min-instructions", 0),
+                                     option_number(inquiry, "min-duration", 0),
+                                     selection.request.under};
+        uint64_t count = option_number(inquiry, "count", UNKNOWN),
+                 slowest = option_number(inquiry, "slowest", UNKNOWN);
+        answer_begin(inquiry, shapes);
+        ok = (option_given(inquiry, "slowest") ? list_slowest : list_in_order)(
+            inquiry, &selection.functions, filter, MIN_OF(count, slowest), error);
+    }
+    selection_release(&selection);
     return ok;
 }
 
@@ -103,6 +110,9 @@ const struct question calls_question = {
             {"function", OPTION_TEXT, "FUNCTION", "the function", OPERAND},
             {"count", OPTION_COUNT, "N", "stop after N calls", 'n'},
             {"slowest", OPTION_COUNT, "N", "only the N slowest complete calls, slowest first", 0},
+            {"min-duration", OPTION_DURATION, "TIME", "leave out shorter calls, such as 10us", 0},
+            {"min-instructions", OPTION_COUNT, "N", "leave out calls with fewer instructions", 0},
+            UNDER_OPTION,
             INLINE_OPTION("include the calls that were inlined"),
             {0},
         },

@@ -1,16 +1,11 @@
 #include "query/analysis/explain.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "query/analysis/frames.h"
-#include "query/engine/cursor.h"
-#include "query/questions/explanation_text.h"
-#include "query/questions/listing.h"
-
-static const char *const cause_names[] = {"only_here", "more_often", "longer",       "slower",
-                                          "kernel",    "interrupt",  "switched_out", "other_stacks",
-                                          "untraced",  "rest"};
+#include "query/analysis/tail.h"
+#include "query/questions/explanation_cells.h"
+#include "query/questions/selection.h"
 
 static const struct column columns[] = {
     {"thread", COLUMN_TEXT, IN_ALL},
@@ -31,180 +26,214 @@ static const struct column columns[] = {
     {"extra", COLUMN_REAL, IN_TABLE},
 };
 
-static const struct shape shapes[] = {SHAPE_OF(columns), {0}};
+static const struct column tail_columns[] = {
+    {"calls", COLUMN_INTEGER, IN_ALL},
+    {"share", COLUMN_REAL, IN_ALL},
+    {"extra_ns", COLUMN_INTEGER, IF_KNOWN},
+    {"extra_instructions", COLUMN_INTEGER, IN_ALL},
+    {"cause", COLUMN_TEXT, IN_ALL},
+    {"position", COLUMN_TEXT, IN_ALL},
+    {"function", COLUMN_TEXT, IN_DATA},
+    {"module", COLUMN_TEXT, IN_DATA},
+    {"file", COLUMN_TEXT, IN_DATA},
+    {"line", COLUMN_INTEGER, IN_DATA},
+    {"detail", COLUMN_TEXT, IN_ALL},
+    {"tail_calls", COLUMN_INTEGER, IN_DATA},
+    {"explained_calls", COLUMN_INTEGER, IN_DATA},
+    {"slowest", COLUMN_JSON, IN_DATA},
+};
 
-struct report {
+static const struct shape shapes[] = {SHAPE_OF(columns), SHAPE_OF(tail_columns), {0}};
+
+struct explainer {
     struct inquiry *inquiry;
-    struct cursor cursor;
-    const struct thread_row *thread;
+    struct selection selection;
     struct call call;
-    const char *function;
-    struct explanation explanation;
-    struct arena arena; /* for cells and their texts */
+    bool is_selected; /* the call is one of the selection's */
+    struct baseline baseline;
+    struct describer describer;
 };
 
-/* A finding or the divergence, with the names and the line that the store has for it. */
-struct described {
-    struct function_name function;
-    const struct source_location *location;
-    const char *detail;
-};
-
-static bool describe_finding(struct report *report, const struct finding *finding,
-                             struct described *described, struct error *error)
+static bool give_explanation(struct explainer *explainer, const struct explanation *explanation,
+                             struct error *error)
 {
-    struct store *store = report->inquiry->store;
-    *described = (struct described){0};
-    if (finding->path.count) {
-        const struct traced_instruction *instruction;
-        if (!function_name(store, *vec_last(&finding->path), &described->function, error) ||
-            !cursor_seek(&report->cursor, report->thread, finding->index, false, error) ||
-            !(instruction = cursor_instruction(&report->cursor, error)))
-            return false;
-        described->location = instruction->location;
-    }
-    described->detail =
-        finding_text(store, finding, report->explanation.measure, &report->arena, error);
-    return described->detail;
-}
-
-static bool describe_branch(struct report *report, struct described *described, struct error *error)
-{
-    struct store *store = report->inquiry->store;
-    const struct divergence *divergence = &report->explanation.divergence;
-    return function_name(store, divergence->branch.block->function, &described->function, error) &&
-           place_location(store, &divergence->branch, &described->location, error) &&
-           (described->detail = divergence_text(store, divergence, &report->arena, error));
-}
-
-static struct cell cell_rounded(bool known, double value)
-{
-    return known ? cell_signed(llround(value)) : cell_null();
-}
-
-static struct cell cell_fraction(const struct report *report, const struct finding *finding)
-{
-    return (struct cell){CELL_SHARE, .real = finding->extra / report->explanation.extra};
-}
-
-#define PLACE_CELLS(report, index, described)                            \
-    keyed("position", cell_position((report)->thread, index)),           \
-        keyed("function", cell_function((described).function.name)),     \
-        keyed("module", cell_text((described).function.module)),         \
-        keyed("file", cell_text(location_file((described).location))),   \
-        keyed("line", cell_number(location_line((described).location))), \
-        keyed("detail", cell_text((described).detail))
-
-static bool finding_cell(struct report *report, const struct finding *finding, struct cell *cell,
-                         struct error *error)
-{
-    struct store *store = report->inquiry->store;
-    struct described described;
-    struct function_name name;
-    struct cell *path = arena_alloc(&report->arena, finding->path.count * sizeof *path);
-    for (size_t i = 0; i < finding->path.count; i++) {
-        if (!function_name(store, finding->path.data[i], &name, error))
-            return false;
-        path[i] = cell_function(name.name);
-    }
-    if (!function_name(store, finding->mostly_in, &name, error) ||
-        !describe_finding(report, finding, &described, error))
-        return false;
-    bool placed = finding->path.count;
-    *cell = cell_kept_object(
-        &report->arena,
-        CELLS(keyed("cause", cell_text(cause_names[finding->cause])),
-              keyed("extra_ns",
-                    cell_rounded(report->explanation.measure == MEASURE_TIME, finding->extra)),
-              keyed("extra_instructions", cell_rounded(true, finding_extra_instructions(finding))),
-              keyed("share", cell_fraction(report, finding)),
-              keyed("calls", cell_number(placed ? finding->calls : UNKNOWN)),
-              keyed("typical_calls", placed ? cell_real(finding->typical_calls) : cell_null()),
-              keyed("path", cell_list(path, finding->path.count)),
-              keyed("mostly_in", cell_function(name.name)),
-              PLACE_CELLS(report, finding->index, described)));
-    return true;
-}
-
-static bool branch_cell(struct report *report, struct cell *cell, struct error *error)
-{
-    const struct divergence *divergence = &report->explanation.divergence;
-    struct described described;
-    *cell = cell_null();
-    if (!divergence->found)
-        return true;
-    if (!describe_branch(report, &described, error))
-        return false;
-    *cell = cell_kept_object(
-        &report->arena,
-        CELLS(keyed("ip", cell_address(divergence->ip)),
-              keyed("taken", cell_bool(divergence->taken)),
-              keyed("typical_times", cell_number(divergence->typical_most)),
-              PLACE_CELLS(report, divergence->index, described),
-              keyed("inlined_function",
-                    cell_function(described.location ? described.location->inlined : NULL))));
-    return true;
-}
-
-static bool give_explanation(struct report *report, struct error *error)
-{
-    const struct explanation *explanation = &report->explanation;
+    struct describer *describer = &explainer->describer;
     const struct finding_list *findings = &explanation->findings;
-    struct cell *causes = arena_alloc(&report->arena, findings->count * sizeof *causes), branch;
+    const struct call *call = &explainer->call;
+    describer->thread = store_thread(explainer->inquiry->store, call->thread);
+    describer->explanation = explanation;
+    struct cell *causes = arena_alloc(&describer->arena, findings->count * sizeof *causes), branch;
     for (size_t i = 0; i < findings->count; i++)
-        if (!finding_cell(report, &findings->data[i], &causes[i], error))
+        if (!finding_cell(describer, &findings->data[i], &causes[i], error))
             return false;
-    if (!branch_cell(report, &branch, error))
+    if (!branch_cell(describer, &branch, error))
         return false;
-    const struct call *call = &report->call;
-    answer_begin(report->inquiry, shapes);
-    ANSWER_ROW(
-        report->inquiry, cell_text(report->thread->label), cell_number(call->index),
-        cell_number(call_last_index(call)), cell_function(report->function),
-        cell_bool(call->complete), cell_duration(call_is_timed(call) ? call->duration_ns : UNKNOWN),
-        cell_number(call->instructions),
-        cell_rounded(explanation->timed, explanation->typical[MEASURE_TIME]),
-        cell_rounded(true, explanation->typical[MEASURE_INSTRUCTIONS]),
-        cell_number(explanation->other_calls), cell_number(explanation->compared),
-        cell_duration(explanation->resolution_ns), cell_text(measure_name(explanation->measure)),
-        cell_list(causes, findings->count), branch, cell_real(explanation->extra));
+    answer_begin(explainer->inquiry, shapes);
+    ANSWER_ROW(explainer->inquiry, cell_text(describer->thread->label), cell_number(call->index),
+               cell_number(call_last_index(call)), cell_function(explainer->selection.name),
+               cell_bool(call->complete),
+               cell_duration(call_is_timed(call) ? call->duration_ns : UNKNOWN),
+               cell_number(call->instructions),
+               cell_rounded(explanation->timed, explanation->typical[MEASURE_TIME]),
+               cell_rounded(true, explanation->typical[MEASURE_INSTRUCTIONS]),
+               cell_number(explainer->baseline.calls - explainer->is_selected),
+               cell_number(explanation->compared), cell_duration(explanation->resolution_ns),
+               cell_text(measure_name(explanation->measure)), cell_list(causes, findings->count),
+               branch, cell_real(explanation->extra));
     return true;
 }
 
-static bool explain(struct report *report, struct error *error)
+static bool give_group(struct explainer *explainer, const struct tail *tail,
+                       const struct tail_group *group, struct error *error)
 {
-    struct inquiry *inquiry = report->inquiry;
-    struct store *store = inquiry->store;
+    struct describer *describer = &explainer->describer;
+    const struct explanation *explanation = describer->explanation = &group->explanation;
+    describer->thread = store_thread(explainer->inquiry->store, group->slowest.thread);
+    struct cell cause = cell_null();
+    if (explanation->findings.count &&
+        !finding_cell(describer, explanation->findings.data, &cause, error))
+        return false;
+    struct cell extra =
+        cell_rounded(explanation->timed, group->extra[MEASURE_TIME] / (double)group->calls);
+    extra.kind = explanation->timed ? CELL_DURATION_CHANGE : extra.kind;
+    bool known = cell_is_known(cause);
+    ANSWER_ROW(
+        explainer->inquiry, cell_number(group->calls), cell_share(group->calls, tail->explained),
+        extra, cell_rounded(true, group->extra[MEASURE_INSTRUCTIONS] / (double)group->calls),
+        known ? cell_member(cause, "cause") : cell_text("none"),
+        cell_position(describer->thread, group->slowest.index), cell_member(cause, "function"),
+        cell_member(cause, "module"), cell_member(cause, "file"), cell_member(cause, "line"),
+        known ? cell_member(cause, "detail")
+              : cell_text("not measurably slower than a typical one"),
+        cell_number(tail->calls), cell_number(tail->explained), cause);
+    return true;
+}
+
+static bool give_tail(struct explainer *explainer, struct error *error)
+{
+    struct tail tail;
+    bool ok = tail_explain(&explainer->baseline, option_given(explainer->inquiry, "measure"), &tail,
+                           error) &&
+              answer_gaps(explainer->inquiry, &explainer->inquiry->range, error);
+    if (ok)
+        answer_begin(explainer->inquiry, &shapes[1]);
+    vec_each (group, &tail.groups)
+        ok = ok && give_group(explainer, &tail, group, error);
+    if (ok && tail.explained < tail.calls)
+        answer_notice(explainer->inquiry,
+                      "the slowest 1%% are %s calls, for which an even sample of %s stands",
+                      count_text(tail.calls).text, count_text(tail.explained).text);
+    tail_release(&tail);
+    return ok;
+}
+
+struct span_search {
+    struct span at;
+    struct call *found;
+};
+
+/* Of the spans that hold the position, the one that starts last. */
+static void see_span(void *context, const struct call *span)
+{
+    struct span_search *search = context;
+    if (span->thread == search->at.thread->id &&
+        search->at.first - span->index < span->instructions)
+        *search->found = *span;
+}
+
+static bool find_span_at(struct explainer *explainer, const char *position, struct error *error)
+{
+    struct inquiry *inquiry = explainer->inquiry;
+    const struct latency_request *request = &explainer->selection.request;
+    struct range at;
+    if (!position_resolve(inquiry->store, position, option_text(inquiry, "thread"), &at, error))
+        return false;
+    struct span_search search = {*at.data, &explainer->call};
+    bool ok = (at.count == 1 || fail_usage(error, "name a thread, as in %s:%s",
+                                           search.at.thread->label, position)) &&
+              marked_spans_each(request->markers, request->range, request->under, see_span, &search,
+                                error) &&
+              (explainer->call.thread ||
+               fail(error, "%s is in no span from %s", position, explainer->selection.name));
+    vec_free(&at);
+    explainer->is_selected = explainer->call.complete;
+    return ok;
+}
+
+static bool find_call_at(struct explainer *explainer, const char *position, struct error *error)
+{
+    struct inquiry *inquiry = explainer->inquiry;
+    struct call *call = &explainer->call;
     struct function_name function;
-    if (!call_resolve(store, option_text(inquiry, "call"), option_text(inquiry, "thread"),
-                      &inquiry->range, &report->call, error) ||
-        !function_name(store, report->call.function, &function, error))
+    if (!inquiry_show_inlined(inquiry, INLINE_WHOLE_CALLS, error) ||
+        !call_resolve(inquiry->store, position, option_text(inquiry, "thread"), &inquiry->range,
+                      call, error) ||
+        !function_name(inquiry->store, call->function, &function, error))
         return false;
-    report->function = function.name;
-    report->thread = store_thread(store, report->call.thread);
-    if (report->call.moved)
-        answer_notice(inquiry,
-                      "this call went on elsewhere after %s:%" PRIu64
-                      "; causes are sought only up to there",
-                      report->thread->label, call_last_index(&report->call));
-    enum measure measure = (enum measure)option_number(inquiry, "measure", MEASURE_TIME);
-    if (!explain_call(store, &report->call, &inquiry->range,
-                      option_given(inquiry, "measure") ? &measure : NULL, &report->explanation,
-                      error))
+    explainer->selection.name = text_copy(function.name);
+    vec_each (span, &inquiry->range)
+        explainer->is_selected |=
+            span->thread->id == call->thread && call->complete && span_has(span, call->index);
+    return true;
+}
+
+static bool find_slowest(struct explainer *explainer, struct error *error)
+{
+    struct store *store = explainer->inquiry->store;
+    struct latency_request request = explainer->selection.request;
+    struct latency latency = {0};
+    struct call_list *slowest = &latency.all.slowest;
+    request.slowest = 1;
+    bool ok = (request.markers ? latency_measure(store, &request, &latency, error)
+                               : calls_slowest(store, request.range, request.functions,
+                                               (struct call_filter){.under = request.under}, 1,
+                                               slowest, error)) &&
+              (slowest->count ||
+               fail(error, "%s has no complete %s%s; `tracedb %s` %s the incomplete ones",
+                    explainer->selection.name, request.markers ? "span" : "call",
+                    range_is_whole(store, request.range) && !request.under ? "" : " in the range",
+                    request.markers ? "latency" : "calls", request.markers ? "counts" : "lists"));
+    if (ok)
+        explainer->call = *slowest->data;
+    explainer->is_selected = true;
+    latency_release(&latency);
+    return ok;
+}
+
+/* One call is compared with those of its own function, whatever others have that name. */
+static bool choose_call(struct explainer *explainer, struct error *error)
+{
+    struct inquiry *inquiry = explainer->inquiry;
+    struct selection *selection = &explainer->selection;
+    const char *wanted = option_text(inquiry, "call"),
+               *position = wanted && is_position(wanted) ? wanted : NULL;
+    if (!selection_read(inquiry, position ? NULL : wanted, selection, error))
         return false;
-    return report->explanation.compared ||
-           fail(error,
-                "%s has no other complete call%s to compare with; to see where this one spent its "
-                "time, give %s:%" PRIu64 " to a merged `tracedb tree`",
-                function.name, range_is_whole(store, &inquiry->range) ? "" : " in the range",
-                report->thread->label, report->call.index);
+    if (!wanted && !selection->request.markers)
+        return fail_usage(error, "%s is missing",
+                          inquiry->options.as_flags ? "POSITION|FUNCTION" : "call");
+    if (!(!position ? find_slowest(explainer, error)
+                    : (selection->request.markers ? find_span_at : find_call_at)(explainer,
+                                                                                 position, error)))
+        return false;
+    if (selection->request.markers || (!position && option_given(inquiry, "tail")))
+        return true;
+    struct function_name function;
+    if (!function_name(inquiry->store, explainer->call.function, &function, error))
+        return false;
+    char *name = text_copy(function.name);
+    alloc_free(selection->name);
+    selection->name = name;
+    selection->functions.count = 0;
+    vec_push(&selection->functions, explainer->call.function);
+    return true;
 }
 
 /* The answer depends on the range, and on the call, which may lie outside it. */
-static bool declare_all_gaps(const struct report *report, struct error *error)
+static bool declare_all_gaps(const struct explainer *explainer, struct error *error)
 {
-    struct inquiry *inquiry = report->inquiry;
-    struct span own = call_span_with_gap(inquiry->store, &report->call);
+    struct inquiry *inquiry = explainer->inquiry;
+    struct span own = call_span_with_gap(inquiry->store, &explainer->call);
     struct range range = {0};
     vec_each (span, &inquiry->range) {
         if (span->thread != own.thread || span->end < own.first || own.end < span->first) {
@@ -221,14 +250,46 @@ static bool declare_all_gaps(const struct report *report, struct error *error)
     return ok;
 }
 
+static bool give_call(struct explainer *explainer, struct error *error)
+{
+    struct inquiry *inquiry = explainer->inquiry;
+    struct baseline *baseline = &explainer->baseline;
+    const struct call *call = &explainer->call;
+    const char *thread = store_thread(inquiry->store, call->thread)->label;
+    if (call->moved)
+        answer_notice(inquiry,
+                      "this call went on elsewhere after %s:%" PRIu64
+                      "; causes are sought only up to there",
+                      thread, call_last_index(call));
+    if (!baseline->typical.count)
+        return fail(error,
+                    "%s has no other complete call%s to compare with; to see where this one spent "
+                    "its time, give %s:%" PRIu64 " to a merged `tracedb tree`",
+                    explainer->selection.name,
+                    range_is_whole(inquiry->store, &inquiry->range) ? "" : " in the range", thread,
+                    call->index);
+    struct explanation explanation;
+    bool ok = explain_call(baseline, call, option_given(inquiry, "measure"), &explanation, error) &&
+              divergence_find(&baseline->scan, call, &baseline->typical, &explanation.divergence,
+                              error) &&
+              declare_all_gaps(explainer, error) &&
+              give_explanation(explainer, &explanation, error);
+    explanation_release(&explanation);
+    return ok;
+}
+
 static bool run(struct inquiry *inquiry, struct error *error)
 {
-    struct report report = {inquiry, .cursor.scan.store = inquiry->store};
-    bool ok = explain(&report, error) && declare_all_gaps(&report, error) &&
-              give_explanation(&report, error);
-    explanation_release(&report.explanation);
-    cursor_release(&report.cursor);
-    arena_free(&report.arena);
+    struct explainer explainer = {.inquiry = inquiry};
+    bool tail = option_given(inquiry, "tail");
+    bool ok = choose_call(&explainer, error) &&
+              baseline_find(inquiry->store, &explainer.selection.request,
+                            tail ? NULL : &explainer.call, &explainer.baseline, error);
+    explainer.describer.cursor.scan.store = inquiry->store;
+    ok = ok && (tail ? give_tail : give_call)(&explainer, error);
+    describer_release(&explainer.describer);
+    baseline_release(&explainer.baseline);
+    selection_release(&explainer.selection);
     return ok;
 }
 
@@ -244,13 +305,18 @@ const struct question explain_question = {
         "same instructions running slower; and time in the kernel, in interrupts, switched out or "
         "on other stacks. Then comes the first branch that went another way.",
     .examples = "tracedb explain app.tracedb handle_request\n"
-                "tracedb explain app.tracedb 4711:250000",
+                "tracedb explain app.tracedb 4711:250000\n"
+                "tracedb explain app.tracedb --start accept --stop close --tail",
     .traits = TAKES_RANGE | COUNTS_GAPS,
     .shapes = shapes,
     .options =
         (const struct option_spec[]){
             {"call", OPTION_TEXT, "POSITION|FUNCTION",
-             "the call that runs there, or the slowest of the function", OPERAND},
+             "the call that runs there, or the slowest of the function", OPTIONAL_OPERAND},
+            {"tail", OPTION_FLAG, NULL, "explain the slowest 1% together, grouped by cause", 0},
+            UNDER_OPTION,
+            MARKER_OPTIONS,
+            INLINE_OPTION("take inlined calls too"),
             {"measure", OPTION_CHOICE, "time|instructions",
              "what to compare (default: time, if the trace's clock is fine enough)", 0},
             {0},

@@ -41,6 +41,10 @@ void append_name(struct buffer *out, const char *before, const char *name)
 static bool append_function(struct buffer *out, const char *before, struct store *store,
                             uint32_t id, struct error *error)
 {
+    if (!id) { /* the root of a marked span */
+        append_name(out, before, "the span");
+        return true;
+    }
     const struct function_row *function = store_function(store, id, error);
     if (function)
         append_name(out, before, function->name);
@@ -130,7 +134,7 @@ static bool has_line(const struct source_location *location)
 
 /* As little as tells a branch's targets apart: another function, or else the line or the offset. */
 static bool append_target(struct buffer *out, struct store *store, const struct code_place *branch,
-                          const struct code_place *target, struct error *error)
+                          const struct code_place *target, bool with_offset, struct error *error)
 {
     const struct source_location *location;
     const struct function_row *function = store_function(store, target->block->function, error);
@@ -142,6 +146,9 @@ static bool append_target(struct buffer *out, struct store *store, const struct 
         append_format(out, "%s:%u", path_base(location->file), location->line);
     else
         append_name(out, "", function->name);
+    if (has_line(location) && !is_entry && with_offset)
+        append_format(out, " at %c0x%" PRIx64, offset < 0 ? '-' : '+',
+                      offset < 0 ? -(uint64_t)offset : (uint64_t)offset);
     if (!has_line(location) && !is_entry)
         append_format(out, " %c 0x%" PRIx64, offset < 0 ? '-' : '+',
                       offset < 0 ? -(uint64_t)offset : (uint64_t)offset);
@@ -162,7 +169,14 @@ const char *divergence_text(struct store *store, const struct divergence *diverg
     append_text(&text, !divergence->taken                              ? "it fell through to "
                        : divergence->branch.block->class == CLASS_CALL ? "it called "
                                                                        : "it jumped to ");
-    bool ok = append_target(&text, store, &divergence->branch, &divergence->went, error);
+    struct buffer went = {0}, usually = {0};
+    bool ok =
+        append_target(&went, store, &divergence->branch, &divergence->went, false, error) &&
+        append_target(&usually, store, &divergence->branch, &divergence->usually, false, error);
+    bool alike = strcmp(buffer_string(&went), buffer_string(&usually)) == 0;
+    vec_free(&went);
+    vec_free(&usually);
+    ok = ok && append_target(&text, store, &divergence->branch, &divergence->went, alike, error);
     if (most)
         append_format(
             &text,
@@ -171,6 +185,6 @@ const char *divergence_text(struct store *store, const struct divergence *diverg
             plural(most));
     else
         append_text(&text, ", where typical calls go to ");
-    ok = ok && append_target(&text, store, &divergence->branch, &divergence->usually, error);
+    ok = ok && append_target(&text, store, &divergence->branch, &divergence->usually, alike, error);
     return kept(&text, ok, arena);
 }

@@ -1,8 +1,8 @@
 #include "query/analysis/latency.h"
 #include "query/analysis/resolution.h"
-#include "query/engine/inlining.h"
 #include "query/engine/question.h"
 #include "query/engine/text.h"
+#include "query/questions/selection.h"
 
 enum { DEFAULT_SLOWEST = 5 };
 
@@ -18,7 +18,8 @@ enum { DEFAULT_SLOWEST = 5 };
     {"resolution_ns", COLUMN_INTEGER, IN_ALL}, {"measure", COLUMN_TEXT, IN_ALL}, \
     {"histogram", COLUMN_JSON, IN_ALL}, {"slowest", COLUMN_JSON, IN_ALL}, \
     {"p999_ns", COLUMN_INTEGER, IN_ALL}, {"p999_instructions", COLUMN_INTEGER, IN_ALL}, \
-    {"untimed", COLUMN_INTEGER, IN_ALL}
+    {"untimed", COLUMN_INTEGER, IN_ALL}, WAIT_COLUMNS, \
+    {"unpaired_starts", COLUMN_INTEGER, IN_ALL}, {"unpaired_stops", COLUMN_INTEGER, IN_ALL}
 // clang-format on
 
 static const struct column caller_columns[] = {
@@ -105,6 +106,9 @@ static bool give_group(const struct report *report, const struct latency_group *
         slowest_cell(report, group, &arena, &slowest, error) &&
         (split != SPLIT_BY_CALLER || function_name(report->store, group->key, &caller, error));
     if (ok) {
+        const struct markers *markers = report->request.markers;
+        struct wait_cells waits =
+            split_duration(group->of[MEASURE_TIME].count ? group->split_ns : UNKNOWN, group->waits);
         struct cell function = cell_function(report->function);
         struct cell cells[] = {function,
                                split == SPLIT_BY_THREAD
@@ -121,7 +125,10 @@ static bool give_group(const struct report *report, const struct latency_group *
                                slowest,
                                percentile_cell(group, MEASURE_TIME, 999),
                                percentile_cell(group, MEASURE_INSTRUCTIONS, 999),
-                               cell_number(latency_count(group) - group->of[MEASURE_TIME].count)};
+                               cell_number(latency_count(group) - group->of[MEASURE_TIME].count),
+                               WAIT_CELLS(waits),
+                               cell_number(markers ? markers->unpaired_starts : UNKNOWN),
+                               cell_number(markers ? markers->unpaired_stops : UNKNOWN)};
         answer_row(report->inquiry, cells + (split == SPLIT_NONE), shapes[split].count);
     }
     arena_free(&arena);
@@ -145,16 +152,20 @@ static bool give_groups(const struct report *report, struct error *error)
     return true;
 }
 
-static bool report_latency(struct report *report, struct error *error)
+static bool measure(struct report *report, struct error *error)
 {
     struct latency_request *request = &report->request;
-    struct function_name only = {report->function, NULL};
-    if ((request->functions->count == 1 &&
-         !function_name(report->store, *request->functions->data, &only, error)) ||
-        !time_resolution(report->store, &report->resolution_ns, error) ||
-        !latency_measure(report->store, request, &report->latency, error))
+    struct wait_history history = {0};
+    request->history = &history;
+    bool ok = (request->markers ? wait_history_read(report->store, request->range, &history, error)
+                                : wait_history_of_calls(report->store, request->range,
+                                                        request->functions, &history, error)) &&
+              time_resolution(report->store, &report->resolution_ns, error) &&
+              latency_measure(report->store, request, &report->latency, error);
+    request->history = NULL;
+    vec_free(&history);
+    if (!ok)
         return false;
-    report->function = only.name;
     if (!report->latency.all.of[MEASURE_TIME].count)
         request->measure = MEASURE_INSTRUCTIONS;
     report->histogram = histogram_of(&report->latency.all.of[request->measure],
@@ -164,22 +175,20 @@ static bool report_latency(struct report *report, struct error *error)
 
 static bool run(struct inquiry *inquiry, struct error *error)
 {
-    struct function_set functions;
-    if (!answer_gaps(inquiry, &inquiry->range, error) ||
-        !inquiry_find_functions(inquiry, option_text(inquiry, "function"), &functions, error))
-        return false;
-    struct report report = {
-        inquiry,
-        inquiry->store,
-        .request = {&inquiry->range, &functions,
-                    (enum latency_split)option_number(inquiry, "by", SPLIT_NONE),
-                    (enum measure)option_number(inquiry, "measure", MEASURE_TIME),
-                    .slowest = option_number(inquiry, "slowest", DEFAULT_SLOWEST)},
-        .function = option_text(inquiry, "function"),
-    };
-    bool ok = report_latency(&report, error) && give_groups(&report, error);
+    struct selection selection = {0};
+    enum latency_split split = (enum latency_split)option_number(inquiry, "by", SPLIT_NONE);
+    bool ok = selection_read(inquiry, option_text(inquiry, "function"), &selection, error) &&
+              (selection.name || fail_usage(error, "%s is missing",
+                                            inquiry->options.as_flags ? "FUNCTION" : "function")) &&
+              (!selection.request.markers || split != SPLIT_BY_CALLER ||
+               fail_usage(error, "a span from a start to a stop has no caller")) &&
+              answer_gaps(inquiry, &inquiry->range, error);
+    struct report report = {inquiry, inquiry->store, selection.request, .function = selection.name};
+    report.request.split = split;
+    report.request.slowest = option_number(inquiry, "slowest", DEFAULT_SLOWEST);
+    ok = ok && measure(&report, error) && give_groups(&report, error);
     latency_release(&report.latency);
-    vec_free(&functions);
+    selection_release(&selection);
     return ok;
 }
 
@@ -193,17 +202,20 @@ const struct question latency_question = {
         "the rest. A trace without time is measured in instructions.\n"
         "Give one of the slowest positions to `tracedb explain` or `tracedb tree`.",
     .examples = "tracedb latency app.tracedb handle_request\n"
-                "tracedb latency app.tracedb malloc --by caller --measure instructions",
+                "tracedb latency app.tracedb malloc --by caller --measure instructions\n"
+                "tracedb latency app.tracedb --start accept --stop server.c:120",
     .traits = TAKES_RANGE | COUNTS_GAPS,
     .shapes = shapes,
     .options =
         (const struct option_spec[]){
-            {"function", OPTION_TEXT, "FUNCTION", "the function", OPERAND},
+            {"function", OPTION_TEXT, "FUNCTION", "the function", OPTIONAL_OPERAND},
             {"by", OPTION_CHOICE, "caller|thread", "a row for each caller or each thread", 0},
             {"measure", OPTION_CHOICE, "time|instructions",
              "what the histogram and the slowest calls go by (default: time, if the trace has it)",
              0},
             {"slowest", OPTION_COUNT, "N", "list the N slowest calls (default: 5)", 0},
+            UNDER_OPTION,
+            MARKER_OPTIONS,
             INLINE_OPTION("include the calls that were inlined"),
             {0},
         },

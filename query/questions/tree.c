@@ -1,9 +1,9 @@
 #include "query/analysis/tree.h"
 #include "query/analysis/frames.h"
 #include "query/analysis/merged.h"
-#include "query/engine/inlining.h"
 #include "query/engine/question.h"
 #include "query/engine/text.h"
+#include "query/questions/selection.h"
 
 static const struct column timeline_columns[] = {
     POSITION_COLUMNS,
@@ -18,6 +18,7 @@ static const struct column timeline_columns[] = {
     {"complete", COLUMN_BOOL, IN_DATA},
     {"continued", COLUMN_BOOL, IN_DATA},
     {"event", COLUMN_TEXT, IN_DATA},
+    WAIT_COLUMNS,
 };
 
 static const struct column merged_columns[] = {
@@ -30,9 +31,29 @@ static const struct column merged_columns[] = {
     {"depth", COLUMN_INTEGER, IN_DATA},
     {"function", COLUMN_TEXT, IN_DATA},
     {"module", COLUMN_TEXT, IN_DATA},
+    WAIT_COLUMNS,
 };
 
 static const struct shape shapes[] = {SHAPE_OF(timeline_columns), SHAPE_OF(merged_columns), {0}};
+
+/* Past this, the waits of a range would hold up its first lines. */
+enum { MOST_INSTRUCTIONS_FOR_WAITS = 1 << 27 };
+
+struct lister {
+    struct inquiry *inquiry;
+    const struct range *with_history;
+    struct wait_history history;
+};
+
+static struct waits waits_of(const struct lister *lister, const struct call *call)
+{
+    const struct range *range = lister->with_history;
+    for (size_t i = 0; range && i < range->count; i++)
+        if (range->data[i].thread->id == call->thread && span_has(&range->data[i], call->index) &&
+            call->end_index <= range->data[i].end && call->complete)
+            return waits_of_call(&lister->history, call);
+    return (struct waits){UNKNOWN, UNKNOWN};
+}
 
 static const char *event_of(const struct tree_line *line)
 {
@@ -43,7 +64,8 @@ static const char *event_of(const struct tree_line *line)
 
 static bool give_line(void *context, const struct tree_line *line, struct error *error)
 {
-    struct inquiry *inquiry = context;
+    const struct lister *lister = context;
+    struct inquiry *inquiry = lister->inquiry;
     const struct call *call = &line->call;
     bool is_call = line->kind == TREE_CALL, lasts = is_call || line->kind == TREE_OTHER_STACKS;
     struct function_name function;
@@ -51,6 +73,8 @@ static bool give_line(void *context, const struct tree_line *line, struct error 
         return false;
     struct call_times times =
         call->ns ? call_times(inquiry->store, call) : (struct call_times){UNKNOWN, UNKNOWN};
+    struct wait_cells waits =
+        split_duration(is_call ? times.duration_ns : UNKNOWN, waits_of(lister, call));
     return ANSWER_ROW(
         inquiry, POSITION_CELLS(store_thread(inquiry->store, call->thread), call->index),
         only_if(lasts, cell_number(call_last_index(call))), cell_time(times.ns),
@@ -60,14 +84,25 @@ static bool give_line(void *context, const struct tree_line *line, struct error 
         only_if(is_call, cell_text(function.module)),
         only_if(is_call, cell_text(frame_kind_name(call->kind))),
         only_if(is_call, cell_bool(call->complete)), only_if(is_call, cell_bool(line->continued)),
-        only_if(!is_call, cell_text(event_of(line))));
+        only_if(!is_call, cell_text(event_of(line))), WAIT_CELLS(waits));
 }
 
 static bool give_timeline(struct inquiry *inquiry, const struct range *range,
-                          const struct tree_request *request, struct error *error)
+                          struct tree_request *request, struct error *error)
 {
-    answer_begin(inquiry, &shapes[0]);
-    return tree_walk(inquiry->store, range, request, error) || inquiry->stopped;
+    struct lister lister = {.inquiry = inquiry};
+    if (request->only || option_given(inquiry, "waits") ||
+        range_instructions(range) <= MOST_INSTRUCTIONS_FOR_WAITS)
+        lister.with_history = range;
+    request->context = &lister;
+    bool ok =
+        !lister.with_history || wait_history_read(inquiry->store, range, &lister.history, error);
+    if (ok)
+        answer_begin(inquiry, &shapes[0]);
+    ok = ok && (tree_walk(inquiry->store, range, request, error) || inquiry->stopped);
+    request->context = NULL;
+    vec_free(&lister.history);
+    return ok;
 }
 
 static bool give_node(struct inquiry *inquiry, const struct merged_tree *tree,
@@ -77,6 +112,7 @@ static bool give_node(struct inquiry *inquiry, const struct merged_tree *tree,
     if (!function_name(inquiry->store, node->function, &function, error))
         return false;
     struct cost all = tree->root->total;
+    struct wait_cells waits = split_duration(tree->by_time ? node->total.ns : UNKNOWN, node->waits);
     ANSWER_ROW(inquiry,
                tree->by_time && all.ns ? cell_share(node->total.ns, all.ns)
                                        : cell_share(node->total.instructions, all.instructions),
@@ -84,17 +120,25 @@ static bool give_node(struct inquiry *inquiry, const struct merged_tree *tree,
                cell_duration(tree->by_time ? node->self.ns : UNKNOWN),
                cell_number(node->total.instructions), cell_number(node->self.instructions),
                cell_number(node->calls), cell_number(node->depth), cell_function(function.name),
-               cell_text(function.module));
+               cell_text(function.module), WAIT_CELLS(waits));
     return true;
 }
 
 static bool give_merged(struct inquiry *inquiry, const struct range *range,
                         const struct tree_request *request, bool timed, struct error *error)
 {
+    bool inverts = option_given(inquiry, "inverted");
     struct merged_tree tree = {
-        .max_depth = request->max_depth, .fold_recursion = true, .by_time = timed};
+        .max_depth = inverts ? 0 : request->max_depth, .fold_recursion = true, .by_time = timed};
     bool ok = request->only ? merged_of_call(&tree, inquiry->store, request->only, error)
                             : merged_of_range(&tree, inquiry->store, range, error);
+    if (ok && inverts) {
+        struct merged_tree inverted = {.max_depth = request->max_depth, .by_time = timed};
+        merged_invert(&tree, &inverted);
+        inverted.dropped_nodes += tree.dropped_nodes;
+        merged_release(&tree);
+        tree = inverted;
+    }
     if (ok)
         answer_begin(inquiry, &shapes[1]);
     for (const struct merged_node *node = tree.root->first_child;
@@ -126,6 +170,9 @@ static bool give_tree(struct inquiry *inquiry, const struct range *range, const 
     bool timed = false;
     vec_each (span, range)
         timed |= thread_has_ns(inquiry->store, span->thread);
+    if (option_given(inquiry, "inverted") && !option_given(inquiry, "merge"))
+        return fail_usage(error, "%s goes with %s", OPTION_NAME(inquiry, "inverted"),
+                          OPTION_NAME(inquiry, "merge"));
     if (!request.max_depth)
         return fail_usage(error, "%s counts levels, and must be at least 1",
                           OPTION_NAME(inquiry, "depth"));
@@ -187,6 +234,10 @@ const struct question tree_question = {
             {"call", OPTION_TEXT, "POSITION|FUNCTION",
              "the call that runs there, or the slowest of the function", OPTIONAL_OPERAND},
             {"merge", OPTION_FLAG, NULL, "merge calls by path, with self and total cost", 0},
+            {"inverted", OPTION_FLAG, NULL, "start from where the cost is, with the callers below",
+             0},
+            {"waits", OPTION_FLAG, NULL, "in time order, split durations however long the range is",
+             0},
             {"depth", OPTION_COUNT, "N", "show only the outermost N levels", 0},
             {"min-duration", OPTION_DURATION, "TIME", "leave out what is shorter, such as 10us", 0},
             {"min-instructions", OPTION_COUNT, "N", "leave out what has fewer instructions", 0},

@@ -210,7 +210,7 @@ static bool add_lasting_calls(struct top *top, struct error *error)
             return false;
     }
     struct call_list rows = {0};
-    bool ok = calls_with_rows(store, top->report->range, &top->set, ANY_LENGTH, &rows, error);
+    bool ok = calls_with_rows(store, top->report->range, &top->set, ANY_CALL, &rows, error);
     for (size_t i = 0; ok && i < rows.count; i++)
         top_calls_add(top->calls, &rows.data[i]);
     vec_free(&rows);

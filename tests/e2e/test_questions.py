@@ -37,6 +37,7 @@ CASES = [
     ("tree", "call_tree", {"call": "work", "depth": 2}),
     ("tree", "call_tree", {"merge": True, "min-instructions": 500}),
     ("explain", "explanation", {"call": "leaf"}),
+    ("explain", "explanation", {"start": "work", "stop": "work", "tail": True}),
     ("outline", "outline", {"count": 12}),
     ("notes", "note_list", {}),
     ("verify", "verification", {}),

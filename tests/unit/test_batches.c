@@ -166,8 +166,8 @@ static void check_waits(struct store *store, const struct span *span)
     struct range range = {(struct span *)span, 1, 1};
     struct call_list calls = {0};
     struct wait_history history;
-    assert_ok(wait_history_read(store, &range, NULL, &history, &error), error);
-    assert_ok(calls_with_rows(store, &range, NULL, ANY_LENGTH, &calls, &error), error);
+    assert_ok(wait_history_read(store, &range, &history, &error), error);
+    assert_ok(calls_with_rows(store, &range, NULL, ANY_CALL, &calls, &error), error);
     calls.count = MIN_OF(calls.count, CALLS_CHECKED);
     vec_each (call, &calls) {
         struct waits waits = waits_of_call(&history, call);

@@ -195,7 +195,7 @@ static struct call_list calls_in(struct store *store, struct span *span)
     struct error error;
     struct call_list calls = {0};
     struct call_reader *reader =
-        calls_open(store, &(struct range){span, 1, 1}, NULL, ANY_LENGTH, &error);
+        calls_open(store, &(struct range){span, 1, 1}, NULL, ANY_CALL, &error);
     assert_ok(reader, error);
     for (const struct call *call;;) {
         assert_ok(calls_next(reader, &call, &error), error);

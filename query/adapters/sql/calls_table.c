@@ -62,12 +62,12 @@ static bool open_rows(void *state, const struct request *request, struct error *
     close_rows(rows);
     rows->store = request->store;
     if (request->longest_first)
-        rows->longest = longest_open(request->store, &request->range, request->floor,
+        rows->longest = longest_open(request->store, &request->range, request->calls,
                                      request->longest_first == KEY_DURATION, error);
     else
         rows->reader =
             calls_open(request->store, &request->range,
-                       request->by_function ? &request->functions : NULL, request->floor, error);
+                       request->by_function ? &request->functions : NULL, request->calls, error);
     return rows->reader || rows->longest;
 }
 

@@ -275,8 +275,8 @@ static bool fill_request(int flags, struct request *request, struct error *error
     }
     if (constraints.impossible || (request->by_function && !request->functions.count))
         return true;
-    request->floor =
-        (struct call_floor){constraints.of[KEY_INSTRUCTIONS].low, constraints.of[KEY_DURATION].low};
+    request->calls = (struct call_filter){constraints.of[KEY_INSTRUCTIONS].low,
+                                          .ns = constraints.of[KEY_DURATION].low};
     request->code.line = constraints.of[KEY_LINE].low;
     struct bounds ids = constraints.of[KEY_THREAD_ID];
     struct bounds ticks = ticks_of(request->store, &constraints);

@@ -43,7 +43,7 @@ struct request {
     struct function_set functions;
     uint64_t address;
     enum key longest_first; /* KEY_INSTRUCTIONS, KEY_DURATION or KEY_NONE; it must be honoured */
-    struct call_floor floor;
+    struct call_filter calls;
     struct code_filter code; /* its texts last until the table is open */
     /* As SQLite passed them; they last until then too. */
     const char *plan;
