@@ -26,6 +26,9 @@ static struct character next_character(const char *text)
     if ((unsigned char)*text < 0x80)
         return (struct character){1, *text >= ' ' && *text < 0x7f ? 1 : -1};
 
+    if (strncmp(text, "│", 3) == 0) /* most of a tree's text */
+        return (struct character){3, 1};
+
     static locale_t utf8;
     if (!utf8)
         utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
