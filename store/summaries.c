@@ -126,3 +126,13 @@ bool store_each_cost(struct store *store, cost_visitor *visit, void *context, st
     }
     return !step;
 }
+
+bool store_sum_stretch_entries(struct store *store, uint64_t *entries, struct error *error)
+{
+    sqlite3_stmt *rows =
+        database_query(&store->database, error, "SELECT entries FROM function_stretches", "");
+    int step;
+    for (*entries = 0; (step = database_step(&store->database, rows, error)) > 0;)
+        *entries += column_u64(rows, 0);
+    return !step;
+}

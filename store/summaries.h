@@ -55,6 +55,9 @@ typedef void cost_visitor(void *context, const struct thread_row *thread, uint32
 /* Visits each function's costs in each thread, once they have passed their check. */
 bool store_each_cost(struct store *store, cost_visitor *visit, void *context, struct error *error);
 
+/* The entries of all rows of function_stretches together, modulo 2^64. */
+bool store_sum_stretch_entries(struct store *store, uint64_t *entries, struct error *error);
+
 /* Format 1 charges a gap's time to the function before it. */
 static inline bool store_costs_include_gaps(const struct store *store)
 {

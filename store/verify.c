@@ -178,7 +178,7 @@ bool verify_store(struct store *store, struct verification *result, struct error
         if (!digest_check(store, digest_name(store, i), &verifier.error))
             report(&verifier, digest_name(store, i));
     if (result->check_costs && !result->problems && !result->check_costs(store, &verifier.error))
-        report(&verifier, "function_costs");
+        report(&verifier, "summaries");
     replay_destroy(verifier.replay);
     return !verifier.stopped;
 }

@@ -5,10 +5,11 @@
 #include "store/reader.h"
 
 struct verification {
-    /* Called for each piece of damage; `part` is a table's name, "schema", "clock" or "file". */
+    /* Called for each piece of damage; `part` is a table's name, "schema", "clock", "file" or
+     * "summaries". */
     void (*report)(void *context, const char *part, const char *problem);
     void *context;
-    /* May be NULL: a last check of function_costs, for a store that has passed the others. */
+    /* May be NULL: a last check of the summaries, for a store that has passed the others. */
     bool (*check_costs)(struct store *store, struct error *error);
     uint64_t problems;
     uint64_t chunks, pages, frames, functions; /* that were checked */

@@ -114,7 +114,7 @@ static bool has_moves(const struct node *node)
     return node && (node->moves[0] | node->moves[1] | node->moves[WAY_PLAIN]);
 }
 
-/* Lists the successors, which for a call include where it returns to. */
+/* Also lists the successors, which may be NULL. A call's include where it returns to. */
 static void add_runs(struct walker *walker, const struct node *node, uint64_t runs,
                      const uint32_t ways[WAY_COUNT])
 {
@@ -125,8 +125,7 @@ static void add_runs(struct walker *walker, const struct node *node, uint64_t ru
     }
     vec_push(&walker->decoded->blocks, count);
     for (size_t i = 0; i < COUNT_OF(node->next); i++)
-        if (node->next[i] &&
-            (ways[i] || node->exit != EXIT_CONDITIONAL || node_place(node)->branches_to_next))
+        if (ways[i] || node->exit != EXIT_CONDITIONAL || node_place(node)->branches_to_next)
             vec_push(&walker->targets, node->next[i]);
 }
 

@@ -10,6 +10,7 @@
 struct comparison {
     struct store *store;
     struct cost_list *costs; /* the index's, by thread */
+    uint64_t entries;        /* of the index's stretches, less those that have been checked */
 };
 
 static void keep_cost(void *lists, const struct thread_row *thread, uint32_t function,
@@ -99,7 +100,9 @@ static bool stretches_agree(const struct stretch_row *stored, const struct repla
 static bool check_stretch(void *context, const struct thread_row *thread, uint32_t function,
                           const struct replayed_stretch *stretch, struct error *error)
 {
-    struct store *store = ((struct comparison *)context)->store;
+    struct comparison *comparison = context;
+    struct store *store = comparison->store;
+    comparison->entries -= stretch->row.entries;
     struct stretch_list rows = {0};
     uint64_t number = stretch->row.stretch;
     bool ok = store_list_stretches(store, function, thread->id, number, number, &rows, error);
@@ -139,10 +142,14 @@ static bool check_slowest(void *context, uint32_t function, const struct call *c
 bool verify_costs(struct store *store, struct error *error)
 {
     struct comparison comparison = {
-        store, alloc_zeroed(store->threads.count + 1, sizeof *comparison.costs)};
+        store, alloc_zeroed(store->threads.count + 1, sizeof *comparison.costs), 0};
     struct summary_visitor visitor = {&comparison, check_costs, check_stretch, check_slowest, NULL};
     bool ok = store_each_cost(store, keep_cost, comparison.costs, error) &&
-              replay_summaries(store, &visitor, error) && verify_counts(store, error);
+              store_sum_stretch_entries(store, &comparison.entries, error) &&
+              replay_summaries(store, &visitor, error) &&
+              (!comparison.entries ||
+               store_damaged(store, error, "function_stretches has calls that no replay finds")) &&
+              verify_counts(store, error);
     vec_each (thread, &store->threads)
         vec_free(&comparison.costs[thread->id]);
     alloc_free(comparison.costs);

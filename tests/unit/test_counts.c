@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "indexer/derive/derive.h"
+#include "indexer/pipeline/counting.h"
 #include "query/analysis/call_sites.h"
 #include "query/analysis/costs.h"
 #include "query/analysis/counts.h"
@@ -263,9 +264,40 @@ static void counts_are_those_of_a_walk(void **unused)
     assert_true(rows > seeds * RANDOM_THREADS && rows_of_slices > seeds * RANDOM_THREADS);
 }
 
+static void count_blocks(struct stacks *thread, uint64_t blocks, uint64_t instructions)
+{
+    thread->thread.index = instructions;
+    for (uint64_t offset = 0; offset < blocks; offset++)
+        thread_counts_add(&thread->counts, COUNT_BLOCKS,
+                          &(struct count){block_key(1, offset, ISA_X86_64, 0, 1), {1}}, 1);
+}
+
+static void too_many_threads_give_up_the_counts_that_save_least(void **unused)
+{
+    (void)unused;
+    enum { THREADS = 8, BLOCKS = 50000, BUSY = 3 };
+    struct stacks threads[THREADS] = {0}, *all[THREADS];
+    for (size_t i = 0; i < THREADS; i++)
+        count_blocks(all[i] = &threads[i], BLOCKS, i < BUSY ? 1000000000 : 100000);
+    limit_counts(all, THREADS);
+    size_t items = 0;
+    for (size_t i = 0; i < THREADS; i++) {
+        count_blocks(&threads[i], BLOCKS, 0);
+        size_t kept = count_items(&threads[i].counts.sums);
+        assert_int_equal(kept, threads[i].counts.given_up ? 0 : BLOCKS);
+        assert_true(kept || i >= BUSY);
+        items += kept;
+        stacks_release(&threads[i]);
+    }
+    assert_in_range(items, 1, 1 << 18);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(counts_are_those_of_a_walk)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(counts_are_those_of_a_walk),
+        cmocka_unit_test(too_many_threads_give_up_the_counts_that_save_least),
+    };
     setenv("TRACEDB_SUMMARY_INSTRUCTIONS", "200", true);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
