@@ -135,7 +135,6 @@ static bool give_merged(struct inquiry *inquiry, const struct range *range,
     if (ok && inverts) {
         struct merged_tree inverted = {.max_depth = request->max_depth, .by_time = timed};
         merged_invert(&tree, &inverted);
-        inverted.dropped_nodes += tree.dropped_nodes;
         merged_release(&tree);
         tree = inverted;
     }

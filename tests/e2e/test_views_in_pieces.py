@@ -3,7 +3,7 @@ pieces for several workers."""
 import functools
 import unittest
 
-from analysis_support import recording
+from analysis_support import TICKS_PER_NS, recording
 from puppet import Puppet, USER
 from support import index, rows, tracedb, truth, workload
 from test_export import Chrome, export
@@ -86,6 +86,23 @@ class WholeCalls(unittest.TestCase):
         self.assertIn(pause.parent.name, ("iterations", "odd"))
         alone = Chrome(trace.store, *options, "--min-instructions", 10**9)
         self.assertEqual([mark.name for mark in alone.marks], ["switched out"])
+
+
+class Waits(unittest.TestCase):
+    def test_each_command_finds_a_planted_preemption(self):
+        ticks = 240000
+        trace = recording("repeats.c", "--delay", "preempt", "--delay-at", "odd", 1, ticks)
+        for command in (["tree", "iterations", "--depth", 1], ["latency", "iterations"],
+                        ["tree", "iterations", "--depth", 1, "--merge"]):
+            (row,) = rows(command[0], trace.store, *command[1:])
+            self.assertAlmostEqual(row["switched_out_ns"], ticks / TICKS_PER_NS, delta=2000)
+            self.assertTrue(0 < row["kernel_ns"] < 10000)
+            self.assertLess(row["running_ns"], 10000)
+
+    def test_a_blocked_thread_is_switched_out_throughout(self):
+        (hang,) = (row for row in rows("tree", sleepers()[0], "--merge", *window(2, 6))
+                   if row["function"] == "hang")
+        self.assertEqual((hang["switched_out_ns"], hang["running_ns"]), (hang["total_ns"], 0))
 
 
 @functools.cache
