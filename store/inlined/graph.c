@@ -1,6 +1,7 @@
 /* Cuts a host's blocks, which overlap, into segments, and joins those. */
 #include "store/inlined/graph.h"
 
+#include <assert.h>
 #include <xxhash.h>
 
 /* So many ways in are tried for code that no direct branch leads to. */
@@ -71,6 +72,8 @@ static void list_instructions(struct builder *builder)
     }
     vec_sort(&builder->instructions, compare_offsets);
     struct host_instruction *kept = builder->instructions.data;
+    assert(kept); /* a host has a block */
+    kept->starts = true;
     vec_each (instruction, &builder->instructions) {
         if (instruction->offset != kept->offset)
             *++kept = *instruction;

@@ -133,7 +133,7 @@ static int is_needed(struct inline_history *history, struct error *error)
             return -1;
         history->stretch = stretch;
     }
-    return history->chunk_mask >> history->ordinal % STRETCH_CHUNKS & 1;
+    return (int)(history->chunk_mask >> history->ordinal % STRETCH_CHUNKS & 1);
 }
 
 static bool replay_chunk(struct inline_history *history, const struct chunk_row *chunk,

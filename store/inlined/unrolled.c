@@ -10,9 +10,19 @@ struct repetition {
     uint64_t lines, sizes; /* hashes */
 };
 
+static uint32_t line_of(const struct host_instruction *instruction)
+{
+    return instruction->location ? instruction->location->line : 0;
+}
+
+static bool is_statement(const struct host_instruction *instruction)
+{
+    return instruction->location && instruction->location->is_statement;
+}
+
 static bool same_line(const struct host_instruction *a, const struct host_instruction *b)
 {
-    return a->copy == b->copy && a->location->line == b->location->line;
+    return a->copy == b->copy && line_of(a) == line_of(b);
 }
 
 /* Cuts the copy's instructions wherever its first line comes again. Returns into how many. */
@@ -38,7 +48,7 @@ static size_t cut_at_first_line(const struct host_instruction *loop, size_t coun
             parts[found++] = (struct repetition){.first = (size_t)(at - loop)};
         struct repetition *part = &parts[found - 1];
         if (starts || !same_line(last, at))
-            part->lines = map_hash(part->lines + at->location->line + 1) + at->copy->function;
+            part->lines = map_hash(part->lines + line_of(at) + 1) + at->copy->function;
         part->sizes = map_hash(part->sizes + at->size);
         part->instructions++;
         last = at;
@@ -51,7 +61,7 @@ static bool are_repetitions(const struct host_instruction *loop, const struct re
 {
     size_t least = SIZE_MAX, most = 0;
     for (const struct repetition *part = parts; part < parts + count; part++) {
-        if (part->lines != parts->lines || !loop[part->first].location->is_statement ||
+        if (part->lines != parts->lines || !is_statement(&loop[part->first]) ||
             (has_one_line && part->sizes != parts->sizes))
             return false;
         least = MIN_OF(least, part->instructions);
@@ -93,7 +103,7 @@ void graph_split_unrolled(struct flow_graph *graph, struct host_instruction *loo
      */
     const struct inlined_copy *owner = loop[count - 1].copy;
     for (size_t i = 0; i < count; i++)
-        if (loop[i].location && loop[i].location->is_statement)
+        if (is_statement(&loop[i]))
             owner = common_copy(owner, loop[i].copy);
     const struct inlined_copy *last = NULL;
     for (size_t i = 0; i < count; i++) {

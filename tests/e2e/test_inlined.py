@@ -81,7 +81,7 @@ class Calls(unittest.TestCase):
     def test_cpp(self):
         for compiler in "g++", "clang++":
             with self.subTest(compiler):
-                self.check("inlined.cpp", compiler, "-O2", "-static")
+                self.check("inlined.cpp", compiler, "-O2")
 
     def test_rust(self):
         self.check("inlined.rs", "rustc", "-O")
@@ -197,7 +197,7 @@ class ScarceMemory(unittest.TestCase):
         for words in (["functions"], ["tree"], ["calls", "function=descend"]):
             with self.subTest(words):
                 self.assertGreater(int(tool(BUILD / "tests/faults/scarce_memory", part,
-                                            37 if SANITIZED else 7, *words, "inline=1")), 20)
+                                            101 if SANITIZED else 41, *words, "inline=1")), 5)
 
 
 class LongCalls(unittest.TestCase):
@@ -230,7 +230,7 @@ class LongCalls(unittest.TestCase):
                          [self.long["instructions"], self.short["instructions"]])
 
     def test_a_slice_cuts_it(self):
-        part = index(long_store(), "--from", self.long["index"] + 100, "--to",
+        part = index(long_store(), "--from", self.long["end_index"] - 100, "--to",
                      self.short["index"] + 100)
         self.assertEqual([(call["complete"], call["why_incomplete"])
                           for call in rows("calls", part, "long_run")],

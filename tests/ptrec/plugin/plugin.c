@@ -96,13 +96,13 @@ static void on_program_exit(uint64_t id, void *data)
 
 /* QEMU tells a plugin nothing of a fatal signal: it stops the other threads, and kills itself. So
  * the plugin is also preloaded, to stand in for that call. The guest's own calls bypass it. */
-EXPORTED int kill(pid_t pid, int signal)
+EXPORTED int kill(pid_t pid, int sig)
 {
     if (self && pid == getpid()) {
-        log_line("crash %d %d %" PRIu64, self->tid, signal, flow_crash(self));
+        log_line("crash %d %d %" PRIu64, self->tid, sig, flow_crash(self));
         on_program_exit(0, NULL);
     }
-    return (int)syscall(SYS_kill, pid, signal);
+    return (int)syscall(SYS_kill, pid, sig);
 }
 
 static bool set_number(const char *argument)
