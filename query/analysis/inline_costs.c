@@ -18,6 +18,7 @@ struct inlined_costs {
 /* A real function in the call graph. */
 struct graph_node {
     size_t first_site, end_site;
+    uint64_t instructions;   /* of its calls, which is more than its total if it recursed */
     uint32_t seen_by, hosts; /* the inlined function that a search is for */
 };
 
@@ -79,6 +80,7 @@ static void add_site(struct summing *summing, size_t number)
     if (!caller->end_site)
         caller->first_site = number;
     caller->end_site = number + 1;
+    node_of(summing, site->callee)->instructions += site->instructions;
     for (const struct inlined_copy *copy = summing->counts.site_copies[number]; copy;
          copy = copy->parent)
         vec_push(&costs_of(summing, copy)->callees, site->callee);
@@ -87,9 +89,15 @@ static void add_site(struct summing *summing, size_t number)
 /* Uses up `callees`. */
 static bool may_call_itself(struct summing *summing, uint32_t function, struct inlined_costs *sum)
 {
-    vec_each (host, &sum->hosts)
-        node_of(summing, *host)->hosts = function;
-    while (sum->callees.count) {
+    bool may_nest = false;
+    vec_each (host, &sum->hosts) {
+        struct graph_node *node = node_of(summing, *host);
+        const struct costs *costs = host_costs(&summing->counts, (uint32_t)*host);
+        node->hosts = function;
+        may_nest |=
+            *host != *sum->hosts.data || !costs || costs->total_instructions != node->instructions;
+    }
+    while (may_nest && sum->callees.count) {
         struct graph_node *node = node_of(summing, sum->callees.data[--sum->callees.count]);
         if (node->hosts == function || ++summing->steps > MAX_SEARCH_STEPS)
             return true;

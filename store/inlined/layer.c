@@ -79,7 +79,7 @@ static void pop_inlined(struct inline_layer *layer, const struct real_frame *hos
                         enum shortfall cut_short)
 {
     const struct frame *frame = vec_last(&layer->frames);
-    if (!layer->records && (!layer->outer->leave || !is_reported(layer, frame))) {
+    if (layer->records ? !frame->row : !layer->outer->leave || !is_reported(layer, frame)) {
         layer->frames.count--;
         return;
     }
@@ -89,7 +89,7 @@ static void pop_inlined(struct inline_layer *layer, const struct real_frame *hos
         call.complete = false;
         call.shortfall = (uint8_t)cut_short;
     }
-    if (layer->records && frame->row)
+    if (layer->records)
         history_end_row(layer->history, frame->row, &call);
     pop(layer, frame->row ? NULL : &call);
 }
