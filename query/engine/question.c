@@ -73,7 +73,8 @@ bool inquiry_run(struct inquiry *inquiry, struct error *error)
     else if (store && !resolve_range(inquiry, error))
         return false;
     bool ok = inquiry->question->run(inquiry, error);
-    inquiry->store = store; /* the question may have taken a view of it */
+    if (store) /* the question may have taken a view of it */
+        inquiry->store = store;
     if (!ok)
         return false;
     if (inquiry->gaps.count) {

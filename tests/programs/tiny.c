@@ -11,9 +11,14 @@ static int even(int number)
 
 static int (*volatile steps[])(int) = {even, odd};
 
+static inline __attribute__((always_inline)) int step(int number)
+{
+    return steps[number % 2](number);
+}
+
 static int collatz(int number)
 {
-    return number == 1 ? 0 : 1 + collatz(steps[number % 2](number));
+    return number == 1 ? 0 : 1 + collatz(step(number));
 }
 
 void _start(void)
