@@ -119,7 +119,7 @@ class Calls(unittest.TestCase):
 
     def test_unknown_names(self):
         self.assertIn("descend", tracedb("calls", store(), "decend", status=1).stderr)
-        self.assertIn("only inlined", tracedb("explain", store(), "descend", status=1).stderr)
+        self.assertIn("only inlined", tracedb("find", store(), "descend+0x4", status=1).stderr)
 
     def test_a_timeline_has_a_slice_for_each_call(self):
         events = json.loads(exported(store(), "chrome"))["traceEvents"]
