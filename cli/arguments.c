@@ -7,6 +7,13 @@
 
 static const struct option_spec store_operand = {"store", OPTION_TEXT, "STORE", "", OPERAND};
 
+static const struct option_spec stores_operand = {"store", OPTION_LIST, "STORE...", "", OPERAND};
+
+static const struct option_spec merge_options[] = {
+    {"merge", OPTION_FLAG, NULL, "add up the answers of the stores, or of a folder of them", 0},
+    {0},
+};
+
 static const struct option_spec format_options[] = {
     {"json", OPTION_FLAG, NULL, "print one JSON object a line", 0},
     {"csv", OPTION_FLAG, NULL, "print CSV with a header", 0},
@@ -31,6 +38,7 @@ struct parser {
     struct options *options;
     vec(struct option) long_options;
     struct buffer letters;
+    vec(const char *) operands;
 };
 
 static bool set_option(struct parser *parser, struct option_value *option, const char *text,
@@ -45,12 +53,25 @@ static bool set_option(struct parser *parser, struct option_value *option, const
     return ok;
 }
 
-static bool add_operand(struct parser *parser, const char *text, struct error *error)
+/* A list takes as many as the operands after it leave. */
+static bool assign_operands(struct parser *parser, const struct inquiry *inquiry,
+                            struct error *error)
 {
+    const char *instead = inquiry->question->instead_of_operand;
+    size_t taken = 0, needed = 0, count = parser->operands.count;
     vec_each (option, &parser->options->values)
-        if (is_operand(option->spec) && !option->texts.count)
-            return set_option(parser, option, text, error);
-    return fail_usage(error, "unexpected argument '%s'", text);
+        needed += option->spec->letter == OPERAND ||
+                  (is_operand(option->spec) && instead && !option_given(inquiry, instead));
+    vec_each (option, &parser->options->values) {
+        size_t own = !is_operand(option->spec)                             ? 0
+                     : option->spec->type == OPTION_LIST && count > needed ? 1 + count - needed
+                                                                           : 1;
+        for (; own && taken < count; own--)
+            if (!set_option(parser, option, parser->operands.data[taken++], error))
+                return false;
+    }
+    return taken == count ||
+           fail_usage(error, "unexpected argument '%s'", parser->operands.data[taken]);
 }
 
 static int code_of(const struct parser *parser, const struct option_value *option)
@@ -98,16 +119,15 @@ static bool read_arguments(struct parser *parser, int count, char **arguments, s
             return fail_usage(error, "unknown option '%s'", argument);
         if (code == ':')
             return fail_usage(error, "%s needs a value", argument);
-        if (code == FOUND_OPERAND && !add_operand(parser, argument, error))
-            return false;
+        if (code == FOUND_OPERAND)
+            vec_push(&parser->operands, argument);
         vec_each (option, &parser->options->values)
             if (code_of(parser, option) == code &&
                 !set_option(parser, option, optarg ? optarg : "", error))
                 return false;
     }
     for (; optind < count; optind++)
-        if (!add_operand(parser, arguments[optind], error))
-            return false;
+        vec_push(&parser->operands, arguments[optind]);
     return true;
 }
 
@@ -121,20 +141,25 @@ bool arguments_parse(struct command command, int count, char **arguments, struct
         vec_reserve(&options->values, 1);
         memmove(options->values.data + 1, options->values.data,
                 options->values.count++ * sizeof *options->values.data);
-        options->values.data[0] = (struct option_value){.spec = &store_operand};
+        options->values.data[0] = (struct option_value){
+            .spec = command.question->merging ? &stores_operand : &store_operand};
     }
+    options_declare(
+        options, command.traits & PRINTS_ROWS && command.question->merging ? merge_options : NULL);
     options_declare(options, command.traits & PRINTS_ROWS ? format_options : NULL);
     options_declare(options, command.traits & READS_STORE ? store_options : NULL);
     options_declare(options, help_options);
 
     struct parser parser = {.options = options};
     declare_options(&parser);
-    bool ok = read_arguments(&parser, count, arguments, error);
+    bool ok = read_arguments(&parser, count, arguments, error) &&
+              assign_operands(&parser, inquiry, error);
+    vec_free(&parser.operands);
     vec_free(&parser.long_options);
     vec_free(&parser.letters);
     if (!ok || option_given(inquiry, "help"))
         return ok;
-    return options_check(options, error) &&
+    return inquiry_check(inquiry, error) &&
            (!(option_given(inquiry, "json") && option_given(inquiry, "csv")) ||
             fail_usage(error, "give --json or --csv, not both"));
 }

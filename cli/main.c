@@ -44,29 +44,38 @@ static void print_overview(FILE *file)
           file);
 }
 
-static bool open_store(struct inquiry *inquiry, struct error *error)
+static bool ask_one(struct inquiry *inquiry, const char *path, struct error *error)
 {
-    const char *path = option_text(inquiry, "store");
-    uint64_t jobs = option_number(inquiry, "jobs", 0);
-    if (option_given(inquiry, "jobs") && jobs - 1 >= MAX_WORKERS)
-        return fail_usage(error, "--jobs takes a number from 1 to %d", MAX_WORKERS);
-    struct store *store = inquiry->store = store_open(path, error);
-    if (!store || (!inquiry_reads_whole_file(inquiry) && !store_allow_new_notes(store, error)))
+    if (!open_store_for(inquiry, path, error))
         return false;
-    store->jobs = (unsigned)jobs;
-    show_query_progress(store);
-    if (!store->finished)
+    show_query_progress(inquiry->store);
+    if (!inquiry->store->finished)
         output_notice(NULL, "%s is partial: answers cover only what is indexed so far", path);
-    return true;
+    return print_answer(inquiry, NULL, error);
 }
 
-static bool ask_store(struct inquiry *inquiry, struct error *error)
+static bool ask_stores(struct inquiry *inquiry, struct error *error)
+{
+    if (option_given(inquiry, "jobs") && option_number(inquiry, "jobs", 0) - 1 >= MAX_WORKERS)
+        return fail_usage(error, "--jobs takes a number from 1 to %d", MAX_WORKERS);
+    if (!inquiry->question->merging)
+        return ask_one(inquiry, option_text(inquiry, "store"), error);
+    struct store_list list;
+    bool ok = store_list_read(option_list(inquiry, "store"), &list, error) &&
+              (list.is_many || option_given(inquiry, "merge")
+                   ? print_answer(inquiry, &list, error)
+                   : ask_one(inquiry, *list.paths.data, error));
+    store_list_release(&list);
+    return ok;
+}
+
+static bool ask_while_memory_lasts(struct inquiry *inquiry, struct error *error)
 {
     ON_OUT_OF_MEMORY (NULL) {
         fputs("tracedb: out of memory\n", stderr);
         exit(EXIT_FAILURE);
     }
-    return open_store(inquiry, error) && print_answer(inquiry, error);
+    return ask_stores(inquiry, error);
 }
 
 static int run_command(struct command command, int count, char **arguments)
@@ -77,7 +86,8 @@ static int run_command(struct command command, int count, char **arguments)
     if (ok && option_given(&inquiry, "help"))
         print_command_help(&inquiry);
     else if (ok)
-        ok = (command.traits & READS_STORE ? ask_store : print_answer)(&inquiry, &error);
+        ok = command.traits & READS_STORE ? ask_while_memory_lasts(&inquiry, &error)
+                                          : print_answer(&inquiry, NULL, &error);
     inquiry_release(&inquiry);
     store_close(inquiry.store);
     if (ok)

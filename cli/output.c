@@ -50,7 +50,8 @@ struct output *output_create(enum format format)
 
 void output_shorten_names(struct output *output, struct store *store)
 {
-    output->names.store = store;
+    short_names_release(&output->names);
+    output->names = (struct short_names){.store = store};
 }
 
 const char *output_name(struct output *output, const char *name)

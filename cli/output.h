@@ -16,7 +16,7 @@ struct output;
 
 struct output *output_create(enum format format);
 
-/* From now on, a table shortens long names as far as the store's others allow. */
+/* From now on, a table shortens long names as far as the store's others allow; none for NULL. */
 void output_shorten_names(struct output *output, struct store *store);
 /* The name as the table shows it. It lasts as long as the output, or as `name`. */
 const char *output_name(struct output *output, const char *name);

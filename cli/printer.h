@@ -2,8 +2,10 @@
 #ifndef CLI_PRINTER_H
 #define CLI_PRINTER_H
 
-#include "query/engine/question.h"
+#include "cli/many_stores.h"
 
-bool print_answer(struct inquiry *inquiry, struct error *error);
+/* `stores` is NULL if the inquiry has its store, or needs none. A command without the option merge
+ * always merges them. */
+bool print_answer(struct inquiry *inquiry, const struct store_list *stores, struct error *error);
 
 #endif

@@ -16,6 +16,8 @@ void show_query_progress(struct store *store)
 {
     bar = progress_start();
     bar.next = QUIET_SECONDS;
+    if (!store)
+        return;
     store->progress.listener = (struct progress_listener){bar.terminal ? update : NULL, &bar};
     progress_attend(&store->progress);
 }
@@ -23,4 +25,10 @@ void show_query_progress(struct store *store)
 void hide_query_progress(void)
 {
     progress_clear(&bar);
+}
+
+void show_share_done(double share)
+{
+    if (bar.terminal)
+        progress_show_share(&bar, share);
 }

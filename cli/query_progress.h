@@ -5,6 +5,8 @@
 #include "store/reader.h"
 
 void show_query_progress(struct store *store);
+/* For one that was started without a store. */
+void show_share_done(double share);
 
 /* Before anything else is printed. */
 void hide_query_progress(void);

@@ -185,6 +185,21 @@ static struct store *read_store(sqlite3 *connection, const char *schema, const c
     return NULL;
 }
 
+bool looks_like_store(const char *path)
+{
+    static const char magic[] = "SQLite format 3";
+    char head[sizeof magic];
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode))
+        return false;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool found = read(file, head, sizeof head) == sizeof head && !memcmp(head, magic, sizeof head);
+    close(file);
+    return found;
+}
+
 static bool check_file(const char *path, struct error *error)
 {
     struct stat status;

@@ -46,6 +46,9 @@ void store_unlock(struct recovery_scope *scope);
     __attribute__((cleanup(store_unlock))) struct recovery_scope locked; \
     store_lock(&locked, which)
 
+/* Whether the file starts as an SQLite database does. */
+bool looks_like_store(const char *path);
+
 /* Opens read-only, with SQLite's defensive settings. A partial store is read as of this moment. */
 struct store *store_open(const char *path, struct error *error);
 

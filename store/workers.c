@@ -93,14 +93,18 @@ static void *work(void *context)
     return NULL;
 }
 
-static size_t count_workers(const struct store *store, const struct tasks *tasks)
+size_t workers_allowed(unsigned jobs)
 {
-    size_t allowed = store->jobs;
+    size_t allowed = jobs;
     cpu_set_t cpus;
     if (!allowed)
         allowed = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
-    size_t useful = MAX_OF(tasks->count / tasks->worth_a_worker, 1);
-    return sqlite3_threadsafe() ? MIN_OF(MIN_OF(useful, allowed), MAX_WORKERS) : 1;
+    return sqlite3_threadsafe() ? MIN_OF(allowed, MAX_WORKERS) : 1;
+}
+
+static size_t count_workers(const struct store *store, const struct tasks *tasks)
+{
+    return MIN_OF(MAX_OF(tasks->count / tasks->worth_a_worker, 1), workers_allowed(store->jobs));
 }
 
 bool workers_run(struct store *store, const struct tasks *tasks, struct error *error)

@@ -23,6 +23,9 @@ struct tasks {
     void (*finish)(void *context, size_t task);
 };
 
+/* How many threads that many jobs mean; 0 is one a core. */
+size_t workers_allowed(unsigned jobs);
+
 /* The error is that of the first task that failed. */
 bool workers_run(struct store *store, const struct tasks *tasks, struct error *error);
 

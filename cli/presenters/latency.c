@@ -123,13 +123,15 @@ static void print_slowest(struct output *output, struct cell slowest)
     static const struct heading headings[] = {{"slowest", IN_ALL},
                                               {"duration", IF_KNOWN},
                                               {"instructions", IN_ALL},
-                                              {"caller", IF_KNOWN}};
+                                              {"caller", IF_KNOWN},
+                                              {"store", IF_KNOWN}};
     if (slowest.number)
         output_line(output, "%s", "");
     OUTPUT_COLUMNS(output, headings);
     for (const struct cell *call = slowest.items; slowest.number--; call++)
         OUTPUT_ROW(output, cell_member(*call, "position"), cell_member(*call, "duration_ns"),
-                   cell_member(*call, "instructions"), cell_member(*call, "caller"));
+                   cell_member(*call, "instructions"), cell_member(*call, "caller"),
+                   cell_member(*call, "store"));
 }
 
 static void present_all(struct presentation *presentation, struct row row)

@@ -12,21 +12,6 @@
 #include "store/digests.h"
 #include "store/notes.h"
 
-bool looks_like_store(const char *path)
-{
-    static const char magic[] = "SQLite format 3";
-    char head[sizeof magic];
-    struct stat status;
-    if (stat(path, &status) || !S_ISREG(status.st_mode))
-        return false;
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    bool found = read(file, head, sizeof head) == sizeof head && !memcmp(head, magic, sizeof head);
-    close(file);
-    return found;
-}
-
 static bool adds_symbols(const struct search_paths *search)
 {
     return search->symfs || search->caches || search->debug_dirs || search->switch_functions ||

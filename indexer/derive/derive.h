@@ -8,9 +8,6 @@
 
 struct range; /* of store/span.h */
 
-/* Whether the file starts as an SQLite database does. */
-bool looks_like_store(const char *path);
-
 /* `range` is NULL for all of the source. There are no checkpoints: a stopped run leaves nothing. */
 bool index_store(struct store *source, const struct range *range,
                  const struct index_options *options, const struct index_observer *observer,

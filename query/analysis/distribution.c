@@ -55,9 +55,12 @@ static int compare_values(const void *a, const void *b)
 void distribution_sort(struct distribution *distribution)
 {
     struct frequency *frequencies = distribution->frequencies.data;
-    for (size_t i = 0, kept = 0; i < distribution->frequencies.capacity; i++)
-        if (frequencies[i].count)
-            frequencies[kept++] = frequencies[i];
+    for (size_t i = 0, kept = 0; i < distribution->frequencies.capacity; i++) {
+        struct frequency found = frequencies[i];
+        frequencies[i].count = 0; /* a sorted one can still be merged into another */
+        if (found.count)
+            frequencies[kept++] = found;
+    }
     vec_sort(&distribution->frequencies, compare_values);
 }
 

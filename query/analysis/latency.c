@@ -161,14 +161,19 @@ static bool list_tasks(struct store *store, struct job *job, struct error *error
     return ok;
 }
 
-static void merge_group(const struct latency_request *request, struct latency_group *into,
-                        const struct latency_group *from)
+void latency_group_add(struct latency_group *into, const struct latency_group *from)
 {
     into->incomplete += from->incomplete;
     waits_add(&into->waits, from->waits);
     into->split_ns += from->split_ns;
     for (size_t i = 0; i < COUNT_OF(into->of); i++)
         distribution_merge(&into->of[i], &from->of[i]);
+}
+
+static void merge_group(const struct latency_request *request, struct latency_group *into,
+                        const struct latency_group *from)
+{
+    latency_group_add(into, from);
     vec_each (call, &from->slowest)
         offer(&into->slowest, call, request->slowest, by_slowness(request));
     vec_each (call, &from->sample)
@@ -184,7 +189,7 @@ static void finish_group(const struct latency_request *request, struct latency_g
     vec_sort(&group->sample, by_slowness(request));
 }
 
-static void release_group(struct latency_group *group)
+void latency_group_release(struct latency_group *group)
 {
     for (size_t i = 0; i < COUNT_OF(group->of); i++)
         distribution_release(&group->of[i]);
@@ -208,7 +213,7 @@ static void collect(struct job *job, struct latency *latency)
             merge_group(request, &latency->all, entry->value);
             if (request->split != SPLIT_NONE)
                 merge_group(request, group_for(&groups, (uint32_t)entry->key), entry->value);
-            release_group(entry->value);
+            latency_group_release(entry->value);
         }
         map_free_all(found);
     }
@@ -246,8 +251,8 @@ bool latency_measure(struct store *store, const struct latency_request *request,
 
 void latency_release(struct latency *latency)
 {
-    release_group(&latency->all);
+    latency_group_release(&latency->all);
     vec_each (group, &latency->groups)
-        release_group(group);
+        latency_group_release(group);
     vec_free(&latency->groups);
 }

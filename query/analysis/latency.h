@@ -60,6 +60,10 @@ bool latency_measure(struct store *store, const struct latency_request *request,
                      struct latency *latency, struct error *error);
 void latency_release(struct latency *latency);
 
+/* All but the lists of calls. The distributions of `into` must not be sorted yet. */
+void latency_group_add(struct latency_group *into, const struct latency_group *from);
+void latency_group_release(struct latency_group *group);
+
 static inline uint64_t latency_count(const struct latency_group *group)
 {
     return group->of[MEASURE_INSTRUCTIONS].count;

@@ -108,3 +108,17 @@ struct cell cell_member(struct cell object, const char *key)
             return object.items[i];
     return cell_null();
 }
+
+struct cell cell_copy(struct arena *arena, struct cell cell)
+{
+    cell.key = cell.key ? arena_text(arena, cell.key) : NULL;
+    if (cell_is_text(cell) || cell.kind == CELL_POSITION) {
+        cell.text = arena_text(arena, cell.text);
+    } else if (cell.kind == CELL_LIST || cell.kind == CELL_OBJECT) {
+        struct cell *items = arena_alloc(arena, cell.number * sizeof *items);
+        for (size_t i = 0; i < cell.number; i++)
+            items[i] = cell_copy(arena, cell.items[i]);
+        cell.items = items;
+    }
+    return cell;
+}

@@ -45,6 +45,9 @@ void cell_write_json(struct buffer *out, const struct cell *cell);
 /* Unquoted and unescaped; a list or an object as JSON. Nothing for null. */
 void cell_write_plain(struct buffer *out, const struct cell *cell);
 
+/* A copy that owns all that it points to, its key included. */
+struct cell cell_copy(struct arena *arena, struct cell cell);
+
 /* Null if the object has no such key. */
 struct cell cell_member(struct cell object, const char *key);
 

@@ -275,6 +275,7 @@ static bool fail_with_candidates(struct store *store, const char *wanted,
     if (!matches)
         append_unnamed_modules(store, &text);
     error_set(error, ERROR_FAILED, "%s", buffer_string(&text));
+    error->is_absence = !matches;
     vec_free(&text);
     return false;
 }

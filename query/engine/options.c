@@ -85,10 +85,11 @@ bool options_set(const struct options *options, struct option_value *option, con
     return true;
 }
 
-bool options_check(const struct options *options, struct error *error)
+bool options_check(const struct options *options, bool needs_optional, struct error *error)
 {
     vec_each (option, &options->values)
-        if (option->spec->letter == OPERAND && !option->texts.count)
+        if ((needs_optional ? is_operand(option->spec) : option->spec->letter == OPERAND) &&
+            !option->texts.count)
             return fail_usage(error, "%s is missing",
                               options->as_flags ? option->spec->value : option->spec->name);
     return true;

@@ -51,7 +51,7 @@ bool options_set(const struct options *options, struct option_value *option, con
                  struct error *error);
 
 /* Fails if an operand is missing. */
-bool options_check(const struct options *options, struct error *error);
+bool options_check(const struct options *options, bool needs_optional, struct error *error);
 
 /* The name as the user would write it, for messages. */
 struct short_text options_spell(const struct options *options, const char *name);

@@ -63,16 +63,23 @@ static bool resolve_range(struct inquiry *inquiry, struct error *error)
     return true;
 }
 
-bool inquiry_run(struct inquiry *inquiry, struct error *error)
+bool inquiry_check(const struct inquiry *inquiry, struct error *error)
+{
+    const char *instead = inquiry->question->instead_of_operand;
+    return options_check(&inquiry->options, instead && !option_given(inquiry, instead), error);
+}
+
+static bool run_or_gather(struct inquiry *inquiry, void *total, struct error *error)
 {
     struct store *store = inquiry->store;
-    if (!options_check(&inquiry->options, error))
+    if (!inquiry_check(inquiry, error))
         return false;
     if (store && !(inquiry->question->traits & TAKES_RANGE))
         progress_expect(&store->progress, store_instructions(store));
     else if (store && !resolve_range(inquiry, error))
         return false;
-    bool ok = inquiry->question->run(inquiry, error);
+    bool ok = total ? inquiry->question->merging->gather(inquiry, total, error)
+                    : inquiry->question->run(inquiry, error);
     if (store) /* the question may have taken a view of it */
         inquiry->store = store;
     if (!ok)
@@ -84,6 +91,16 @@ bool inquiry_run(struct inquiry *inquiry, struct error *error)
         vec_free(&text);
     }
     return true;
+}
+
+bool inquiry_run(struct inquiry *inquiry, struct error *error)
+{
+    return run_or_gather(inquiry, NULL, error);
+}
+
+bool inquiry_gather(struct inquiry *inquiry, void *total, struct error *error)
+{
+    return run_or_gather(inquiry, total, error);
 }
 
 void inquiry_release(struct inquiry *inquiry)

@@ -61,6 +61,19 @@ enum question_traits {
 
 struct inquiry;
 
+/* How the answers of several stores add up. A total starts zeroed, and refers to no store. */
+struct merging {
+    size_t size;
+    /* In place of `run`, on any thread: makes the total of one store. */
+    bool (*gather)(struct inquiry *inquiry, void *total, struct error *error);
+    /* One at a time, in the order of the stores. `more` is released afterwards. */
+    bool (*add)(void *total, void *more, struct error *error);
+    /* The inquiry has no store, and the gaps of all. */
+    bool (*give)(struct inquiry *inquiry, void *total, struct error *error);
+    void (*release)(void *total);
+    bool keeps_shapes; /* the merged rows are like those of one store */
+};
+
 struct question {
     const char *name;
     const char *table;       /* its name in SQL, which no table of a store has */
@@ -73,6 +86,8 @@ struct question {
     /* May be NULL. If true, the store must not have been passed to store_allow_new_notes(). */
     bool (*reads_whole_file)(const struct inquiry *inquiry);
     bool (*run)(struct inquiry *inquiry, struct error *error);
+    const struct merging *merging;  /* if it is not NULL, several stores can be asked at once */
+    const char *instead_of_operand; /* may be NULL: an option without which the operand is needed */
 };
 
 /* What a callback is given lasts until it returns; a shape, until the next one or the release. */
@@ -104,7 +119,12 @@ struct inquiry {
 
 void inquiry_start(struct inquiry *inquiry, const struct question *question);
 bool inquiry_run(struct inquiry *inquiry, struct error *error);
+/* Instead of running it. */
+bool inquiry_gather(struct inquiry *inquiry, void *total, struct error *error);
 void inquiry_release(struct inquiry *inquiry);
+
+/* Fails if an operand is missing. */
+bool inquiry_check(const struct inquiry *inquiry, struct error *error);
 
 static inline bool inquiry_reads_whole_file(const struct inquiry *inquiry)
 {

@@ -158,7 +158,9 @@ static bool target_line(struct store *store, const char *file, uint64_t line, st
     if (!search.has_lines)
         return fail(error, "%s has no source lines; they come from debug information when indexing",
                     store->database.path);
-    return fail(error, "no traced code is known to come from a file named '%s'", file);
+    error_set(error, ERROR_FAILED, "no traced code is known to come from a file named '%s'", file);
+    error->is_absence = true;
+    return false;
 }
 
 static bool passes(const struct code_filter *filter, enum instruction_class class,

@@ -2,6 +2,7 @@
 #include "query/analysis/neighbours.h"
 #include "query/engine/inlining.h"
 #include "query/questions/questions.h"
+#include "query/questions/row_sums.h"
 
 static const struct column columns[] = {
     {"share", COLUMN_REAL, IN_TABLE},
@@ -57,6 +58,9 @@ static bool run(struct inquiry *inquiry, struct error *error)
     return ok;
 }
 
+MERGING_BY_ROW_SUMS((struct sum_rule){" calls total_instructions total_ns function module ",
+                                      .order = "total_instructions"});
+
 const struct question callers_question = {
     .name = "callers",
     .table = "callers",
@@ -68,6 +72,7 @@ const struct question callers_question = {
     .shapes = shapes,
     .options = options,
     .run = run,
+    .merging = &merging,
 };
 
 const struct question callees_question = {
@@ -82,4 +87,5 @@ const struct question callees_question = {
     .shapes = shapes,
     .options = options,
     .run = run,
+    .merging = &merging,
 };

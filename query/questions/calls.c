@@ -1,6 +1,7 @@
 #include "query/engine/calls.h"
 #include "query/engine/question.h"
 #include "query/engine/text.h"
+#include "query/questions/row_sums.h"
 #include "query/questions/selection.h"
 
 static const struct column columns[] = {
@@ -93,6 +94,14 @@ static bool run(struct inquiry *inquiry, struct error *error)
     return ok;
 }
 
+MERGING_BY_ROW_SUMS(option_given(inquiry, "slowest")
+                        ? (struct sum_rule){.order = inquiry->store->clock.mult ? "duration_ns"
+                                                                                : "instructions",
+                                            true,
+                                            "slowest"}
+                        : (struct sum_rule){" instructions duration_ns complete function module ",
+                                            "calls", .order = "instructions"});
+
 const struct question calls_question = {
     .name = "calls",
     .table = "calls_of",
@@ -117,4 +126,5 @@ const struct question calls_question = {
             {0},
         },
     .run = run,
+    .merging = &merging,
 };

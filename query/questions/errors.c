@@ -1,4 +1,5 @@
 #include "query/engine/question.h"
+#include "query/questions/row_sums.h"
 
 static const struct column columns[] = {
     POSITION_COLUMNS,
@@ -31,6 +32,8 @@ static bool run(struct inquiry *inquiry, struct error *error)
     return ok;
 }
 
+MERGING_BY_ROW_SUMS((struct sum_rule){" kind count ", .order = "count"});
+
 const struct question errors_question = {
     .name = "errors",
     .table = "gap_list",
@@ -42,4 +45,5 @@ const struct question errors_question = {
     .traits = TAKES_RANGE,
     .shapes = shapes,
     .run = run,
+    .merging = &merging,
 };

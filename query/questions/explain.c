@@ -209,9 +209,7 @@ static bool choose_call(struct explainer *explainer, struct error *error)
                *position = wanted && is_position(wanted) ? wanted : NULL;
     if (!selection_read(inquiry, position ? NULL : wanted, selection, error))
         return false;
-    if (!wanted && !selection->request.markers)
-        return fail_usage(error, "%s is missing",
-                          inquiry->options.as_flags ? "POSITION|FUNCTION" : "call");
+
     if (!(!position ? find_slowest(explainer, error)
                     : (selection->request.markers ? find_span_at : find_call_at)(explainer,
                                                                                  position, error)))
@@ -322,4 +320,5 @@ const struct question explain_question = {
             {0},
         },
     .run = run,
+    .instead_of_operand = "start",
 };

@@ -1,6 +1,7 @@
 #include "query/engine/hits.h"
 #include "query/engine/inlining.h"
 #include "query/questions/listing.h"
+#include "query/questions/row_sums.h"
 
 struct timed_gap {
     const struct error_row *row;
@@ -103,6 +104,9 @@ static bool run(struct inquiry *inquiry, struct error *error)
     return ok;
 }
 
+MERGING_BY_ROW_SUMS((struct sum_rule){" event function module file =line ", "count",
+                                      .order = "count"});
+
 const struct question find_question = {
     .name = "find",
     .table = "occurrences",
@@ -125,4 +129,5 @@ const struct question find_question = {
             {0},
         },
     .run = run,
+    .merging = &merging,
 };

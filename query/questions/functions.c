@@ -6,6 +6,7 @@
 #include "query/engine/lookup.h"
 #include "query/engine/question.h"
 #include "query/questions/functions_by.h"
+#include "query/questions/row_sums.h"
 
 // clang-format off
 #define COSTS_COLUMNS \
@@ -97,6 +98,13 @@ static bool run(struct inquiry *inquiry, struct error *error)
     return ok;
 }
 
+static const char *const sort_names[] = {"self_instructions", "total_instructions", "self_ns",
+                                         "total_ns", "entries"};
+
+MERGING_BY_ROW_SUMS((struct sum_rule){" inlined self_instructions total_instructions self_ns "
+                                      "total_ns runs entries function module file =line ",
+                                      .order = sort_names[option_number(inquiry, "sort", 0)]});
+
 const struct question functions_question = {
     .name = "functions",
     .table = "profile",
@@ -121,4 +129,5 @@ const struct question functions_question = {
             {0},
         },
     .run = run,
+    .merging = &merging,
 };

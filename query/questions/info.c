@@ -1,5 +1,6 @@
 #include "query/analysis/resolution.h"
 #include "query/engine/question.h"
+#include "query/questions/row_sums.h"
 #include "store/notes.h"
 
 static const struct column columns[] = {
@@ -194,6 +195,10 @@ static bool run(struct inquiry *inquiry, struct error *error)
     return ok;
 }
 
+MERGING_BY_ROW_SUMS((struct sum_rule){
+    .keys = " instructions threads notes errors unmatched_returns duration_ns trace_bytes "
+            "decoded_bytes "});
+
 const struct question info_question = {
     .name = "info",
     .table = "store_info",
@@ -203,4 +208,5 @@ const struct question info_question = {
     .examples = "tracedb info app.tracedb",
     .shapes = shapes,
     .run = run,
+    .merging = &merging,
 };

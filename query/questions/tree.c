@@ -36,6 +36,9 @@ static const struct column merged_columns[] = {
 
 static const struct shape shapes[] = {SHAPE_OF(timeline_columns), SHAPE_OF(merged_columns), {0}};
 
+/* An inverted tree takes work for each level of each path. */
+enum { DEFAULT_INVERTED_DEPTH = 250 };
+
 /* Past this, the waits of a range would hold up its first lines. */
 enum { MOST_INSTRUCTIONS_FOR_WAITS = 1 << 27 };
 
@@ -133,7 +136,8 @@ static bool give_merged(struct inquiry *inquiry, const struct range *range,
     bool ok = request->only ? merged_of_call(&tree, inquiry->store, request->only, error)
                             : merged_of_range(&tree, inquiry->store, range, error);
     if (ok && inverts) {
-        struct merged_tree inverted = {.max_depth = request->max_depth, .by_time = timed};
+        struct merged_tree inverted = {
+            .max_depth = option_number(inquiry, "depth", DEFAULT_INVERTED_DEPTH), .by_time = timed};
         merged_invert(&tree, &inverted);
         merged_release(&tree);
         tree = inverted;

@@ -10,6 +10,7 @@ void error_set(struct error *error, enum error_code code, const char *format, ..
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
     error->code = code;
+    error->is_absence = false;
 }
 
 void error_prefix(struct error *error, const char *format, ...)

@@ -15,6 +15,7 @@ enum error_code {
 
 struct error {
     enum error_code code;
+    bool is_absence; /* what was named is not in this store, though it may be in another */
     char message[2048];
 };
 

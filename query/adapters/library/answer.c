@@ -72,7 +72,7 @@ static bool prepare(tracedb_answer *answer, const struct question *question,
     for (; arguments && *arguments; arguments++)
         if (!set_argument(inquiry, *arguments))
             return false;
-    if (!options_check(&inquiry->options, &last_error) ||
+    if (!inquiry_check(inquiry, &last_error) ||
         (inquiry_reads_whole_file(inquiry) && !open_again(answer)))
         return false;
     inquiry->store = answer->store;

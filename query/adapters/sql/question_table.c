@@ -182,8 +182,7 @@ static bool open_rows(void *state, const struct request *request, struct error *
         rows->search = map_hash(rows->search + (uint64_t)request->plan[i]) ^
                        text_key(buffer_string(&rows->text));
     }
-    return options_check(&inquiry->options, error) ||
-           fail_within(error, "%s", request->table->name);
+    return inquiry_check(inquiry, error) || fail_within(error, "%s", request->table->name);
 }
 
 static int next_row(void *state, struct error *error)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "query/adapters/sql/tables.h"
+#include "query/questions/row_sums.h"
 #include "store/notes.h"
 
 static bool is_address(const char *column)
@@ -161,6 +162,8 @@ static bool reads_whole_file(const struct inquiry *inquiry)
     return false;
 }
 
+MERGING_BY_ROW_SUMS((struct sum_rule){0});
+
 const struct question sql_question = {
     .name = "sql",
     .summary = "run SQL on the store",
@@ -180,4 +183,5 @@ const struct question sql_question = {
         },
     .reads_whole_file = reads_whole_file,
     .run = run,
+    .merging = &merging,
 };
