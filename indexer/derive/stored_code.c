@@ -302,7 +302,10 @@ static void choose_binaries(struct stored_code *code)
     map_free(&refusals);
     if (!report_modules(code, "added to these modules:", describe_gain) &&
         !code->derivation->options->search.switch_functions)
-        observer_notify(code->derivation->observer, "no names or lines were added");
+        observer_notify(code->derivation->observer, "no names or lines were added%s",
+                        code->derivation->source->format_version < 2
+                            ? "; those of the binaries that were found are read again"
+                            : "");
     report_modules(code, "these modules keep their stored names:", describe_refusal);
 }
 

@@ -156,8 +156,14 @@ def wide_questions(data: Path) -> dict[str, Callable[[], float]]:
             "The ten longest calls, in SQL": ask(path, "sql", longest),
             "The calls above 10 ms, in SQL":
             ask(path, "sql", "SELECT * FROM calls WHERE duration_ns > 1e7"),
-            "`export --format folded`": ask(path, "export", "--format", "folded", "-o", "-"),
-            "`export --format lcov`": ask(path, "export", "--format", "lcov", "-o", "-")}
+            "`functions --inline`": ask(path, "functions", "--inline"),
+            "`functions --by line`": ask(path, "functions", "--by", "line"),
+            "`annotate` of the largest function": ask(path, "annotate", "sqlite3VdbeExec"),
+            "`callers` of the same": ask(path, "callers", "sqlite3VdbeExec"),
+            "`outline --count 10`": ask(path, "outline", "--count", 10),
+            "`tree --merge`": ask(path, "tree", "--merge"),
+            **{f"`export --format {form}`": ask(path, "export", "--format", form, "-o", "-")
+               for form in ("lcov", "callgrind", "folded", "perfetto")}}
 
 
 def wide() -> Rows:
