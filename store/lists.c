@@ -90,15 +90,17 @@ bool store_each_missing_module(struct store *store, text_visitor *visit, void *c
 bool store_list_modules(struct store *store, struct arena *arena, struct module_list *modules,
                         struct error *error)
 {
-    sqlite3_stmt *rows = search(store,
-                                "SELECT id, path, ifnull(build_id, ''), status IN ('missing', "
-                                "'wrong_build_id') FROM modules ORDER BY id",
-                                NULL, error);
+    sqlite3_stmt *rows =
+        search(store,
+               "SELECT id, path, ifnull(build_id, ''), status IN ('missing', 'wrong_build_id'), "
+               "id IN (SELECT page_id >> 32 FROM page_sources) FROM modules ORDER BY id",
+               NULL, error);
     int step;
     while ((step = database_step(&store->database, rows, error)) > 0)
-        vec_push(modules, (struct module_row){
-                              column_id(rows, 0), arena_text(arena, column_text(rows, 1)),
-                              arena_text(arena, column_text(rows, 2)), !column_u64(rows, 3)});
+        vec_push(modules,
+                 (struct module_row){column_id(rows, 0), arena_text(arena, column_text(rows, 1)),
+                                     arena_text(arena, column_text(rows, 2)), !column_u64(rows, 3),
+                                     column_u64(rows, 4)});
     return !step;
 }
 

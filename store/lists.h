@@ -33,6 +33,7 @@ struct module_row {
     uint32_t id;
     const char *path, *build_id; /* the latter in hex, or "" */
     bool has_code;               /* the indexer found it */
+    bool has_lines;              /* for some of what ran */
 };
 
 struct module_list {

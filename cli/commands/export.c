@@ -203,10 +203,13 @@ static bool write_pprof(struct inquiry *inquiry, struct sink *sink, struct error
                       "callers deeper than %" PRIu64
                       " are shown as [calls left out]; --depth N raises the limit",
                       stacks.max_depth);
-    if (ok && stacks.cut_by_weight)
-        output_notice(NULL,
-                      "there are too many distinct stacks, so the light ones have [calls left out] "
-                      "for their inner callers; narrow the range with --from and --to to get them");
+    if (ok && stacks.light_parts)
+        output_notice(
+            NULL,
+            "there are too many distinct stacks, so those below 1 in %s have [calls left out] "
+            "for their inner callers, and cumulative costs are lower bounds; narrow the range with "
+            "--from and --to",
+            count_text(stacks.light_parts).text);
     line_stacks_release(&stacks);
     return ok;
 }

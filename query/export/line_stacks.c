@@ -2,9 +2,10 @@
 
 #include "query/analysis/call_parts.h"
 #include "query/engine/parallel_scan.h"
+#include "store/lists.h"
 
-/* pprof needs seconds and a gigabyte for the first of these. */
-enum { MOST_SAMPLES = 300000, MOST_HELD_SAMPLES = 1 << 21 };
+/* pprof needs some seconds for this many. */
+enum { MOST_SAMPLES = 1000000, FEWEST_PARTS = 100 };
 enum { CACHE_SLOTS = 1 << 12 };
 
 struct call_path line_stacks_path(const struct line_stacks *stacks, size_t item)
@@ -83,8 +84,8 @@ static void move_stacks(struct line_stacks *into, struct line_stacks *from, cons
     line_stacks_release(from);
 }
 
-/* Leaves out the paths with less than one part in `parts` of both the instructions and the time. */
-static void cut_light_paths(struct line_stacks *stacks, uint64_t parts)
+/* Marks the paths with at most one part in `parts` of both the instructions and the time. */
+static bool *find_light_paths(const struct line_stacks *stacks, uint64_t parts)
 {
     size_t count = stacks->paths.items.count;
     struct cost *totals = alloc_zeroed(count, sizeof *totals);
@@ -98,29 +99,44 @@ static void cut_light_paths(struct line_stacks *stacks, uint64_t parts)
     for (size_t i = 1; i < count; i++)
         light[i] = totals[i].instructions <= totals->instructions / parts &&
                    totals[i].ns <= totals->ns / parts;
-    struct line_stacks kept = {stacks->max_depth, .cut_by_weight = true};
-    move_stacks(&kept, stacks, light);
-    *stacks = kept;
     alloc_free(totals);
-    alloc_free(light);
+    return light;
 }
 
-/* The lines themselves stay, so it can end with more than `most`. */
-static void limit_samples(struct line_stacks *stacks, size_t most)
+/* Leaves room, so that not every piece needs this. The lines themselves stay, however many. */
+static void limit_samples(struct line_stacks *stacks)
 {
-    for (uint64_t parts = most / 4; stacks->samples.items.count > most && parts > 64; parts /= 4)
-        cut_light_paths(stacks, parts);
+    if (stacks->samples.items.count <= MOST_SAMPLES)
+        return;
+    uint64_t parts = stacks->light_parts ? stacks->light_parts : MOST_SAMPLES / 10;
+    do {
+        struct line_stacks kept = {stacks->max_depth, .light_parts = parts};
+        bool *light = find_light_paths(stacks, parts);
+        move_stacks(&kept, stacks, light);
+        *stacks = kept;
+        alloc_free(light);
+    } while (stacks->samples.items.count > (size_t)MOST_SAMPLES / 4 * 3 &&
+             (parts /= 2) >= FEWEST_PARTS);
 }
+
+struct request {
+    struct line_stacks *stacks;
+    struct map with_lines; /* the modules that have any */
+};
 
 struct open_path {
     uint32_t path, function;
     uint64_t callees_ns;
+    bool lacks_lines; /* is known to, so that the places of its calls do not matter */
 };
 
 /* One span's replay. */
 struct walk {
+    const struct request *request;
     struct scan *scan;
     uint32_t thread;
+    uint32_t module; /* of the last block */
+    bool module_lacks_lines;
     struct line_stacks stacks;
     vec(struct open_path) open;
     vec(struct cost) own;      /* by path */
@@ -133,12 +149,13 @@ struct walk {
 
 static uint32_t path_to_frame(struct walk *walk, const struct frame *frame)
 {
-    uint32_t path = add_path(
-        &walk->stacks,
-        (struct call_path){.parent = walk->open.count ? vec_last(&walk->open)->path : 0,
-                           frame->function,
-                           frame->shape.kind == FRAME_CALL ? frame->return_address : UNKNOWN,
-                           walk->thread});
+    const struct open_path *caller = walk->open.count ? vec_last(&walk->open) : NULL;
+    bool has_place = caller && !caller->lacks_lines && frame->shape.kind == FRAME_CALL;
+    uint32_t path =
+        add_path(&walk->stacks, (struct call_path){.parent = caller ? caller->path : 0,
+                                                   frame->function,
+                                                   has_place ? frame->return_address : UNKNOWN,
+                                                   walk->thread});
     while (walk->own.count <= path)
         vec_push(&walk->own, (struct cost){0});
     return path;
@@ -148,7 +165,7 @@ static void see_open(void *context, const struct call_part *part)
 {
     struct walk *walk = context;
     uint32_t path = path_to_frame(walk, &scan_stack(walk->scan).frames[part->depth]);
-    vec_push(&walk->open, (struct open_path){path, part->function, 0});
+    vec_push(&walk->open, (struct open_path){path, part->function, 0, false});
 }
 
 static void see_close(void *context, const struct call_part *part)
@@ -165,9 +182,19 @@ static void see_execution(void *context, const struct placed_block *at, uint64_t
 {
     struct walk *walk = context;
     const struct block *block = at->block;
-    uint32_t path = vec_last(&walk->open)->path, item;
+    struct open_path *open = vec_last(&walk->open);
+    uint32_t path = open->path, item;
     unsigned first = span_skip(&walk->scan->span, index);
-    if (unlikely(block->function != vec_last(&walk->open)->function)) { /* a stub has no part */
+    if (unlikely(at->module != walk->module)) {
+        walk->module = at->module;
+        walk->module_lacks_lines = !map_get(&walk->request->with_lines, at->module);
+    }
+    if (walk->module_lacks_lines && block->function == open->function) {
+        open->lacks_lines = true;
+        walk->own.data[path].instructions += count - first;
+        return;
+    }
+    if (unlikely(block->function != open->function)) { /* a stub has no part */
         struct call_stack stack = scan_stack(walk->scan);
         if (stack.depth > walk->open.count)
             path = path_to_frame(walk, &stack.frames[stack.depth - 1]);
@@ -218,19 +245,23 @@ static bool add_lines(struct walk *walk, struct error *error)
                                                 runs->values[0] * (i - first)});
         }
     }
-    for (uint32_t path = 1; path < walk->own.count; path++)
-        if (walk->own.data[path].ns) /* it only waited */
+    /* What is left has no lines, or only waited. */
+    for (uint32_t path = 1; path < walk->own.count; path++) {
+        struct cost left = walk->own.data[path];
+        if (left.instructions || left.ns)
             add_sample(&walk->stacks,
                        (struct line_sample){path, line_stacks_path(&walk->stacks, path).function,
-                                            .ns = walk->own.data[path].ns});
+                                            NULL, left.instructions, left.ns});
+    }
     return true;
 }
 
 /* Adds a span or, if that is NULL, a wait. */
-static bool add_stacks(struct line_stacks *stacks, struct scan *scan, const struct span *span,
-                       const struct window_wait *wait, struct error *error)
+static bool add_stacks(const struct request *request, struct line_stacks *stacks, struct scan *scan,
+                       const struct span *span, const struct window_wait *wait, struct error *error)
 {
     struct walk *walk = alloc_zeroed(1, sizeof *walk);
+    walk->request = request;
     walk->scan = scan;
     walk->thread = (span ? span : &wait->after)->thread->id;
     add_empty_path(&walk->stacks);
@@ -239,7 +270,10 @@ static bool add_stacks(struct line_stacks *stacks, struct scan *scan, const stru
     bool ok = (span ? parts_of_span(scan, span, &observer, error)
                     : parts_of_wait(scan, wait, &observer, error)) &&
               add_lines(walk, error);
-    move_stacks(stacks, &walk->stacks, NULL);
+    if (span && !stacks->paths.items.count) /* a piece's first; merging it cuts the depth */
+        *stacks = walk->stacks;
+    else
+        move_stacks(stacks, &walk->stacks, NULL);
     count_table_release(&walk->blocks);
     vec_free(&walk->open);
     vec_free(&walk->own);
@@ -250,19 +284,24 @@ static bool add_stacks(struct line_stacks *stacks, struct scan *scan, const stru
 static bool scan_piece(const void *context, void *piece, struct scan *scan, const struct span *span,
                        struct error *error)
 {
-    ((struct line_stacks *)piece)->max_depth = ((const struct line_stacks *)context)->max_depth;
-    return add_stacks(piece, scan, span, NULL, error);
+    const struct request *request = context;
+    ((struct line_stacks *)piece)->max_depth = request->stacks->max_depth;
+    return add_stacks(request, piece, scan, span, NULL, error);
 }
 
 static void merge_piece(void *context, void *piece)
 {
-    struct line_stacks *stacks = context;
-    move_stacks(stacks, piece, NULL);
-    if (stacks->samples.items.count > MOST_HELD_SAMPLES)
-        limit_samples(stacks, MOST_HELD_SAMPLES / 2);
+    struct line_stacks *stacks = ((struct request *)context)->stacks;
+    const struct line_stacks *more = piece;
+    bool *light = stacks->light_parts && more->paths.items.count
+                      ? find_light_paths(more, stacks->light_parts)
+                      : NULL;
+    move_stacks(stacks, piece, light);
+    limit_samples(stacks);
+    alloc_free(light);
 }
 
-static bool add_waits(struct store *store, const struct range *range, struct line_stacks *stacks,
+static bool add_waits(struct store *store, const struct range *range, const struct request *request,
                       struct error *error)
 {
     struct cursor cursor = {.scan.store = store};
@@ -272,7 +311,7 @@ static bool add_waits(struct store *store, const struct range *range, struct lin
         struct window_waits waits = {0};
         ok = ok && window_waits(&cursor, span, trace_end, &waits, error);
         for (size_t i = 0; ok && i < waits.count; i++)
-            ok = add_stacks(stacks, &cursor.scan, NULL, &waits.data[i], error);
+            ok = add_stacks(request, request->stacks, &cursor.scan, NULL, &waits.data[i], error);
     }
     cursor_release(&cursor);
     return ok;
@@ -281,10 +320,18 @@ static bool add_waits(struct store *store, const struct range *range, struct lin
 bool range_line_stacks(struct store *store, const struct range *range, struct line_stacks *stacks,
                        struct error *error)
 {
-    struct parallel_scan question = {stacks, sizeof *stacks, scan_piece, merge_piece};
-    if (!parallel_scan_run_short(store, range, &question, error) ||
-        !add_waits(store, range, stacks, error))
-        return false;
-    limit_samples(stacks, MOST_SAMPLES);
-    return true;
+    struct request request = {.stacks = stacks};
+    struct arena texts = {0};
+    struct module_list modules = {0};
+    bool ok = store_list_modules(store, &texts, &modules, error);
+    vec_each (module, &modules)
+        if (module->has_lines)
+            map_put(&request.with_lines, module->id, module);
+    struct parallel_scan question = {&request, sizeof *stacks, scan_piece, merge_piece};
+    ok = ok && parallel_scan_run_short(store, range, &question, error) &&
+         add_waits(store, range, &request, error);
+    map_free(&request.with_lines);
+    vec_free(&modules);
+    arena_free(&texts);
+    return ok;
 }

@@ -27,7 +27,11 @@ struct line_sample {
 /* Set the first member, and zero the rest. */
 struct line_stacks {
     uint64_t max_depth;
-    bool cut_by_depth, cut_by_weight; /* what this leaves out are callers, never lines */
+
+    /* What is left out are callers, never lines. */
+    bool cut_by_depth;
+    uint64_t light_parts; /* if not 0, a path can lack up to one part in so many of the whole */
+
     struct count_table paths, samples;
 };
 

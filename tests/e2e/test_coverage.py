@@ -76,7 +76,7 @@ class AgainstGcov(unittest.TestCase):
         for command in PIE, FIXED:
             ours = whole(run(command))
             shared = ours.lines.keys() & gcov().lines.keys()
-            self.assertLessEqual({line_with(mark) for mark in ("fold", "tenth", "other way")}, shared)
+            self.assertLessEqual(set(map(line_with, ("fold", "tenth", "other way"))), shared)
             self.assertEqual(*({line for line in shared if each.lines[line]}
                                for each in (ours, gcov())))
             self.assertEqual({**ours.functions, "fold": 3000}, gcov().functions)

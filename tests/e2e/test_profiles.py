@@ -94,8 +94,8 @@ class Callgrind(unittest.TestCase):
                          sum(map(own, names)))
         source = annotate(profile, sources=[SOURCE])
         for mark, callee, calls in ("fold", "mix", 3000), ("indirect", "twice", 200):
-            self.assertRegex(source, rf"/\* {mark} \*/\n(.*=>.*\n)* *{own(callee)} +=> \S+:{callee} "
-                                     rf"\({calls}x\)")
+            self.assertRegex(source, rf"/\* {mark} \*/\n(.*=>.*\n)* *{own(callee)} +=> "
+                                     rf"\S+:{callee} \({calls}x\)")
 
     def test_inlined_files(self):
         program = scratch() / "push_back"
