@@ -11,6 +11,7 @@ enum fact_kind { FACT_FUNCTION, FACT_BRANCH, FACT_LINE, FACT_KINDS };
 struct fact {
     const char *function; /* "" unless it is about one */
     uint32_t line;
+    bool is_statement;
     uint64_t copy; /* tells apart the places where a line was compiled or inlined */
     uint64_t count, not_taken;
 };
@@ -60,10 +61,18 @@ static void add_fact(struct source_file *file, enum fact_kind kind, struct fact 
 {
     struct facts *facts = &file->facts[kind];
     struct fact *last = facts->count ? vec_last(facts) : NULL;
-    if (kind == FACT_LINE && last && last->line == fact.line && last->copy == fact.copy)
+    if (kind == FACT_LINE && last && last->line == fact.line && last->copy == fact.copy &&
+        last->is_statement == fact.is_statement)
         last->count = MAX_OF(last->count, fact.count);
     else if (fact.line && file->wanted)
         vec_push(facts, fact);
+}
+
+/* Compilers move other instructions to where their line need not run. They often leave the mark of
+ * a condition's statement on an instruction of the line before. */
+static bool is_statement(const struct covered_instruction *instruction)
+{
+    return instruction->location->is_statement || instruction->conditional;
 }
 
 /* An inlined instruction also counts for the lines that call it. Returns the copy of whatever is
@@ -74,7 +83,9 @@ static uint64_t add_lines(struct source_files *files, const struct covered_instr
     uint64_t copy =
         location->caller ? add_lines(files, instruction, location->caller) : instruction->function;
     struct source_file *file = file_of(files, location->file);
-    add_fact(file, FACT_LINE, (struct fact){"", location->line, copy, instruction->runs, 0});
+    add_fact(
+        file, FACT_LINE,
+        (struct fact){"", location->line, is_statement(instruction), copy, instruction->runs, 0});
     return map_hash(map_hash(copy + (uintptr_t)file) + location->line) + location->call_number;
 }
 
@@ -82,15 +93,12 @@ static void add_instruction(struct source_files *files,
                             const struct covered_instruction *instruction)
 {
     const struct source_location *location = instruction->location;
-    /* Compilers move other instructions to where their line need not run. They often leave the
-     * mark of a condition's statement on an instruction of the line before. */
-    if (location->is_statement || instruction->conditional)
-        add_lines(files, instruction, location);
+    add_lines(files, instruction, location);
     /* A branch's offset is its number, so the number does not depend on what else ran. */
     if (instruction->conditional)
         add_fact(file_of(files, location->file), FACT_BRANCH,
-                 (struct fact){"", location->line, instruction->offset, instruction->outcomes[1],
-                               instruction->outcomes[0]});
+                 (struct fact){"", location->line, true, instruction->offset,
+                               instruction->outcomes[1], instruction->outcomes[0]});
     if (!instruction->starts)
         return;
     while (location->caller)
@@ -164,30 +172,56 @@ static void write_branches(struct buffer *out, const struct facts *branches)
     append_format(out, "BRF:%zu\nBRH:%zu\n", found, hit);
 }
 
-/* A copy of a line ran as often as its busiest instruction, and the copies add up. */
+/* A copy of a line ran as often as its busiest statement, and the copies add up. UNKNOWN if it has
+ * no statement, or if all that ran of it is in copies that have none. Moves on to the next line. */
+static uint64_t line_runs(const struct fact **next, const struct fact *end)
+{
+    const struct fact *fact = *next;
+    uint64_t runs = 0;
+    bool has_statement = false, may_have_run = false;
+    while (fact < end && fact->line == (*next)->line) {
+        uint64_t most = 0;
+        bool marked = false, ran = false;
+        for (const struct fact *copy = fact; fact < end && !compare_copies(copy, fact); fact++) {
+            most = fact->is_statement ? MAX_OF(most, fact->count) : most;
+            marked |= fact->is_statement;
+            ran |= fact->count > 0;
+        }
+        runs += most;
+        has_statement |= marked;
+        may_have_run |= ran && !marked;
+    }
+    *next = fact;
+    return runs || (has_statement && !may_have_run) ? runs : UNKNOWN;
+}
+
 static void write_lines(struct buffer *out, const struct facts *lines)
 {
     size_t found = 0, hit = 0;
-    for (const struct fact *fact = lines->data, *end = fact + lines->count; fact < end; found++) {
+    for (const struct fact *fact = lines->data, *end = fact + lines->count; fact < end;) {
         uint32_t line = fact->line;
-        uint64_t runs = 0;
-        while (fact < end && fact->line == line) {
-            uint64_t copy = fact->copy, most = 0;
-            for (; fact < end && fact->line == line && fact->copy == copy; fact++)
-                most = MAX_OF(most, fact->count);
-            runs += most;
-        }
+        uint64_t runs = line_runs(&fact, end);
+        if (runs == UNKNOWN)
+            continue;
         append_format(out, "DA:%" PRIu32 ",%" PRIu64 "\n", line, runs);
+        found++;
         hit += runs > 0;
     }
     append_format(out, "LF:%zu\nLH:%zu\n", found, hit);
+}
+
+static bool has_known_line(const struct facts *lines)
+{
+    for (const struct fact *fact = lines->data; fact && fact < lines->data + lines->count;)
+        if (line_runs(&fact, lines->data + lines->count) != UNKNOWN)
+            return true;
+    return false;
 }
 
 static void write_file(struct buffer *out, struct source_file *file)
 {
     vec_sort(&file->facts[FACT_FUNCTION], compare_functions);
     vec_sort(&file->facts[FACT_BRANCH], compare_copies);
-    vec_sort(&file->facts[FACT_LINE], compare_copies);
     append_text(out, "TN:\nSF:");
     escape_terminal(out, file->path);
     vec_push(out, '\n');
@@ -213,7 +247,8 @@ bool export_lcov(const struct coverage *coverage, struct lcov *lcov, struct sink
     bool ok = true;
     for (size_t i = 0; i < files.all.count; i++) {
         struct source_file *file = files.all.data[i];
-        if (ok && file->facts[FACT_LINE].count) {
+        vec_sort(&file->facts[FACT_LINE], compare_copies);
+        if (ok && has_known_line(&file->facts[FACT_LINE])) {
             lcov->files++;
             lcov->absent_files += access(file->path, F_OK) != 0;
             write_file(&sink->text, file);

@@ -92,16 +92,22 @@ class Statements(unittest.TestCase):
             main:
             .loc 1 1 is_stmt 1; xor %eax, %eax
             .loc 1 3 is_stmt 0; mov $7, %edx
+            .loc 1 5 is_stmt 0; mov $9, %ecx  # may be a copy of line 5, which is thus unknown
             .loc 1 2 is_stmt 1; test %edi, %edi; jnz 1f
             .loc 1 3 is_stmt 1; mov %edx, %eax
             .loc 1 4 is_stmt 1; 1: ret
             .size main, . - main
+            .type other, @function
+            other:
+            .loc 1 5 is_stmt 1; mov $9, %ecx
+            .loc 1 6 is_stmt 1; ret
+            .size other, . - other
             .section .note.GNU-stack, "", @progbits\n""")
         tool("gcc", "-static", "-Wa,-g", "moved.s", "-o", "moved", cwd=folder)
         store = index(record(folder / "moved") / "perf.data")
         self.assertEqual(parse(export(store, "lcov")).lines, {1: 1, 2: 1, 4: 1})
         self.assertEqual(parse(export(store, "lcov", "--binary", folder / "moved")).lines,
-                         {1: 1, 2: 1, 3: 0, 4: 1})
+                         {1: 1, 2: 1, 3: 0, 4: 1, 6: 0})
 
 
 class WholeBinary(unittest.TestCase):
