@@ -49,7 +49,7 @@ static bool add_mapping_symbols(const struct binary *binary, struct interval_map
         const char *name = symbol_table_get(&table, i, &symbol);
         const char *letter = name && name[0] == '$' && name[1] ? strchr(letters, name[1]) : NULL;
         const struct section *section = letter ? binary_section_at(binary, symbol.st_shndx) : NULL;
-        if (!section_is_code(section))
+        if (!section || !section_is_code(section))
             continue;
         struct bytes bytes = section_bytes(binary, section);
         uint64_t start = section->header.sh_offset,

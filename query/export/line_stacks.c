@@ -256,21 +256,21 @@ static bool add_lines(struct walk *walk, struct error *error)
     return true;
 }
 
-/* Adds a span or, if that is NULL, a wait. */
+/* `wait` is NULL, or the wait that follows the span. */
 static bool add_stacks(const struct request *request, struct line_stacks *stacks, struct scan *scan,
                        const struct span *span, const struct window_wait *wait, struct error *error)
 {
     struct walk *walk = alloc_zeroed(1, sizeof *walk);
     walk->request = request;
     walk->scan = scan;
-    walk->thread = (span ? span : &wait->after)->thread->id;
+    walk->thread = span->thread->id;
     add_empty_path(&walk->stacks);
     struct part_observer observer = {walk, see_open, see_close,
-                                     .execute = span ? see_execution : NULL};
-    bool ok = (span ? parts_of_span(scan, span, &observer, error)
-                    : parts_of_wait(scan, wait, &observer, error)) &&
+                                     .execute = wait ? NULL : see_execution};
+    bool ok = (wait ? parts_of_wait(scan, wait, &observer, error)
+                    : parts_of_span(scan, span, &observer, error)) &&
               add_lines(walk, error);
-    if (span && !stacks->paths.items.count) /* a piece's first; merging it cuts the depth */
+    if (!wait && !stacks->paths.items.count) /* a piece's first; merging it cuts the depth */
         *stacks = walk->stacks;
     else
         move_stacks(stacks, &walk->stacks, NULL);
@@ -311,7 +311,8 @@ static bool add_waits(struct store *store, const struct range *range, const stru
         struct window_waits waits = {0};
         ok = ok && window_waits(&cursor, span, trace_end, &waits, error);
         for (size_t i = 0; ok && i < waits.count; i++)
-            ok = add_stacks(request, request->stacks, &cursor.scan, NULL, &waits.data[i], error);
+            ok = add_stacks(request, request->stacks, &cursor.scan, &waits.data[i].after,
+                            &waits.data[i], error);
     }
     cursor_release(&cursor);
     return ok;

@@ -5,6 +5,7 @@ import shutil
 import unittest
 
 from optimised_support import FIXED, PIE, SOURCE, build, export, line_with, run, tool
+from scripts import Code, Machine
 from support import TESTS, index, record, rows, scratch, tracedb
 from views_support import hostile_store, repeats, threads, timeless, with_gap
 
@@ -270,3 +271,18 @@ class ChoiceOfBinary(unittest.TestCase):
         self.assertIn("--binary FILE", self.refusal(store))
         export(store, "bolt", "--binary", build(PIE))
         self.assertIn("no code of a program", self.refusal(store, "--to", 5, status=2))
+
+    def test_of_two_programs_only_a_much_busier_one_is_obvious(self):
+        for rounds in 40, 1000:
+            folder, machine = scratch(), Machine()
+            cpu = machine.cpus[0]
+            for name, pid, laps in ("first", 100, 30), ("second", 200, rounds):
+                code = Code(folder / name, pid << 20, "function main\n nop\n jnz main\n syscall")
+                cpu.switch_to(pid)
+                cpu.map(code)
+                cpu.run(code["main"], [code], *[True] * (laps - 1), False)
+            store = index(machine.write(folder / "perf.data"))
+            if rounds == 40:
+                self.assertIn("several programs", self.refusal(store, status=2))
+            else:
+                self.assertIn("B c800001 c800000 999 0\n", export(store, "bolt").read_text())
