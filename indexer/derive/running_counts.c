@@ -1,7 +1,7 @@
 #include "indexer/derive/running_counts.h"
 
 #include "indexer/calls/row_spacing.h"
-#include "store/counts/replayed.h"
+#include "store/counts/range.h"
 #include "store/counts/running.h"
 #include "store/span.h"
 
@@ -37,7 +37,7 @@ static bool replay_until(struct derived_counts *derived, uint64_t end)
         struct count_interval interval = {
             derived->thread, derived->at, {last.first_index + last.instructions, next}, UNKNOWN};
         if (!replay_counts(derived->store, &(struct count_intervals){&interval, 1, 1},
-                           ALL_COUNT_KINDS, &derived->counts, error))
+                           ALL_COUNT_KINDS, 1, &derived->counts, error))
             return false;
         derived->at = interval.to;
         if (next < end && summary_row_is_due(derived->at.index - derived->written.index,
@@ -47,43 +47,58 @@ static bool replay_until(struct derived_counts *derived, uint64_t end)
     return true;
 }
 
-static bool add_source_rows(struct derived_counts *derived, struct summary_point point, int factor)
+/* Goes on to a place in the source, over chunks that are copies. */
+static bool take_from_source(struct derived_counts *derived, struct summary_point to)
 {
-    struct derivation *derivation = derived->derivation;
-    struct count_list row = {0};
-    bool ok = true;
-    for (enum count_kind kind = 0; ok && kind < COUNT_KINDS; kind++, row.count = 0) {
-        ok = store_running_counts(derivation->source, derived->origin->thread->id, kind, point,
-                                  &row, derivation->error);
-        for (size_t i = 0; kind == COUNT_SITES && i < row.count; i++)
-            row.data[i].key.owner =
-                (uint64_t)derived->thread->id << 32 | (uint32_t)row.data[i].key.owner;
-        count_table_add(&derived->counts.of[kind], row.data, row.count, factor);
+    const struct thread_origin *origin = derived->origin;
+    struct count_interval interval = {
+        origin->thread,
+        {derived->at.index, derived->at.ordinal + origin->chunks_before},
+        to,
+        UNKNOWN};
+    struct counts part = {0};
+    bool ok = store_interval_counts(derived->derivation->source, interval, &part,
+                                    derived->derivation->error);
+    for (enum count_kind kind = 0; kind < COUNT_KINDS; kind++) {
+        struct count_list *items = &part.of[kind].items;
+        vec_each (item, items) {
+            if (kind == COUNT_SITES)
+                item->key.owner = (uint64_t)derived->thread->id << 32 | (uint32_t)item->key.owner;
+            if (item->values[0] | item->values[1] | item->values[2])
+                count_table_add(&derived->counts.of[kind], item, 1, 1);
+        }
     }
-    vec_free(&row);
+    counts_release(&part);
+    derived->at = (struct summary_point){to.index, to.ordinal - origin->chunks_before};
     return ok;
 }
 
-/* Goes from the source's first rows inside the thread to its last. Where there is one of call
- * sites, there are all kinds. */
+/* Over the chunks between the thread's first block and its last instruction,
+ * with rows where the source has them. */
 static bool follow_source(struct derived_counts *derived)
 {
+    const struct thread_row *thread = derived->thread;
+    struct error *error = derived->derivation->error;
     struct count_points points = {0};
-    const struct summary_point *before = NULL;
-    bool ok = store_count_points(derived->derivation->source, derived->origin->thread, COUNT_SITES,
-                                 &points, derived->derivation->error);
-    vec_each (point, &points) {
-        if (!ok || point->index <= derived->thread->first_index ||
-            point->index >= thread_end(derived->thread))
-            continue;
-        uint64_t ordinal = point->ordinal - derived->origin->chunks_before;
-        ok = before ? add_source_rows(derived, *before, -1) && add_source_rows(derived, *point, 1)
-                    : replay_until(derived, ordinal);
-        derived->at = (struct summary_point){point->index, ordinal};
-        if (before || summary_row_is_due(point->index - derived->written.index,
-                                         count_items(&derived->counts)))
+    struct chunk_row first = {0}, last = {0};
+    bool ok =
+        store_chunk_at(derived->store, thread->id,
+                       past_first_block(thread->first_index, thread_end(thread)), &first,
+                       error) >= 0 &&
+        store_chunk_at(derived->store, thread->id, thread_end(thread) - 1, &last, error) >= 0 &&
+        store_count_points(derived->derivation->source, derived->origin->thread, COUNT_SITES,
+                           &points, error);
+    if (ok && points.count && first.first_index + first.instructions < last.first_index) {
+        ok = replay_until(derived, first.ordinal + 1);
+        vec_each (point, &points) {
+            if (!ok || point->index >= last.first_index || point->index <= derived->at.index)
+                continue;
+            ok = take_from_source(derived, *point);
             write_rows(derived);
-        before = point;
+        }
+        ok = ok && take_from_source(derived, (struct summary_point){
+                                                 last.first_index,
+                                                 last.ordinal + derived->origin->chunks_before});
     }
     vec_free(&points);
     return ok;

@@ -41,7 +41,7 @@ static bool verify_thread(struct store *store, const struct thread_row *thread, 
                 interval.to = points[kind].data[checked[kind]];
         if (interval.to.ordinal == UNKNOWN)
             break;
-        ok = replay_counts(store, &(struct count_intervals){&interval, 1, 1}, ALL_COUNT_KINDS,
+        ok = replay_counts(store, &(struct count_intervals){&interval, 1, 1}, ALL_COUNT_KINDS, 1,
                            &counts, error);
         for (enum count_kind kind = 0; ok && kind < COUNT_KINDS; kind++)
             if (checked[kind] < points[kind].count &&

@@ -286,7 +286,7 @@ static bool cut_into_pieces(struct counting *counting, const struct count_interv
 }
 
 bool replay_counts(struct store *store, const struct count_intervals *intervals, unsigned kinds,
-                   struct counts *counts, struct error *error)
+                   int factor, struct counts *counts, struct error *error)
 {
     struct counting counting = {store, kinds, {0}, {0}};
     uint64_t instructions = 0;
@@ -303,7 +303,7 @@ bool replay_counts(struct store *store, const struct count_intervals *intervals,
         for (size_t kind = 0; kind < COUNT_KINDS; kind++) {
             const struct count_list *items = &counter->counts.of[kind].items;
             if (kinds >> kind & 1)
-                count_table_add(&counts->of[kind], items->data, items->count, 1);
+                count_table_add(&counts->of[kind], items->data, items->count, factor);
         }
         counts_release(&counter->counts);
         vec_free(&counter->stack);

@@ -22,8 +22,8 @@ struct count_intervals {
 
 enum { ALL_COUNT_KINDS = (1 << COUNT_KINDS) - 1 };
 
-/* Adds to the tables that have a bit in `kinds`. */
+/* Adds to the tables that have a bit in `kinds`. `factor` is 1 or -1. */
 bool replay_counts(struct store *store, const struct count_intervals *intervals, unsigned kinds,
-                   struct counts *counts, struct error *error);
+                   int factor, struct counts *counts, struct error *error);
 
 #endif

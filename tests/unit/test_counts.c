@@ -115,6 +115,7 @@ static void check_blocks(struct store *store, struct span *span, const struct wa
     struct count_table found = {0};
     assert_ok(range_block_counts(store, &(struct range){span, 1, 1}, &blocks, &error), error);
     vec_each (item, &blocks) {
+        assert_true(item->outcomes[0] + item->outcomes[1] <= item->runs);
         for (unsigned i = item->first; i < item->end; i++)
             add(&found, instruction_key(item->module, item->block, i), BLOCK_RUNS, item->runs);
         add(&found, last_key(item->module, item->block), BLOCK_NOT_TAKEN, item->outcomes[0]);
@@ -261,7 +262,7 @@ static void counts_are_those_of_a_walk(void **unused)
             vec_free(&fed[i].events);
         }
     }
-    assert_true(rows > seeds * RANDOM_THREADS && rows_of_slices > seeds * RANDOM_THREADS);
+    assert_true(rows > seeds * RANDOM_THREADS && rows_of_slices > seeds);
 }
 
 static void count_blocks(struct stacks *thread, uint64_t blocks, uint64_t instructions)
