@@ -40,7 +40,7 @@ class Usage(unittest.TestCase):
         for arguments, message in [
                 ((), "Usage:"), (("dance",), "unknown command 'dance'"),
                 (("calls", store), "FUNCTION is missing"),
-                (("info", store, "more"), "unexpected argument 'more'"),
+                (("threads", store, "more"), "unexpected argument 'more'"),
                 (("info", store, "--what"), "unknown option '--what'"),
                 (("info", store, "--json", "--csv"), "not both"),
                 (("insns", store, "--count"), "--count needs a value"),

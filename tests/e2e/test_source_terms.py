@@ -162,8 +162,7 @@ class Lines(unittest.TestCase):
         shutil.copy(TESTS / "programs/short_list.c", checkout)
         found = rows("lines", crash_store(), "--last", 9, "--source", checkout.parent)
         self.assertEqual([re.search(r"/\* (\w+)", row["text"])[1] for row in found],
-                         ["start", *["test", "add", "follow"] * 2, "test", "add", "add"][-len(found):])
-        self.assertEqual(sum("event" not in row for row in found), 9)
+                         ["start", *["test", "add", "follow"] * 2, "test", "add", "add"])
         self.assertEqual(found[-1]["event"], "interrupt")
 
     def test_gaps_show(self):
