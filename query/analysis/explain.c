@@ -20,10 +20,13 @@ static bool is_same_call(const struct call *a, const struct call *b)
 static void choose_typical(const struct call *call, struct call_list *sample,
                            struct call_list *typical)
 {
+    /* A moved call can be followed only as far as it stayed, so it serves only if all have moved.
+     */
     size_t count = 0;
-    vec_each (other, sample)
-        if ((!call || !is_same_call(other, call)) && !other->moved)
-            sample->data[count++] = *other;
+    for (int takes_moved = 0; takes_moved <= 1 && !count; takes_moved++)
+        vec_each (other, sample)
+            if ((!call || !is_same_call(other, call)) && (takes_moved || !other->moved))
+                sample->data[count++] = *other;
     if (!count)
         return;
     size_t first = (count + 1) / 4, middle = count - 2 * first;
