@@ -61,34 +61,64 @@ void *report_corrupt(struct store *store, const char *what, uint64_t id, struct 
     return NULL;
 }
 
+/* From a row of SELECT_FUNCTION. NULL if it fails its check. */
+static const struct function_row *keep_function(struct store_cache *cache, sqlite3_stmt *row)
+{
+    struct function_row *function = map_get(&cache->functions, column_id(row, 0));
+    if (function)
+        return function;
+    function = arena_alloc(&cache->arena, sizeof *function);
+    *function = (struct function_row){column_id(row, 0), column_id(row, 1),
+                                      arena_text(&cache->arena, column_text(row, 2)),
+                                      column_u64(row, 3), column_id(row, 4)};
+    if (function_checksum(function) != column_u64(row, 5) || function->role >= ROLE_COUNT ||
+        strlen(function->name) > MAX_NAME_BYTES)
+        return NULL;
+    map_put(&cache->functions, function->id, function);
+    return function;
+}
+
+#define SELECT_FUNCTION "SELECT id, module_id, name, offset, role, checksum FROM function_names"
+
 const struct function_row *store_function(struct store *store, uint32_t id, struct error *error)
 {
     STORE_LOCKED(store);
     struct store_cache *cache = store->cache;
-    struct function_row *function = map_get(&cache->functions, id);
+    const struct function_row *function = map_get(&cache->functions, id);
     if (function)
         return function;
     const struct inlined_function *inlined =
         cache->inline_catalog ? catalog_function(cache->inline_catalog, id) : NULL;
     if (inlined)
         return &inlined->row;
-    sqlite3_stmt *row = required_row(
-        store, "function",
-        "SELECT module_id, name, offset, role, checksum FROM function_names WHERE id = ?", id,
-        error);
+    sqlite3_stmt *row = required_row(store, "function", SELECT_FUNCTION " WHERE id = ?", id, error);
     if (!row)
         return NULL;
-    function = arena_alloc(&cache->arena, sizeof *function);
-    *function =
-        (struct function_row){id, column_id(row, 0), arena_text(&cache->arena, column_text(row, 1)),
-                              column_u64(row, 2), column_id(row, 3)};
-    bool intact = function_checksum(function) == column_u64(row, 4) &&
-                  function->role < ROLE_COUNT && strlen(function->name) <= MAX_NAME_BYTES;
+    function = keep_function(cache, row);
     sqlite3_reset(row);
-    if (!intact)
-        return report_corrupt(store, "function", id, error);
-    map_put(&cache->functions, id, function);
-    return function;
+    return function ? function : report_corrupt(store, "function", id, error);
+}
+
+static const struct function_row *keep_function_locked(struct store *store, sqlite3_stmt *row)
+{
+    STORE_LOCKED(store);
+    return keep_function(store->cache, row);
+}
+
+bool store_list_functions(struct store *store, struct function_list *functions, struct error *error)
+{
+    sqlite3_stmt *rows =
+        database_query(&store->database, error, SELECT_FUNCTION " ORDER BY id", "");
+    int step;
+    while ((step = database_step(&store->database, rows, error)) > 0) {
+        vec_push(functions, keep_function_locked(store, rows));
+        if (!*vec_last(functions)) {
+            report_corrupt(store, "function", column_id(rows, 0), error);
+            sqlite3_reset(rows);
+            return false;
+        }
+    }
+    return !step;
 }
 
 const char *store_module_path(struct store *store, uint32_t id, struct error *error)

@@ -73,6 +73,16 @@ uint64_t store_meta_number(struct store *store, const char *key);
 const struct thread_row *store_thread(const struct store *store, uint64_t id);
 
 const struct function_row *store_function(struct store *store, uint32_t id, struct error *error);
+
+struct function_list {
+    const struct function_row **data;
+    size_t count, capacity;
+};
+
+/* Appends all real functions by ID, several times as fast as one by one. Not for workers. */
+bool store_list_functions(struct store *store, struct function_list *functions,
+                          struct error *error);
+
 const char *store_module_path(struct store *store, uint32_t id, struct error *error);
 
 /* These return 1 if there is such a chunk, 0 if not, and -1 on failure. */

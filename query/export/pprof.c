@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "query/engine/modules.h"
 #include "query/engine/text.h"
 #include "query/export/protobuf.h"
 #include "query/export/traced_file.h"

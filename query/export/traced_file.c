@@ -1,16 +1,9 @@
 #include "query/export/traced_file.h"
 
 #include "query/analysis/costs.h"
+#include "query/engine/modules.h"
 #include "query/engine/text.h"
 #include "store/counts/table.h"
-
-/* perf pads short IDs with zeros. */
-static bool same_build_id(const char *a, const char *b)
-{
-    for (; *a && *a == *b; a++)
-        b++;
-    return !a[strspn(a, "0")] && !b[strspn(b, "0")];
-}
 
 static bool holds_block(struct bytes contents, const struct block *block, const uint8_t *code)
 {
@@ -98,16 +91,6 @@ bool traced_file_is(const struct traced_file *file, uint32_t module)
         if (*id == module)
             return true;
     return false;
-}
-
-bool module_is_program(const char *path)
-{
-    static const char *const endings[] = {".so", ".ko"};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        for (const char *at = path_base(path); (at = strstr(at, endings[i])); at++)
-            if (!at[3] || at[3] == '.')
-                return false;
-    return path[0] != '[' && strncmp(path, "//", 2) != 0;
 }
 
 /* The key's owner is the module. */

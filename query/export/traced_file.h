@@ -20,9 +20,6 @@ void traced_file_release(struct traced_file *file);
 
 bool traced_file_is(const struct traced_file *file, uint32_t module);
 
-/* By its path: no library, and no part of the kernel. */
-bool module_is_program(const char *path);
-
 /* Sets *path to that of the program that ran nine tenths of all that programs ran in the range. */
 bool find_main_program(struct store *store, const struct range *range, const char **path,
                        struct error *error);
