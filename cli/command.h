@@ -16,5 +16,6 @@ struct command {
 };
 
 extern const struct question index_command, note_command, export_command, report_command;
+extern const struct question debug_command;
 
 #endif

@@ -17,7 +17,8 @@ static struct command command_at(size_t number)
     static const struct command last[] = {{&sql_question, READS_STORE | PRINTS_ROWS},
                                           {&note_command, PRINTS_ROWS},
                                           {&export_command, READS_STORE},
-                                          {&report_command, READS_STORE}};
+                                          {&report_command, READS_STORE},
+                                          {&debug_command, 0}};
 #if TRACEDB_INDEXER
     if (!number--)
         return (struct command){&index_command, 0};

@@ -21,8 +21,13 @@ static bool add_from_page(struct store *store, uint32_t module, uint64_t id, uin
     return page;
 }
 
-bool blocks_at_address(struct store *store, uint64_t address, const struct thread_row *thread,
-                       struct block_matches *matches, struct error *error)
+struct region_list {
+    struct region *data;
+    size_t count, capacity;
+};
+
+static bool list_regions(struct store *store, uint64_t address, const struct thread_row *thread,
+                         struct region_list *regions, struct error *error)
 {
     /* Addresses are stored as signed integers, so SQL cannot judge a mapping that changes sign. */
     sqlite3_stmt *rows =
@@ -32,21 +37,41 @@ bool blocks_at_address(struct store *store, uint64_t address, const struct threa
                        "iu", (int64_t)address, thread ? thread->pid : UNKNOWN);
     int step;
     while ((step = database_step(&store->database, rows, error)) > 0) {
-        uint64_t start = column_u64(rows, 1);
-        if (address - start >= column_u64(rows, 2) - start)
-            continue;
-        uint32_t module = column_id(rows, 0);
-        uint64_t offset = address - start + column_u64(rows, 3);
-        uint64_t page = page_id(module, offset);
-        uint64_t earliest = page_id(module, offset - MIN_OF(offset, MAX_BLOCK_BYTES));
-        if (!add_from_page(store, module, page, offset, address, matches, error) ||
-            (earliest != page &&
-             !add_from_page(store, module, earliest, offset, address, matches, error))) {
-            sqlite3_reset(rows);
-            return false;
-        }
+        struct region region = {column_u64(rows, 1), column_u64(rows, 2), column_u64(rows, 3), column_id(rows, 0)};
+        if (address - region.start < region.end - region.start)
+            vec_push(regions, region);
     }
     return !step;
+}
+
+bool blocks_at_address(struct store *store, uint64_t address, const struct thread_row *thread,
+                       struct block_matches *matches, struct error *error)
+{
+    struct region_list regions = {0};
+    bool ok = list_regions(store, address, thread, &regions, error);
+    vec_each (region, &regions) {
+        uint32_t module = region->module;
+        uint64_t offset = address - region->start + region->offset;
+        uint64_t page = page_id(module, offset);
+        uint64_t earliest = page_id(module, offset - MIN_OF(offset, MAX_BLOCK_BYTES));
+        ok = ok && add_from_page(store, module, page, offset, address, matches, error) &&
+             (earliest == page || add_from_page(store, module, earliest, offset, address, matches, error));
+    }
+    vec_free(&regions);
+    return ok;
+}
+
+bool region_at_address(struct store *store, uint64_t address, const struct thread_row *thread,
+                       uint32_t module, struct region *region, struct error *error)
+{
+    struct region_list regions = {0};
+    bool ok = list_regions(store, address, thread, &regions, error);
+    *region = (struct region){0};
+    vec_each (found, &regions)
+        if (!region->module && (!module || found->module == module))
+            *region = *found;
+    vec_free(&regions);
+    return ok;
 }
 
 bool call_site(struct store *store, const struct thread_row *thread, uint32_t function,

@@ -54,15 +54,26 @@ bool store_gap_message(struct store *store, const struct thread_row *thread,
     return found >= 0;
 }
 
-bool last_gap_before(struct store *store, const struct thread_row *thread, uint64_t index,
-                     uint64_t *gap, struct error *error)
+static bool find_gap(struct store *store, const char *sql, const struct thread_row *thread,
+                     uint64_t index, uint64_t *gap, struct error *error)
 {
-    sqlite3_stmt *row = database_query(&store->database, error,
-                                       "SELECT insn_index FROM errors WHERE thread_id = ? AND "
-                                       "insn_index <= ? ORDER BY 1 DESC LIMIT 1",
-                                       "du", thread->id, index);
+    sqlite3_stmt *row = database_query(&store->database, error, sql, "du", thread->id, index);
     int step = database_step(&store->database, row, error);
     *gap = step > 0 ? column_u64(row, 0) : UNKNOWN;
     sqlite3_reset(row);
     return step >= 0;
+}
+
+bool last_gap_before(struct store *store, const struct thread_row *thread, uint64_t index,
+                     uint64_t *gap, struct error *error)
+{
+    return find_gap(store, "SELECT insn_index FROM errors WHERE thread_id = ? AND "
+                    "insn_index <= ? ORDER BY 1 DESC LIMIT 1", thread, index, gap, error);
+}
+
+bool first_gap_after(struct store *store, const struct thread_row *thread, uint64_t index,
+                     uint64_t *gap, struct error *error)
+{
+    return find_gap(store, "SELECT insn_index FROM errors WHERE thread_id = ? AND "
+                    "insn_index > ? ORDER BY 1 LIMIT 1", thread, index, gap, error);
 }

@@ -18,4 +18,8 @@ bool store_gap_message(struct store *store, const struct thread_row *thread,
 bool last_gap_before(struct store *store, const struct thread_row *thread, uint64_t index,
                      uint64_t *gap, struct error *error);
 
+/* The index of the first gap after it, or UNKNOWN. */
+bool first_gap_after(struct store *store, const struct thread_row *thread, uint64_t index,
+                     uint64_t *gap, struct error *error);
+
 #endif

@@ -69,12 +69,18 @@ struct replay_observer {
     /* Takes the place of `execute`, `enter`, `leave` and `time` for most of a chunk, and is several
      * times as fast. It comes after the batch's last step. Not with `only_function`. */
     void (*batch)(void *context, const struct replay_batch *batch);
+    /* As `execute`, for the blocks of replay_watch() alone, and at nearly no cost. It goes with no
+     * other callback, and cannot use the accessors. */
+    void (*watched)(void *context, const struct placed_block *at, uint64_t index, unsigned count);
 };
 
 struct replay;
 
 struct replay *replay_create(struct store *store);
 void replay_destroy(struct replay *replay);
+
+/* Before a load. `blocks` has the addresses of blocks as its keys, and must last. Not in a view. */
+void replay_watch(struct replay *replay, const struct map *blocks);
 
 /* Checks and unpacks a chunk, and sets the stack to its opening stack. */
 bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct error *error);

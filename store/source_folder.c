@@ -64,9 +64,10 @@ static bool read_file(const char *path, struct buffer *text)
     return got >= 0;
 }
 
-bool source_folder_read(const struct source_folder *folder, const char *file, struct buffer *text)
+bool source_folder_locate(const struct source_folder *folder, const char *file, char real[PATH_MAX])
 {
-    char plain[PATH_MAX + 1], joined[2 * PATH_MAX + 1], real[PATH_MAX];
+    char plain[PATH_MAX + 1], joined[2 * PATH_MAX + 1];
+    struct stat status;
     if (strlen(file) >= PATH_MAX)
         return false;
     normalize(file, plain);
@@ -74,7 +75,13 @@ bool source_folder_read(const struct source_folder *folder, const char *file, st
         snprintf(joined, sizeof joined, "%s%s", folder->path, ++end);
         /* A shorter end would be another file, so a refusal is final. */
         if (realpath(joined, real))
-            return !strncmp(real, folder->path, strlen(folder->path)) && read_file(real, text);
+            return !strncmp(real, folder->path, strlen(folder->path)) && !lstat(real, &status) && is_source(&status);
     }
     return false;
+}
+
+bool source_folder_read(const struct source_folder *folder, const char *file, struct buffer *text)
+{
+    char real[PATH_MAX];
+    return source_folder_locate(folder, file, real) && read_file(real, text);
 }

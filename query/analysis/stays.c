@@ -115,21 +115,13 @@ static bool add_instruction(struct lister *lister, struct turn *turn, struct err
 static bool place_interrupt(const struct turn *turn, uint64_t ip, struct stay *stay,
                             struct error *error)
 {
-    struct store *store = turn->cursor.scan.store;
-    struct block_matches matches = {0};
-    const struct block_detail *detail = NULL;
-    bool ok = blocks_at_address(store, ip, turn->span->thread, &matches, error) &&
-              (!matches.count || (detail = store_block_detail(store, matches.data->module,
-                                                              matches.data->block, error)));
-    uint64_t at = detail ? matches.data->ip : 0;
-    for (unsigned i = 0; detail && i < matches.data->block->count; at += detail->sizes[i++]) {
-        if (at == ip) {
-            stay->function = matches.data->block->function;
-            stay->location = detail->locations ? detail->locations[i] : NULL;
-        }
+    struct traced_instruction instruction;
+    int found = instruction_at(turn->cursor.scan.store, ip, turn->span->thread, &instruction, error);
+    if (found > 0) {
+        stay->function = instruction.execution.at.block->function;
+        stay->location = instruction.location;
     }
-    vec_free(&matches);
-    return ok;
+    return found >= 0;
 }
 
 static bool add_events(struct lister *lister, const struct turn *turn, struct error *error)

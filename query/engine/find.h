@@ -30,6 +30,10 @@ bool target_of_other_name(struct store *store, const char *text, struct target *
 bool target_address(struct store *store, uint64_t address, struct target *target,
                     struct error *error);
 
+/* Adds a line of the file that the store names exactly so. */
+bool target_add_line(struct store *store, const char *file, uint64_t line, struct target *target,
+                     struct error *error);
+
 /* As the columns of the table `instructions`; NULL or 0 allows anything. */
 struct code_filter {
     const char *class, *file;

@@ -25,3 +25,17 @@ bool instruction_describe(struct store *store, const struct execution *execution
     instruction->location = detail->locations ? detail->locations[number] : NULL;
     return true;
 }
+
+int instruction_at(struct store *store, uint64_t address, const struct thread_row *thread,
+                   struct traced_instruction *instruction, struct error *error)
+{
+    struct block_matches matches = {0};
+    int found = blocks_at_address(store, address, thread, &matches, error) ? 0 : -1;
+    *instruction = (struct traced_instruction){0};
+    vec_each (at, &matches)
+        for (unsigned number = 0; !found && number < at->block->count; number++)
+            found = !instruction_describe(store, &(struct execution){*at, 0, UNKNOWN}, number, instruction, error)
+                        ? -1 : instruction->ip == address;
+    vec_free(&matches);
+    return found;
+}

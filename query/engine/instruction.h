@@ -28,6 +28,11 @@ struct traced_instruction {
 bool instruction_describe(struct store *store, const struct execution *execution, uint64_t index,
                           struct traced_instruction *instruction, struct error *error);
 
+/* The instruction that starts at an address, as blocks_at_address() finds it; its index means
+ * nothing. Returns 1, or 0 if the store has none, or -1 on failure. */
+int instruction_at(struct store *store, uint64_t address, const struct thread_row *thread,
+                   struct traced_instruction *instruction, struct error *error);
+
 /* These take NULL too, and give NULL or UNKNOWN for what is not known. */
 static inline const char *location_file(const struct source_location *location)
 {

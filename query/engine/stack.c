@@ -120,32 +120,33 @@ static bool add_frame(struct stack_walk *walk, const struct frame *frame,
     return name_exception(walk, frame, &vec_last(&walk->shown->frames)->exception, error);
 }
 
-bool stack_show(struct cursor *cursor, struct shown_stack *shown, struct error *error)
+bool stack_show_frames(struct store *store, const struct thread_row *thread, struct call_stack stack,
+                       uint32_t function, const struct source_location *location, struct shown_stack *shown, struct error *error)
 {
-    const char *protocol = store_meta_text(cursor->scan.store, "protocol");
-    struct stack_walk walk = {cursor->scan.store, cursor->thread, shown, 0,
-                              protocol && !strcmp(protocol, "coresight")};
-    const struct traced_instruction *instruction = cursor_instruction(cursor, error);
-    if (!instruction)
-        return false;
-    struct call_stack stack = cursor_stack(cursor);
+    const char *protocol = store_meta_text(store, "protocol");
+    struct stack_walk walk = {store, thread, shown, 0, protocol && !strcmp(protocol, "coresight")};
     shown->frames.count = 0;
     for (size_t i = stack.depth; i--;) {
         const struct frame *frame = &stack.frames[i], *inner = frame + 1;
-        const struct source_location *location = NULL;
+        const struct source_location *line = NULL;
         bool ok = true;
         if (i + 1 == stack.depth)
-            location = instruction->execution.at.block->function == frame->function
-                           ? instruction->location
-                           : NULL;
+            line = function == frame->function ? location : NULL;
         else if (inner->return_address != UNKNOWN)
-            ok = locate_call(&walk, frame->function, inner->return_address, &location, error);
+            ok = locate_call(&walk, frame->function, inner->return_address, &line, error);
         else if (inner->shape.kind == FRAME_INTERRUPT && inner->entered)
-            ok = locate_interrupt(&walk, frame->function, inner->entry_index, &location, error);
-        if (!ok || !add_frame(&walk, frame, location, error))
+            ok = locate_interrupt(&walk, frame->function, inner->entry_index, &line, error);
+        if (!ok || !add_frame(&walk, frame, line, error))
             return false;
     }
     return true;
+}
+
+bool stack_show(struct cursor *cursor, struct shown_stack *stack, struct error *error)
+{
+    const struct traced_instruction *instruction = cursor_instruction(cursor, error);
+    return instruction && stack_show_frames(cursor->scan.store, cursor->thread, cursor_stack(cursor),
+                             instruction->execution.at.block->function, instruction->location, stack, error);
 }
 
 void shown_stack_release(struct shown_stack *stack)

@@ -15,6 +15,11 @@ struct shown_frame {
     struct exception_name exception; /* of an interrupt frame */
 };
 
+static inline bool shown_frame_is_inlined(const struct shown_frame *frame)
+{
+    return !strcmp(frame->kind, frame_kind_name(FRAME_INLINE));
+}
+
 /* Start with it zeroed, and use it for one store. */
 struct shown_stack {
     vec(struct shown_frame) frames;
@@ -23,6 +28,9 @@ struct shown_stack {
 
 /* The cursor has with_stacks set, and is at an instruction. */
 bool stack_show(struct cursor *cursor, struct shown_stack *stack, struct error *error);
+/* The same for any stack, whose thread is at `location` in `function`. */
+bool stack_show_frames(struct store *store, const struct thread_row *thread, struct call_stack stack,
+                       uint32_t function, const struct source_location *location, struct shown_stack *shown, struct error *error);
 void shown_stack_release(struct shown_stack *stack);
 
 #endif

@@ -116,6 +116,24 @@ static bool mark_line(struct store *store, uint64_t page_id, struct line_search 
     return page;
 }
 
+bool target_add_line(struct store *store, const char *file, uint64_t line, struct target *target,
+                     struct error *error)
+{
+    target->kind = TARGET_INSTRUCTIONS;
+    struct id_list pages = {0};
+    bool ok = store_list_pages(store, file, &pages, error);
+    struct line_search lines = {file, .line = line};
+    for (int passes = 1 + target->line_starts; passes--;) {
+        lines.is_last_pass = !passes;
+        vec_each (id, &pages)
+            ok = ok && mark_line(store, *id, &lines, target, error);
+    }
+    map_free_all(&lines.copies);
+    map_free(&lines.continued);
+    vec_free(&pages);
+    return ok;
+}
+
 struct file_search {
     const char *wanted;
     bool has_lines;
@@ -138,19 +156,8 @@ static bool target_line(struct store *store, const char *file, uint64_t line, st
     struct file_search search = {.wanted = file};
     bool ok = store_each_source_file(store, see_file, &search, error);
     bool has_file = search.found.count;
-    vec_each (found, &search.found) {
-        struct id_list pages = {0};
-        ok = ok && store_list_pages(store, *found, &pages, error);
-        struct line_search lines = {*found, .line = line};
-        for (int passes = 1 + target->line_starts; passes--;) {
-            lines.is_last_pass = !passes;
-            vec_each (id, &pages)
-                ok = ok && mark_line(store, *id, &lines, target, error);
-        }
-        map_free_all(&lines.copies);
-        map_free(&lines.continued);
-        vec_free(&pages);
-    }
+    vec_each (found, &search.found)
+        ok = ok && target_add_line(store, *found, line, target, error);
     vec_free(&search.found);
     arena_free(&search.names);
     if (!ok || has_file)

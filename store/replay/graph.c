@@ -34,6 +34,8 @@ static struct replay_node *node_at(struct replay *replay, struct replay_area *ar
                                  .flow = leaves ? FLOW_INDIRECT : block->flow,
                                  .effect = block->effect,
                                  .role = block->role,
+                                 .is_watched =
+                                     replay->watched && map_get(replay->watched, (uintptr_t)block),
                                  .function = block->function,
                                  .end_ip = ip + block->size,
                                  .area = area,
@@ -49,7 +51,7 @@ struct replay_node *graph_link(struct replay *replay, struct replay_node *from, 
         taken ? node_at(replay, from->area, block_target(block, from->placed.ip), block->target_isa)
               : node_at(replay, from->area, from->end_ip, block->isa);
     from->next[taken] = to;
-    if (!to || to->function != from->function)
+    if (!to || to->function != from->function || from->is_watched)
         return to;
     bool plain = from->effect == EFFECT_NONE && from->flow == (taken ? FLOW_DIRECT : FLOW_NEXT);
     if (from->outcomes && (plain || !taken))

@@ -331,6 +331,9 @@ HOT int run_unobserved(struct replay *replay, uint64_t end, bool batches)
         bool taken, done;
         if ((at->node = quick_successor(&runner, from, &taken)))
             continue;
+        if (!batches && unlikely(from->is_watched) && replay->observer->watched)
+            replay->observer->watched(replay->observer->context, &from->placed,
+                                      at->index - from->count, from->count);
         if (taken && from->flow == FLOW_RETURN) {
             done = try_return(&runner);
         } else {

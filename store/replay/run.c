@@ -32,6 +32,13 @@ void replay_destroy(struct replay *replay)
     alloc_free(replay);
 }
 
+void replay_watch(struct replay *replay, const struct map *blocks)
+{
+    if (replay->watched != blocks)
+        graph_clear(replay);
+    replay->watched = blocks;
+}
+
 bool replay_corrupt(struct replay *replay, const char *problem)
 {
     return store_damaged(replay->store, replay->error, "chunk %" PRIu64 " %s", replay->chunk.id,
@@ -155,6 +162,9 @@ static bool run(struct replay *replay, uint64_t stop)
             return replay_corrupt(replay, "has a mark inside a block");
         if (observer->execute)
             observer->execute(observer->context, &node->placed, replay->index,
+                              (unsigned)(end - replay->index));
+        if (node->is_watched && observer->watched)
+            observer->watched(observer->context, &node->placed, replay->index,
                               (unsigned)(end - replay->index));
         replay->index = end;
         if (replay->time_index <= end)

@@ -19,6 +19,7 @@ struct replay_node {
     uint8_t count, outcomes; /* instructions; outcomes read, 0 or 1 */
     uint8_t flow;            /* a direct branch out of its region counts as indirect */
     uint8_t effect, role;
+    bool is_watched; /* it then has no quick successor */
     uint32_t function;
     struct replay_node *next[2]; /* at the next address, and at the direct target */
     uint64_t end_ip;
@@ -40,6 +41,7 @@ struct replay {
     struct inline_layer *layer; /* only in a view, whose base `store` is */
     struct chunk_row chunk;
     const struct replay_observer *observer;
+    const struct map *watched; /* may be NULL */
     struct error *error;
     bool paused, finished;
 

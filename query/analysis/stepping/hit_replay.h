@@ -1,0 +1,24 @@
+/* Counts a target's hits in a span by replaying chunks, on all workers. */
+#ifndef QUERY_ANALYSIS_STEPPING_HIT_REPLAY_H
+#define QUERY_ANALYSIS_STEPPING_HIT_REPLAY_H
+
+#include "query/engine/find.h"
+
+struct hit_replay {
+    struct store *store;
+    const struct target *target;
+    struct span span;
+    bool backward;
+    uint64_t wanted; /* it stops at this hit, counted from 1; UNKNOWN counts all */
+
+    uint64_t count;
+    uint64_t index; /* of the wanted hit, or UNKNOWN */
+};
+
+/* Fills an empty list with the chunks that can have a hit, in the order of the search. */
+bool hit_replay_chunks(const struct hit_replay *search, struct id_list *ordinals, struct error *error);
+
+/* Sets `count` and `index`. */
+bool hit_replay_run(struct hit_replay *search, const uint64_t *ordinals, size_t count, struct error *error);
+
+#endif
