@@ -7,6 +7,13 @@ install(TARGETS tracedb_sqlite DESTINATION ${CMAKE_INSTALL_LIBDIR})
 set_target_properties(libtracedb PROPERTIES EXPORT_NAME tracedb)
 install(TARGETS libtracedb EXPORT tracedb INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
+set(TRACEDB_PYTHON_DIR lib/python3/dist-packages CACHE STRING "Where the Python package goes")
+if(TARGET python)
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/python/tracedb DESTINATION ${TRACEDB_PYTHON_DIR}
+          PATTERN __pycache__ EXCLUDE PATTERN *.so EXCLUDE)
+  install(TARGETS python_engine DESTINATION ${TRACEDB_PYTHON_DIR}/tracedb)
+endif()
+
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tracedb)
 install(EXPORT tracedb NAMESPACE tracedb:: FILE tracedbConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(tracedbConfigVersion.cmake COMPATIBILITY SameMajorVersion)
@@ -41,16 +48,18 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "the tracedb authors")
 set(CPACK_PACKAGE_DESCRIPTION
     "tracedb decodes an Intel PT or Arm CoreSight recording into one SQLite file.
-A command-line program, SQL and a C library then answer questions about it.")
+A command-line program, SQL, a C library and Python then answer questions about it.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 file(CONFIGURE OUTPUT generated/triggers CONTENT "activate-noawait ldconfig\n")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/generated/triggers)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "linux-perf, sqlite3")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/generated/triggers
+    ${PROJECT_SOURCE_DIR}/cmake/prerm)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS
+    "linux-perf, sqlite3, libdebuginfod1, python3, python3-pandas, python3-distributed")
 # Capstone is loaded at run time, where dpkg-shlibdeps cannot see it.
 pkg_check_modules(CAPSTONE REQUIRED capstone)
 string(REGEX MATCH "^[0-9]+" capstone_major ${CAPSTONE_VERSION})
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libcapstone${capstone_major})
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS libdebuginfod1)
 include(CPack)

@@ -1,3 +1,6 @@
+/* A fortified longjmp() refuses to go to another stack. */
+#undef _FORTIFY_SOURCE
+
 #include "query/adapters/coroutine.h"
 
 #include <sys/mman.h>
@@ -17,20 +20,33 @@ enum { STACK_BYTES = 8 << 20, GUARD_BYTES = 64 << 10 };
 /* makecontext() passes no pointer. */
 static _Thread_local struct coroutine *starting;
 
-/* AddressSanitizer warns on swapcontext(), though it is told of the switch. */
-__attribute__((noinline)) static void switch_sides(struct side *from, struct side *to,
-                                                   bool for_good)
+/* Contexts cost two system calls a switch, for the signal mask, so they serve only for the first.
+ * ThreadSanitizer cannot follow a longjmp() between stacks. */
+__attribute__((noinline)) static void jump(struct side *from, struct side *to)
 {
-    struct recovery_scope *volatile scope = scope_exchange(NULL);
-    void *fake_stack = NULL;
+#ifdef __SANITIZE_THREAD__
     volatile bool is_back = false;
+    getcontext(&from->registers);
+    if (is_back)
+        return;
+    is_back = true;
+#else
+    if (_setjmp(from->place))
+        return;
+    from->has_place = true;
+    if (to->has_place)
+        _longjmp(to->place, 1);
+#endif
+    setcontext(&to->registers);
+}
+
+static void switch_sides(struct side *from, struct side *to, bool for_good)
+{
+    struct recovery_scope *scope = scope_exchange(NULL);
+    void *fake_stack = NULL;
     TELL_SANITIZER(__sanitizer_start_switch_fiber, for_good ? NULL : &fake_stack, to->stack,
                    to->stack_size);
-    getcontext(&from->registers);
-    if (!is_back) {
-        is_back = true;
-        setcontext(&to->registers);
-    }
+    jump(from, to);
     TELL_SANITIZER(__sanitizer_finish_switch_fiber, fake_stack, &to->stack, &to->stack_size);
     scope_exchange(scope);
 }

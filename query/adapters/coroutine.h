@@ -3,12 +3,15 @@
 #ifndef QUERY_ADAPTERS_COROUTINE_H
 #define QUERY_ADAPTERS_COROUTINE_H
 
+#include <setjmp.h>
 #include <ucontext.h>
 
 #include "store/base/alloc.h"
 
 struct side {
     ucontext_t registers;
+    jmp_buf place;
+    bool has_place;
     const void *stack; /* for AddressSanitizer */
     size_t stack_size;
 };

@@ -10,12 +10,16 @@ static bool wait_for_reader(struct rows *rows)
 
 static void see_shape(void *context, const struct shape *shape)
 {
-    ((struct rows *)context)->row = (struct row){shape, NULL};
+    struct rows *rows = context;
+    rows->row = (struct row){shape, NULL};
+    rows->shapes++;
 }
 
 static bool see_row(void *context, struct row row)
 {
     struct rows *rows = context;
+    if (rows->take && rows->take(rows->taker, row))
+        return true;
     rows->row = row;
     rows->stop = AT_ROW;
     bool go_on = wait_for_reader(rows);

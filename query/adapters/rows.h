@@ -9,7 +9,12 @@
 struct rows {
     struct inquiry inquiry;
     struct row row; /* the shape is NULL until the question has begun one */
+    size_t shapes;  /* how many it has begun */
     vec(char *) notices;
+    /* May be NULL. Sees each row on the question's stack; if true, rows_next() does not stop there.
+     */
+    bool (*take)(void *taker, struct row row);
+    void *taker;
 
     struct coroutine coroutine;
     struct pool *pool;

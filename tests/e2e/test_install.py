@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import unittest
 
 from binaries import tool
@@ -12,6 +13,8 @@ from support import ROOT, SANITIZED, TESTS, scratch, truth, workload
 CONSUMER = TESTS / "programs/consumer"
 COMPLETE = """source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
               _tracedb "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
+PYTHON = """import sys, tracedb
+print(tracedb.index(sys.argv[1], "made.tracedb").info().one()["instructions"])"""
 
 
 # It makes a build of its own.
@@ -45,6 +48,12 @@ class Install(unittest.TestCase):
         last = tool("sqlite3", store, f".load {libraries}/tracedb_sqlite",
                     f"SELECT insn_index FROM instructions WHERE insn_index >= {expected - 1}")
         self.assertEqual(int(last), expected - 1)
+
+        made = tool(sys.executable, "-B", "-c", PYTHON, recording / "perf.data", cwd=folder,
+                    env={"PYTHONPATH": str(prefix / "lib/python3/dist-packages")})
+        self.assertEqual(int(made), expected)
+        for name in "py.typed", "_questions.pyi", "dask.py":
+            self.assertTrue((prefix / "lib/python3/dist-packages/tracedb" / name).exists())
 
         flags = tool("pkg-config", "--cflags", "--libs", "tracedb",
                      env={**os.environ, "PKG_CONFIG_PATH": str(libraries / "pkgconfig")})

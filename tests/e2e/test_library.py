@@ -1,7 +1,10 @@
 """libtracedb through its public header."""
 import bisect
+import os
+import shutil
 import subprocess
 import unittest
+from pathlib import Path
 
 from oracles import ARM
 from sample import code_blocks, gap_sample, sample
@@ -73,10 +76,18 @@ class Library(unittest.TestCase):
 
     @unittest.skipIf(SANITIZED, "left to the run without sanitizers")
     def test_a_build_without_the_indexer_still_answers(self):
-        folder = scratch()
+        """It has no headers of Python either."""
+        folder, packages = scratch(), scratch()
+        for place in subprocess.check_output(["pkg-config", "--variable=pc_path", "pkg-config"],
+                                             text=True).strip().split(":"):
+            for file in Path(place).glob("*.pc"):
+                if not file.name.startswith("python"):
+                    shutil.copy(file, packages)
         for step in (["-S", ROOT, "-B", folder, "-DTRACEDB_INDEXER=OFF", "-DCMAKE_BUILD_TYPE=None"],
                      ["--build", folder, "--target", "tracedb", "-j", "2"]):
-            subprocess.run(["cmake", *step], check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(["cmake", *step], check=True, stdout=subprocess.DEVNULL,
+                           env=os.environ | {"PKG_CONFIG_LIBDIR": str(packages)})
+        self.assertFalse((folder / "python").exists())
         program, query = folder / "tracedb", ("stack", gap_sample().store, "end")
         self.assertEqual(subprocess.check_output([program, *query], text=True),
                          tracedb(*query).stdout)

@@ -1,6 +1,7 @@
 /* Any question, through one call. */
+#include "query/adapters/library/answer.h"
+
 #include "query/adapters/library/store.h"
-#include "query/adapters/rows.h"
 #include "query/adapters/sql/statements.h"
 #include "query/questions/questions.h"
 
@@ -16,7 +17,7 @@ struct tracedb_answer {
     tracedb_value value;
 };
 
-static const struct question *question_at(size_t number)
+const struct question *question_at(size_t number)
 {
     size_t at = 0;
     while (at < number && questions[at])
@@ -27,6 +28,11 @@ static const struct question *question_at(size_t number)
 const char *tracedb_question(size_t number)
 {
     return question_at(number) ? question_at(number)->name : NULL;
+}
+
+struct rows *answer_rows(tracedb_answer *answer)
+{
+    return &answer->rows;
 }
 
 static tracedb_status recover_answer(tracedb_answer *answer)

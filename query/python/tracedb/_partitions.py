@@ -1,0 +1,87 @@
+"""Which stores a user means, and how a question about them is cut into partitions."""
+import glob
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ._answer import Row
+from ._arguments import Path
+from ._errors import Error
+from ._store import Store
+
+
+class Splitting(NamedTuple):
+    instructions: int  # in a partition, unless the user says otherwise
+    options: set[str]  # any other depends on the whole range, or costs as much for a part
+
+
+# The questions that have each row in the one range that holds its position.
+SPLITTINGS = {
+    "calls": Splitting(10**9, {"function", "min-duration", "min-instructions", "under"}),
+    "find": Splitting(10**9, {"target", "or"}),
+    "events": Splitting(10**9, set()),
+    "insns": Splitting(10**6, set()),
+}
+
+
+class Partition(NamedTuple):
+    name: str  # the store's path as it was given
+    path: str  # absolute, since workers have other working folders
+    ranges: list[dict[str, Any]]  # each has options for the question
+    gaps: int | None = None  # of the whole store, if it is split
+
+
+def expand(paths: Path | Iterable[Path], in_folder: str | None) -> list[str]:
+    """Expands patterns, and folders to the files that match `in_folder`."""
+    found = []
+    for given in [paths] if isinstance(paths, (str, os.PathLike)) else paths:
+        path = os.fspath(given)
+        if in_folder and os.path.isdir(path):
+            pattern = os.path.join(glob.escape(path), in_folder)
+        elif os.path.exists(path) or glob.escape(path) == path:
+            found.append(path)
+            continue
+        else:
+            pattern = path
+        matches = sorted(glob.glob(pattern, recursive=True))
+        if not matches:
+            raise Error(f"nothing matches {pattern}")
+        found += matches
+    return found
+
+
+def cut(threads: Iterable[Row], size: int) -> Iterator[list[dict[str, Any]]]:
+    """Lists of ranges with at most `size` instructions in all. A thread's outer ends stay open, for
+    the events after its last instruction."""
+    ranges: list[dict[str, Any]] = []
+    room = size
+    for thread in threads:
+        first, left = thread["first_index"], thread["instructions"]
+        options = {"thread": thread["thread"]}
+        while left > room:
+            if room:
+                first, left = first + room, left - room
+                ranges.append({**options, "to": first - 1})
+                options = {**options, "from": first}
+            yield ranges
+            ranges, room = [], size
+        ranges.append(options)
+        room -= left
+    yield ranges
+
+
+def partitions(name: str, question: str, arguments: Mapping[str, Any], size: int | None
+               ) -> list[Partition]:
+    whole = [Partition(name, os.path.abspath(name), [{}])]
+    splitting = SPLITTINGS.get(question)
+    if not splitting or not set(arguments) <= splitting.options:
+        return whole
+    try:
+        with Store(name, notice=lambda text: None) as store:
+            threads = list(store.ask("threads"))
+    except Error:
+        return whole  # its worker fails alike, where failures are dealt with
+    pieces = list(cut(threads, size or splitting.instructions))
+    gaps = sum(thread["gaps"] for thread in threads)
+    return whole if len(pieces) == 1 else [whole[0]._replace(ranges=ranges, gaps=gaps)
+                                           for ranges in pieces]
