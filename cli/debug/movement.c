@@ -12,7 +12,8 @@ static void append_gap(struct session *session, struct buffer *out)
     struct span span = span_of(place->thread, index, index + 1);
     struct gap_list gaps = {0};
     struct error error;
-    append_format(out, "There is a gap in the trace right %s this instruction", index > place->index ? "after" : "before");
+    append_format(out, "There is a gap in the trace right %s this instruction",
+                  index > place->index ? "after" : "before");
     if (!span_gaps(session->store, &span, &gaps, &error))
         append_format(out, "; %s", error.message);
     vec_each (gap, &gaps.rows)
@@ -28,23 +29,31 @@ static const char *stop_description(struct session *session)
     const struct stop *stop = &session->debugger.stop;
     const struct thread_row *thread = session->debugger.place.thread;
     struct buffer text = {0};
-    if ((stop->at_start || stop->at_end) && thread == outermost_thread(session->store, stop->at_start))
+    if ((stop->at_start || stop->at_end) &&
+        thread == outermost_thread(session->store, stop->at_start))
         append_format(&text, "This is the %s of the trace. ", stop->at_start ? "start" : "end");
     else if (stop->at_start || stop->at_end)
-        append_format(&text, "This is the %s of thread %s's trace. ", stop->at_start ? "start" : "end", thread->label);
+        append_format(&text, "This is the %s of thread %s's trace. ",
+                      stop->at_start ? "start" : "end", thread->label);
     if (stop->interrupted_ip != UNKNOWN)
-        append_format(&text, "The thread was interrupted at 0x%" PRIx64 " and never ran again, as in a crash. ", stop->interrupted_ip);
+        append_format(&text,
+                      "The thread was interrupted at 0x%" PRIx64
+                      " and is not seen again, as after a crash or a kill. ",
+                      stop->interrupted_ip);
     if (stop->gap != UNKNOWN)
         append_gap(session, &text);
-    const char *kept = text.count ? answer_text(session, "%.*s", (int)text.count - 1, buffer_string(&text)) : NULL;
+    const char *kept =
+        text.count ? answer_text(session, "%.*s", (int)text.count - 1, buffer_string(&text)) : NULL;
     vec_free(&text);
     return kept;
 }
 
-static void send_stop(struct session *session, const char *reason, const char *description, struct cell hits)
+static void send_stop(struct session *session, const char *reason, const char *description,
+                      struct cell hits)
 {
     send_event(&session->connection, "stopped",
-               CELLS(keyed("reason", cell_text(reason)), keyed("description", only_if(description, cell_text(description))),
+               CELLS(keyed("reason", cell_text(reason)),
+                     keyed("description", only_if(description, cell_text(description))),
                      keyed("threadId", cell_number(session->debugger.place.thread->id)),
                      keyed("allThreadsStopped", cell_bool(true)), keyed("hitBreakpointIds", hits)));
     if (description)
@@ -72,7 +81,8 @@ static void report_stop(struct session *session, const char *reason)
 static void mention_passed_gaps(struct session *session, struct place from)
 {
     struct place to = session->debugger.place;
-    struct span span = span_of(to.thread, MIN_OF(from.index, to.index) + 1, MAX_OF(from.index, to.index) + 1);
+    struct span span =
+        span_of(to.thread, MIN_OF(from.index, to.index) + 1, MAX_OF(from.index, to.index) + 1);
     struct gap_list gaps = {0};
     struct error ignored;
     size_t count = 0;
@@ -81,7 +91,8 @@ static void mention_passed_gaps(struct session *session, struct place from)
             count += gap->event.index < thread_end(to.thread);
     gap_list_free(&gaps);
     if (count)
-        send_output(&session->connection, "console", "Passed %s gap%s of this thread; a breakpoint may have been hit there.",
+        send_output(&session->connection, "console",
+                    "Passed %s gap%s of this thread; a breakpoint may have been hit there.",
                     count_text(count).text, plural(count));
 }
 
@@ -114,7 +125,8 @@ void begin_session(struct session *session)
         run(session, session->debugger.place.thread, false, false);
 }
 
-static bool handle_run(struct session *session, json_object *arguments, bool backward, struct error *error)
+static bool handle_run(struct session *session, json_object *arguments, bool backward,
+                       struct error *error)
 {
     const struct thread_row *thread = thread_argument(session, arguments, error);
     if (!thread)
@@ -134,7 +146,8 @@ bool handle_reverse_continue(struct session *session, json_object *arguments, st
     return handle_run(session, arguments, true, error);
 }
 
-static bool handle_step(struct session *session, json_object *arguments, struct step step, struct error *error)
+static bool handle_step(struct session *session, json_object *arguments, struct step step,
+                        struct error *error)
 {
     const struct thread_row *thread = thread_argument(session, arguments, error);
     const char *granularity = text_member(arguments, "granularity");
@@ -183,7 +196,10 @@ bool handle_restart_frame(struct session *session, json_object *arguments, struc
         return false;
     if (shown_frame_is_inlined(&frame->shown))
         return fail(error, "an inlined frame has no recorded start; step back instead");
-    struct place entry = {frame->place.thread, MIN_OF(MAX_OF(frame->real.entry_index, frame->place.thread->first_index), frame->place.index), 0};
+    struct place entry = {frame->place.thread,
+                          MIN_OF(MAX_OF(frame->real.entry_index, frame->place.thread->first_index),
+                                 frame->place.index),
+                          0};
     if (!debugger_jump(&session->debugger, entry, error))
         return false;
     respond(session, NULL, 0);
@@ -193,7 +209,8 @@ bool handle_restart_frame(struct session *session, json_object *arguments, struc
 
 bool handle_evaluate(struct session *session, json_object *arguments, struct error *error)
 {
-    const char *context = text_member(arguments, "context"), *expression = text_member(arguments, "expression");
+    const char *context = text_member(arguments, "context"),
+               *expression = text_member(arguments, "expression");
     /* Watches and hovers are evaluated unasked, and must not move. */
     if (context && strcmp(context, "repl") != 0)
         return handle_watch(session, arguments, error);
@@ -205,11 +222,16 @@ bool handle_evaluate(struct session *session, json_object *arguments, struct err
         length--;
     const struct place *place = &session->debugger.place;
     uint32_t thread = place->thread->id;
-    if (!debugger_go_to(&session->debugger, answer_text(session, "%.*s", (int)length, expression), error))
+    if (!debugger_go_to(&session->debugger, answer_text(session, "%.*s", (int)length, expression),
+                        error))
         return false;
-    respond(session, CELLS(keyed("result", cell_text(place_text(session, place->thread, place->index))), keyed("variablesReference", cell_number(0))));
+    respond(session,
+            CELLS(keyed("result", cell_text(place_text(session, place->thread, place->index))),
+                  keyed("variablesReference", cell_number(0))));
     /* Otherwise nvim-dap takes a stop of another thread for a second one, and resumes it. */
-    send_event(&session->connection, "continued", CELLS(keyed("threadId", cell_number(thread)), keyed("allThreadsContinued", cell_bool(true))));
+    send_event(&session->connection, "continued",
+               CELLS(keyed("threadId", cell_number(thread)),
+                     keyed("allThreadsContinued", cell_bool(true))));
     report_stop(session, "goto");
     return true;
 }
@@ -219,8 +241,10 @@ bool handle_exception_info(struct session *session, json_object *arguments, stru
     const struct thread_row *thread = thread_argument(session, arguments, error);
     if (!thread)
         return false;
-    if (thread != session->debugger.place.thread || session->debugger.stop.interrupted_ip == UNKNOWN)
+    if (thread != session->debugger.place.thread ||
+        session->debugger.stop.interrupted_ip == UNKNOWN)
         return fail(error, "the thread has not stopped at an exception");
-    return respond(session, CELLS(keyed("exceptionId", cell_text("interrupt")), keyed("description", cell_text(stop_description(session))),
+    return respond(session, CELLS(keyed("exceptionId", cell_text("interrupt")),
+                                  keyed("description", cell_text(stop_description(session))),
                                   keyed("breakMode", cell_text("always"))));
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 from measure import (BUILD, STORES, TRACEDB, index, medians, megabytes, milliseconds, recording,
                      run, store, store_path, table, true_instructions)
 from scale import SCALE_CASES
+from stepping import stepping
 
 Rows = Iterator[list[str]]
 PERF_EXPORT = Path("/usr/lib/perf-core/scripts/python/export-to-sqlite.py")
@@ -225,6 +226,8 @@ PARTS = {
     scans: ("Scans of `sqlite`", "Question | Result | Target"),
     wide: ("Questions about much of `sqlite`, on two cores",
            "Question | Time | `perf script --itrace=e` | Times as fast | At `SCALE=10`"),
+    stepping: ("`debug` on `sqlite` at `SCALE=10`", "Movement | Forward | Backward | Slowest | "
+               "Target | Times as fast as perf at `SCALE=1`"),
     growth: ("Growth, with `-j 2`", "Recording | Instructions | Time | Peak memory"),
     export: ("Another way into SQLite, on `small`", "Tool | Time | Size"),
 }

@@ -15,8 +15,15 @@ foreach(source ${fuzz_targets})
   target_link_libraries(${name} PRIVATE fuzz_support)
 endforeach()
 
+target_compile_definitions(fuzz_debug PRIVATE
+                           TEST_STORE="${PROJECT_SOURCE_DIR}/tests/stores/format2.tracedb")
+
 if(TRACEDB_FUZZ)
-  target_sources(fuzz_pt PRIVATE ${PROJECT_SOURCE_DIR}/query/adapters/library.c)
+  file(GLOB debug_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cli/debug/*.c)
+  target_sources(fuzz_debug PRIVATE ${debug_sources})
+  target_link_options(fuzz_debug PRIVATE LINKER:--wrap=store_open)
+  get_target_property(library libtracedb SOURCES)
+  target_sources(fuzz_pt PRIVATE ${library})
   target_link_options(fuzz_pt PRIVATE LINKER:--wrap=supervise_job)
   get_target_property(commands tracedb SOURCES)
   target_sources(fuzz_store PRIVATE ${commands})

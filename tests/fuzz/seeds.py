@@ -3,6 +3,7 @@
 usage: seeds.py BUILD FOLDER, which gets a folder for each target
 """
 import contextlib
+import json
 import os
 import random
 import shutil
@@ -18,6 +19,22 @@ PT_FORMS = [["--lldb"], ["--lldb", "--per-thread"], ["--cyc", "--pipe"], ["--nor
 ETM_FORMS = [[], ["--unformatted", "--per-thread"], ["--header-version", "0", "--pipe"],
              ["--hardware-ids", "per-sink"]]
 MAX_PACKED_FILE_BYTES = 2048
+DEBUG_REQUESTS = [
+    ("setBreakpoints", {"source": {"path": "/a/program.c"}, "breakpoints": [{"line": 19}]}),
+    ("setBreakpoints", {"source": {"sourceReference": 1}, "lines": [8]}),
+    ("setFunctionBreakpoints", {"breakpoints": [{"name": "step", "hitCondition": "%7"}]}),
+    ("setInstructionBreakpoints",
+     {"breakpoints": [{"instructionReference": "0x401000", "offset": 1, "hitCondition": ">=2"}]}),
+    ("disassemble",
+     {"memoryReference": "0x401000", "instructionOffset": -9, "instructionCount": 99}),
+    ("evaluate", {"expression": "end-50", "context": "repl"}),
+    ("evaluate", {"expression": "time", "context": "watch", "frameId": 1}),
+    ("source", {"sourceReference": 1}), ("cancel", {"requestId": 5}),
+    ("scopes", {"frameId": 1}), ("variables", {"variablesReference": 1}),
+    ("restartFrame", {"frameId": 1}),
+    *((command, {"threadId": 1, "granularity": "instruction", "singleThread": True})
+      for command in ("next", "stepIn", "stepOut", "stepBack", "reverseContinue", "pause",
+                      "threads", "exceptionInfo", "terminate"))]
 
 
 def run(*command, **options):
@@ -59,6 +76,18 @@ def write_store(build, recording, path):
             PRAGMA page_size = 512; VACUUM""")
 
 
+def write_debug_sessions(folder):
+    for number, request in enumerate(DEBUG_REQUESTS):
+        session = [("initialize", {"linesStartAt1": True}),
+                   ("launch", {"store": "a", "position": "99"}), ("configurationDone", {}),
+                   ("stackTrace", {"threadId": 1, "levels": 9}), request, ("continue", {})]
+        lines = [json.dumps({"seq": seq, "type": "request", "command": command,
+                             "arguments": arguments})
+                 for seq, (command, arguments) in enumerate(session, 1)]
+        (folder / str(number)).write_text("\n".join(lines))
+    (folder / "header").write_text(f"Content-Length: {len(lines[0])}\r\n\r\n{lines[0]}")
+
+
 def main(build, seeds, work):
     for target in HERE.glob("fuzz_*.c"):
         (seeds / target.stem.removeprefix("fuzz_")).mkdir(parents=True, exist_ok=True)
@@ -67,6 +96,7 @@ def main(build, seeds, work):
     for number in range(64):
         for target in "pt", "etm":
             (seeds / target / str(number)).write_bytes(random.Random(number).randbytes(16 * number))
+    write_debug_sessions(seeds / "debug")
     pt_folders = record(work, "gcc", PT_FORMS)
     etm_folders = record(work, "aarch64-linux-gnu-gcc", ETM_FORMS)
     for folder in pt_folders + etm_folders:

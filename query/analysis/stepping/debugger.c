@@ -45,10 +45,13 @@ static bool stop_at_edge(struct debugger *debugger, const struct thread_row *thr
     struct place place = {thread, thread->first_index, 0};
     uint64_t edge = is_start ? thread->first_index : thread_end(thread), gap, ip = UNKNOWN;
     if ((!is_start && !thread_last_place(&debugger->cursor, thread, &place, &ip, error)) ||
-        !last_gap_before(debugger->store, thread, edge, &gap, error) || !debugger_jump(debugger, place, error))
+        !last_gap_before(debugger->store, thread, edge, &gap, error) ||
+        !debugger_jump(debugger, place, error))
         return false;
-    debugger->stop = (struct stop){.gap = gap == edge ? gap : UNKNOWN, .at_start = is_start,
-                                   .at_end = !is_start, .interrupted_ip = ip};
+    debugger->stop = (struct stop){.gap = gap == edge ? gap : UNKNOWN,
+                                   .at_start = is_start,
+                                   .at_end = !is_start,
+                                   .interrupted_ip = ip};
     return true;
 }
 
@@ -65,8 +68,8 @@ bool debugger_go_to(struct debugger *debugger, const char *position, struct erro
     return debugger_jump(debugger, place, error);
 }
 
-bool debugger_locate(struct debugger *debugger, const struct thread_row *thread, struct place *place,
-                     enum thread_activity *activity, struct error *error)
+bool debugger_locate(struct debugger *debugger, const struct thread_row *thread,
+                     struct place *place, enum thread_activity *activity, struct error *error)
 {
     const struct visit *visit = map_get(&debugger->visits, thread->id);
     bool is_timed = debugger->tsc != UNKNOWN && thread->last_tsc != UNKNOWN;
@@ -76,8 +79,10 @@ bool debugger_locate(struct debugger *debugger, const struct thread_row *thread,
         *place = visit ? visit->place : (struct place){thread, thread->first_index, 0};
         return true;
     }
-    bool is_end = debugger->stop.at_end && debugger->place.thread == outermost_thread(debugger->store, false);
-    struct instant moment = {.kind = is_end ? INSTANT_END : INSTANT_TIME, .first_tsc = debugger->tsc,
+    bool is_end =
+        debugger->stop.at_end && debugger->place.thread == outermost_thread(debugger->store, false);
+    struct instant moment = {.kind = is_end ? INSTANT_END : INSTANT_TIME,
+                             .first_tsc = debugger->tsc,
                              .last_tsc = debugger->tsc};
     struct thread_state state;
     if (!thread_state_at(&debugger->cursor, thread, &moment, &state, error))
@@ -88,19 +93,23 @@ bool debugger_locate(struct debugger *debugger, const struct thread_row *thread,
 }
 
 /* A thread that has no place moves from its nearer edge. */
-static bool origin_of(struct debugger *debugger, const struct thread_row *thread, struct place *place,
-                      struct error *error)
+static bool origin_of(struct debugger *debugger, const struct thread_row *thread,
+                      struct place *place, struct error *error)
 {
     enum thread_activity activity;
     if (!debugger_locate(debugger, thread, place, &activity, error))
         return false;
     if (!place->thread)
-        *place = (struct place){thread, activity == THREAD_ENDED ? thread_end(thread) - 1 : thread->first_index, 0};
+        *place = (struct place){
+            thread, activity == THREAD_ENDED ? thread_end(thread) - 1 : thread->first_index, 0};
     return true;
 }
 
-static bool stop_at_nearest(struct debugger *debugger, const struct nearest_stop *nearest, struct error *error)
+static bool stop_at_nearest(struct debugger *debugger, const struct nearest_stop *nearest,
+                            struct error *error)
 {
+    if (nearest->place.index == thread_end(nearest->place.thread))
+        return stop_at_edge(debugger, nearest->place.thread, false, error);
     if (!debugger_jump(debugger, nearest->place, error))
         return false;
     vec_each (breakpoint, &nearest->breakpoints)
@@ -111,7 +120,8 @@ static bool stop_at_nearest(struct debugger *debugger, const struct nearest_stop
 }
 
 /* The instructions around a place that no gap divides. */
-static bool bounds_of(struct store *store, struct place place, struct span *bounds, struct error *error)
+static bool bounds_of(struct store *store, struct place place, struct span *bounds,
+                      struct error *error)
 {
     uint64_t before, after, index = MIN_OF(place.index, thread_end(place.thread) - 1);
     if (!last_gap_before(store, place.thread, index, &before, error) ||
@@ -127,7 +137,8 @@ bool debugger_step(struct debugger *debugger, const struct thread_row *thread, s
     bool backward = step.kind == STEP_BACK, is_cut;
     struct place from, to;
     struct span bounds;
-    if (!origin_of(debugger, thread, &from, error) || !bounds_of(debugger->store, from, &bounds, error))
+    if (!origin_of(debugger, thread, &from, error) ||
+        !bounds_of(debugger->store, from, &bounds, error))
         return false;
     to = from;
     if (!step_within(&debugger->cursor, &debugger->calls, step, &bounds, &to, &is_cut, error))
@@ -138,7 +149,8 @@ bool debugger_step(struct debugger *debugger, const struct thread_row *thread, s
                                   : span_of(thread, from.index + 1, to.index + is_cut);
     vec_each (breakpoint, &debugger->breakpoints)
         nearest_stop_add_hits(&nearest, *breakpoint, &passed);
-    bool ok = nearest_stop_find(&nearest, error) && (!nearest.place.thread || stop_at_nearest(debugger, &nearest, error));
+    bool ok = nearest_stop_find(&nearest, error) &&
+              (!nearest.place.thread || stop_at_nearest(debugger, &nearest, error));
     nearest_stop_release(&nearest);
     if (!ok || nearest.place.thread)
         return ok;
@@ -156,19 +168,24 @@ bool debugger_step(struct debugger *debugger, const struct thread_row *thread, s
 
 /* Placing another thread takes a replay, which only a thread that could stop is worth. */
 static bool add_thread(struct debugger *debugger, const struct place_order *from,
-                       const struct thread_row *thread, struct nearest_stop *nearest, struct error *error)
+                       const struct thread_row *thread, struct nearest_stop *nearest,
+                       struct error *error)
 {
     uint64_t gap = UNKNOWN;
     struct span span = {0};
-    if (!debugger->runs_through_gaps && !last_gap_before(debugger->store, thread, thread_end(thread), &gap, error))
+    nearest_stop_add_kill(nearest, thread, from);
+    if (!debugger->runs_through_gaps &&
+        !last_gap_before(debugger->store, thread, thread_end(thread), &gap, error))
         return false;
-    if (gap != UNKNOWN && (!span_beyond(debugger->store, from, thread, nearest->backward, &span, error) ||
-                           !nearest_stop_add_gap(nearest, &span, error)))
+    if (gap != UNKNOWN &&
+        (!span_beyond(debugger->store, from, thread, nearest->backward, &span, error) ||
+         !nearest_stop_add_gap(nearest, &span, error)))
         return false;
     vec_each (breakpoint, &debugger->breakpoints) {
         bool may_hit = span.thread || thread == from->place.thread;
         if ((!may_hit && !breakpoint_may_hit(*breakpoint, thread, &may_hit, error)) ||
-            (may_hit && !span.thread && !span_beyond(debugger->store, from, thread, nearest->backward, &span, error)))
+            (may_hit && !span.thread &&
+             !span_beyond(debugger->store, from, thread, nearest->backward, &span, error)))
             return false;
         if (may_hit)
             nearest_stop_add_hits(nearest, *breakpoint, &span);
@@ -184,6 +201,10 @@ bool debugger_run(struct debugger *debugger, const struct thread_row *thread, bo
     if (((alone || debugger->tsc == UNKNOWN) && !origin_of(debugger, thread, &origin, error)) ||
         !place_order_of(&debugger->cursor, origin, &from, error))
         return false;
+    if (origin.index == thread_end(origin.thread) ||
+        (origin.thread == debugger->place.thread && debugger->stop.interrupted_ip != UNKNOWN))
+        from = (struct place_order){order_time(origin.thread, origin.thread->last_tsc),
+                                    {origin.thread, thread_end(origin.thread), 0}};
     struct nearest_stop nearest = {&debugger->cursor, .backward = backward};
     bool ok = true;
     vec_each (other, &debugger->store->threads)

@@ -41,13 +41,13 @@ bool debugger_go_to(struct debugger *debugger, const char *position, struct erro
 bool debugger_step(struct debugger *debugger, const struct thread_row *thread, struct step step,
                    struct error *error);
 
-/* To the nearest hit or gap of any thread, or with `alone` of this one; else to the end. */
+/* To the nearest hit, gap or crash of any thread, or with `alone` of this one; else to the end. */
 bool debugger_run(struct debugger *debugger, const struct thread_row *thread, bool alone,
                   bool backward, struct error *error);
 
 /* Where any thread is now. It has no place before it has run, and once it has ended. Without
  * times, a thread stays where it was left. */
-bool debugger_locate(struct debugger *debugger, const struct thread_row *thread, struct place *place,
-                     enum thread_activity *activity, struct error *error);
+bool debugger_locate(struct debugger *debugger, const struct thread_row *thread,
+                     struct place *place, enum thread_activity *activity, struct error *error);
 
 #endif

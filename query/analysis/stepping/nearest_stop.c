@@ -3,7 +3,7 @@
 #include "store/errors.h"
 
 struct stop_candidate {
-    struct hit_search search; /* for a gap: found, and without a breakpoint */
+    struct hit_search search; /* for a gap: found, and without a breakpoint; for a kill: zero */
     struct place_order order; /* its stop is no nearer than this */
     bool is_exact;
 };
@@ -15,15 +15,18 @@ static void add(struct nearest_stop *nearest, struct hit_search search)
     uint64_t index = nearest->backward ? search.span.end - 1 : search.span.first;
     if (search.span.first < search.span.end)
         vec_push(&nearest->candidates,
-                 (struct stop_candidate){search, {order_time(thread, search.near_tsc), {thread, index, 0}}, false});
+                 (struct stop_candidate){
+                     search, {order_time(thread, search.near_tsc), {thread, index, 0}}, false});
 }
 
-void nearest_stop_add_hits(struct nearest_stop *nearest, struct breakpoint *breakpoint, const struct span *span)
+void nearest_stop_add_hits(struct nearest_stop *nearest, struct breakpoint *breakpoint,
+                           const struct span *span)
 {
     add(nearest, (struct hit_search){breakpoint, *span, .backward = nearest->backward});
 }
 
-bool nearest_stop_add_gap(struct nearest_stop *nearest, const struct span *span, struct error *error)
+bool nearest_stop_add_gap(struct nearest_stop *nearest, const struct span *span,
+                          struct error *error)
 {
     struct store *store = nearest->cursor->scan.store;
     uint64_t gap = UNKNOWN;
@@ -33,21 +36,54 @@ bool nearest_stop_add_gap(struct nearest_stop *nearest, const struct span *span,
         return false;
     uint64_t index = gap - !nearest->backward;
     if (gap != UNKNOWN && span_has(span, index))
-        add(nearest, (struct hit_search){.span = span_of(span->thread, index, index + 1), .is_found = true});
+        add(nearest,
+            (struct hit_search){.span = span_of(span->thread, index, index + 1), .is_found = true});
     return true;
 }
 
-static bool advance(struct nearest_stop *nearest, struct stop_candidate *candidate, struct error *error)
+void nearest_stop_add_kill(struct nearest_stop *nearest, const struct thread_row *thread,
+                           const struct place_order *from)
+{
+    struct place_order end = {order_time(thread, thread->last_tsc),
+                              {thread, thread_end(thread), 0}};
+    if (thread->life.recorded && thread->life.exit_tsc != UNKNOWN &&
+        place_order_compare(&end, from) == (nearest->backward ? -1 : 1))
+        vec_push(&nearest->candidates, (struct stop_candidate){.order = end});
+}
+
+static void drop(struct nearest_stop *nearest, struct stop_candidate *candidate)
+{
+    *candidate = nearest->candidates.data[--nearest->candidates.count];
+}
+
+static bool check_kill(struct nearest_stop *nearest, struct stop_candidate *candidate,
+                       struct error *error)
+{
+    struct place last;
+    uint64_t interrupted_ip;
+    if (!thread_last_place(nearest->cursor, candidate->order.place.thread, &last, &interrupted_ip,
+                           error))
+        return false;
+    candidate->is_exact = true;
+    if (interrupted_ip == UNKNOWN)
+        drop(nearest, candidate);
+    return true;
+}
+
+static bool advance(struct nearest_stop *nearest, struct stop_candidate *candidate,
+                    struct error *error)
 {
     struct hit_search *search = &candidate->search;
     if (!search->is_found && !hit_search_advance(search, error))
         return false;
-    struct place place = {search->span.thread, nearest->backward ? search->span.end - 1 : search->span.first, 0};
+    struct place place = {search->span.thread,
+                          nearest->backward ? search->span.end - 1 : search->span.first, 0};
     candidate->order = (struct place_order){order_time(place.thread, search->near_tsc), place};
     candidate->is_exact = search->is_found;
     if (search->span.first < search->span.end)
-        return !search->is_found || place_order_of(nearest->cursor, place, &candidate->order, error);
-    *candidate = nearest->candidates.data[--nearest->candidates.count];
+        return !search->is_found ||
+               place_order_of(nearest->cursor, place, &candidate->order, error);
+    drop(nearest, candidate);
     return true;
 }
 
@@ -67,7 +103,7 @@ bool nearest_stop_find(struct nearest_stop *nearest, struct error *error)
 {
     struct stop_candidate *best;
     while ((best = nearest_candidate(nearest)) && !best->is_exact)
-        if (!advance(nearest, best, error))
+        if (!(best->search.span.thread ? advance : check_kill)(nearest, best, error))
             return false;
     if (!best)
         return true;
@@ -78,13 +114,14 @@ bool nearest_stop_find(struct nearest_stop *nearest, struct error *error)
         if (candidate->search.breakpoint)
             vec_push(&nearest->breakpoints, candidate->search.breakpoint);
         else
-            nearest->is_gap = true;
+            nearest->is_gap = candidate->search.is_found;
     }
+    if (!nearest->breakpoints.count)
+        return true;
     struct place_view view;
     if (!place_describe(nearest->cursor, nearest->place, &view, error))
         return false;
-    if (nearest->breakpoints.count)
-        nearest->place.hidden = breakpoint_hidden_frames(*nearest->breakpoints.data, view.location);
+    nearest->place.hidden = breakpoint_hidden_frames(*nearest->breakpoints.data, view.location);
     return true;
 }
 

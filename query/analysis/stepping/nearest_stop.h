@@ -1,4 +1,4 @@
-/* The nearest of many breakpoints' hits and gaps, over several threads. */
+/* The nearest of many breakpoints' hits, gaps and crashes, over several threads. */
 #ifndef QUERY_ANALYSIS_STEPPING_NEAREST_STOP_H
 #define QUERY_ANALYSIS_STEPPING_NEAREST_STOP_H
 
@@ -16,9 +16,16 @@ struct nearest_stop {
     vec(struct breakpoint *) breakpoints;
 };
 
-void nearest_stop_add_hits(struct nearest_stop *nearest, struct breakpoint *breakpoint, const struct span *span);
+void nearest_stop_add_hits(struct nearest_stop *nearest, struct breakpoint *breakpoint,
+                           const struct span *span);
 /* The last instruction on this side of the nearest gap, if that is one of the span's. */
-bool nearest_stop_add_gap(struct nearest_stop *nearest, const struct span *span, struct error *error);
+bool nearest_stop_add_gap(struct nearest_stop *nearest, const struct span *span,
+                          struct error *error);
+
+/* The end of a thread that exited without running again after an interrupt, if that is beyond
+ * `from`. Its place is thread_end(), at the thread's last time. */
+void nearest_stop_add_kill(struct nearest_stop *nearest, const struct thread_row *thread,
+                           const struct place_order *from);
 
 bool nearest_stop_find(struct nearest_stop *nearest, struct error *error);
 void nearest_stop_release(struct nearest_stop *nearest);

@@ -53,10 +53,9 @@ bool place_describe(struct cursor *cursor, struct place place, struct place_view
             return false;
     } else if (cursor_seek(cursor, place.thread, place.index, false, error) &&
                (instruction = cursor_instruction(cursor, error))) {
-        *view = (struct place_view){cursor_stack(cursor), instruction->ip,
-                                    instruction->execution.tsc,
-                                    instruction->execution.at.block->function,
-                                    .location = instruction->location};
+        *view = (struct place_view){
+            cursor_stack(cursor), instruction->ip, instruction->execution.tsc,
+            instruction->execution.at.block->function, .location = instruction->location};
     } else {
         return false;
     }
@@ -130,10 +129,12 @@ static bool resolve_earliest(struct cursor *cursor, const char *position, const 
     char *absolute = NULL;
     struct range range = {0};
     struct place_order best = {0}, order;
-    bool ok = position_make_absolute(cursor->scan.store, position, thread, anchor, &absolute, error) &&
-              position_resolve(cursor->scan.store, absolute, thread, &range, error);
+    bool ok =
+        position_make_absolute(cursor->scan.store, position, thread, anchor, &absolute, error) &&
+        position_resolve(cursor->scan.store, absolute, thread, &range, error);
     vec_each (span, &range) {
-        ok = ok && place_order_of(cursor, (struct place){span->thread, span->first, 0}, &order, error);
+        ok = ok &&
+             place_order_of(cursor, (struct place){span->thread, span->first, 0}, &order, error);
         if (ok && (!best.place.thread || place_order_compare(&order, &best) < 0))
             best = order;
     }
@@ -154,12 +155,16 @@ bool place_resolve(struct cursor *cursor, const char *position, struct place cur
         return fail(error, "%s has no instructions", cursor->scan.store->database.path);
     *place = (struct place){thread, thread->first_index, 0};
     if (!is_start && (colon || !is_end)) {
-        char *anchor = !current.thread ? NULL
-                                       : text_format("%s:%" PRIu64, current.thread->label,
-                                                     MIN_OF(current.index, thread_end(current.thread) - 1));
-        bool ok = resolve_earliest(cursor, position, NULL, anchor, place, error) ||
-                  (anchor && !colon && error->code == ERROR_USAGE &&
-                   resolve_earliest(cursor, position, current.thread->label, anchor, place, error));
+        char *anchor = !current.thread
+                           ? NULL
+                           : text_format("%s:%" PRIu64, current.thread->label,
+                                         MIN_OF(current.index, thread_end(current.thread) - 1));
+        bool ok = resolve_earliest(cursor, position, NULL, anchor, place, error);
+        if (!ok && anchor && !colon && error->code == ERROR_USAGE)
+            ok = resolve_earliest(cursor, position, current.thread->label, anchor, place, error);
+        /* Code that does not run from here on can have run before, or in another thread. */
+        else if (!ok && anchor && error->code != ERROR_CANCELLED && !position_is_relative(position))
+            ok = resolve_earliest(cursor, position, NULL, NULL, place, error);
         alloc_free(anchor);
         if (!ok)
             return false;
