@@ -40,6 +40,7 @@ enum stack_op {
     OP_DOUBT,     /* no frame now on the stack makes a complete call */
     OP_UNMATCHED, /* address: an event, which only the stitcher could tell */
     OP_IN_GAP,    /* 0 or 1: whether time now passes in a gap */
+    OP_WAITING,   /* 0, 1 or 2: whether it passes running, in the kernel or switched out */
 };
 
 enum {

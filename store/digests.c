@@ -38,6 +38,7 @@ static const struct subject {
     TABLE("thread_lives"),
     TABLE("running_costs"),
     TABLE("running_counts"),
+    TABLE("function_waits"),
 };
 
 enum { SUBJECTS_OF_FORMAT_1 = 18 };

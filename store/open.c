@@ -50,7 +50,7 @@ static bool check_schema(struct store *store, struct error *error)
         " 'function_aliases', 'function_costs', 'function_stretches', 'slowest_calls', 'notes', "
         "'note_authors',"
         " 'digests', 'source_files', 'frame_pages', 'frame_page_functions', 'thread_lives',"
-        " 'running_costs', 'running_counts')",
+        " 'running_costs', 'running_counts', 'function_waits')",
         "");
     int found = database_step(&store->database, row, error);
     return found == 1 ? store_damaged(store, error, "%s is not a table", column_text(row, 0))

@@ -8,6 +8,7 @@
 #define STORE_REPLAY_H
 
 #include "store/frames.h"
+#include "store/waits.h"
 
 /* A block at an address. It lives until the replay's next load. */
 struct placed_block {
@@ -72,6 +73,9 @@ struct replay_observer {
     /* As `execute`, for the blocks of replay_watch() alone, and at nearly no cost. It goes with no
      * other callback, and cannot use the accessors. */
     void (*watched)(void *context, const struct placed_block *at, uint64_t index, unsigned count);
+    /* Time outside a gap has passed in the kernel or switched out. A wait from before a chunk is
+     * seen if the replay has run to it from the last instruction's chunk. */
+    void (*wait)(void *context, const struct wait *wait);
 };
 
 struct replay;
@@ -116,6 +120,8 @@ bool replay_in_gap(const struct replay *replay);
 /* The time that has passed in gaps, over the consecutive chunks that were loaded last. */
 uint64_t replay_lost_ns(const struct replay *replay);
 
+/* Whether it would be a wait if time passed from here until `ns`. */
+bool replay_wait_until(const struct replay *replay, uint64_t ns, struct wait *wait);
 /* The CPU that the thread is on, or UNKNOWN. */
 uint64_t replay_cpu(const struct replay *replay);
 

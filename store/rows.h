@@ -5,6 +5,7 @@
 #include "store/base/bytes.h"
 #include "store/frame.h"
 #include "store/model.h"
+#include "store/waits.h"
 
 enum {
     STORE_APPLICATION_ID = 0x54524442, /* "TRDB" */
@@ -63,6 +64,7 @@ struct error_row {
 
 struct costs {
     uint64_t entries, self_instructions, total_instructions, self_ns, total_ns;
+    struct waits waits; /* within self_ns */
 };
 
 /* What a function did in one stretch of a thread. */

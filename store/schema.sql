@@ -65,6 +65,10 @@ CREATE TABLE function_costs(
     self_instructions INTEGER NOT NULL, total_instructions INTEGER NOT NULL,
     self_ns INTEGER, total_ns INTEGER, PRIMARY KEY(function_id, thread_id)) WITHOUT ROWID;
 
+CREATE TABLE function_waits(
+    function_id INTEGER, thread_id INTEGER, kernel_ns INTEGER NOT NULL,
+    switched_out_ns INTEGER NOT NULL, PRIMARY KEY(function_id, thread_id)) WITHOUT ROWID;
+
 CREATE TABLE running_costs(
     thread_id INTEGER NOT NULL, insn_index INTEGER NOT NULL, ordinal INTEGER NOT NULL,
     costs BLOB NOT NULL, PRIMARY KEY(thread_id, insn_index));

@@ -50,6 +50,8 @@ void write_running_costs(struct writer *writer, uint32_t thread, struct summary_
         buffer_varint(&plain, costs->total_instructions - costs->self_instructions);
         buffer_varint(&plain, costs->self_ns);
         buffer_varint(&plain, costs->total_ns - costs->self_ns);
+        buffer_varint(&plain, costs->waits.kernel_ns);
+        buffer_varint(&plain, costs->waits.switched_out_ns);
         previous = item->function;
     }
     pack(&writer->compressor, &plain, &packed);
@@ -82,6 +84,8 @@ static bool decode_costs(struct bytes in, uint32_t thread, struct summary_point 
         costs.total_instructions = costs.self_instructions + bytes_varint(&in);
         costs.self_ns = bytes_varint(&in);
         costs.total_ns = costs.self_ns + bytes_varint(&in);
+        costs.waits.kernel_ns = bytes_varint(&in);
+        costs.waits.switched_out_ns = bytes_varint(&in);
         vec_push(list, (struct function_costs){function, costs});
     }
     return !in.overrun;
@@ -109,18 +113,26 @@ bool store_running_costs(struct store *store, uint32_t thread, struct summary_po
 
 bool store_each_cost(struct store *store, cost_visitor *visit, void *context, struct error *error)
 {
-    if (!digest_check(store, "function_costs", error))
+#define SELECT_COSTS                                                                  \
+    "SELECT function_id, thread_id, entries, self_instructions, total_instructions, " \
+    "ifnull(self_ns, 0), ifnull(total_ns, 0), "
+    bool has_waits = store_costs_have_waits(store);
+    if (!digest_check(store, "function_costs", error) ||
+        (has_waits && !digest_check(store, "function_waits", error)))
         return false;
-    sqlite3_stmt *rows = database_query(
-        &store->database, error,
-        "SELECT function_id, thread_id, entries, self_instructions, total_instructions, "
-        "ifnull(self_ns, 0), ifnull(total_ns, 0) FROM function_costs",
-        "");
+    sqlite3_stmt *rows =
+        database_query(&store->database, error,
+                       has_waits ? SELECT_COSTS
+                           "ifnull(kernel_ns, 0), ifnull(switched_out_ns, 0) FROM function_costs"
+                           " LEFT JOIN function_waits USING (function_id, thread_id)"
+                                 : SELECT_COSTS "NULL, NULL FROM function_costs",
+                       "");
     int step;
     while ((step = database_step(&store->database, rows, error)) > 0) {
         const struct thread_row *thread = store_thread(store, column_u64(rows, 1));
-        struct costs costs = {column_u64(rows, 2), column_u64(rows, 3), column_u64(rows, 4),
-                              column_u64(rows, 5), column_u64(rows, 6)};
+        struct costs costs = {column_u64(rows, 2), column_u64(rows, 3),
+                              column_u64(rows, 4), column_u64(rows, 5),
+                              column_u64(rows, 6), {column_u64(rows, 7), column_u64(rows, 8)}};
         if (thread)
             visit(context, thread, column_id(rows, 0), &costs);
     }

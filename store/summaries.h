@@ -47,6 +47,8 @@ static inline void costs_add(struct costs *sum, const struct costs *more, int fa
     sum->total_instructions += more->total_instructions * (uint64_t)factor;
     sum->self_ns += more->self_ns * (uint64_t)factor;
     sum->total_ns += more->total_ns * (uint64_t)factor;
+    sum->waits.kernel_ns += more->waits.kernel_ns * (uint64_t)factor;
+    sum->waits.switched_out_ns += more->waits.switched_out_ns * (uint64_t)factor;
 }
 
 typedef void cost_visitor(void *context, const struct thread_row *thread, uint32_t function,
@@ -57,6 +59,12 @@ bool store_each_cost(struct store *store, cost_visitor *visit, void *context, st
 
 /* The entries of all rows of function_stretches together, modulo 2^64. */
 bool store_sum_stretch_entries(struct store *store, uint64_t *entries, struct error *error);
+
+/* Otherwise store_each_cost() gives them as UNKNOWN. */
+static inline bool store_costs_have_waits(const struct store *store)
+{
+    return store->format_version >= 2;
+}
 
 /* Format 1 charges a gap's time to the function before it. */
 static inline bool store_costs_include_gaps(const struct store *store)

@@ -110,6 +110,9 @@ void write_costs(struct writer *writer, uint32_t function, uint32_t thread,
                function, thread, costs->entries, costs->self_instructions,
                costs->total_instructions, if_timed(writer, costs->self_ns),
                if_timed(writer, costs->total_ns));
+    if (waits_sum(costs->waits))
+        writer_run(writer, "REPLACE INTO function_waits VALUES(?, ?, ?, ?)", "dduu", function,
+                   thread, costs->waits.kernel_ns, costs->waits.switched_out_ns);
 }
 
 void write_stretch(struct writer *writer, uint32_t function, uint32_t thread,

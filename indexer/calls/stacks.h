@@ -127,6 +127,8 @@ struct thread_state {
     bool aborted, replaced; /* a transaction; the program, by an exec */
     bool hosts_tasks;       /* it is a CPU, on which a kernel switches tasks unannounced */
     struct transaction transaction;
+    struct pause_state pause;
+    uint64_t pause_ns; /* up to which its waits are charged */
 };
 
 /* The threads of one process. */

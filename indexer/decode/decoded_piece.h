@@ -24,6 +24,19 @@ struct branch_note {
     struct count_key block;
 };
 
+/* Whether time is a wait can follow from an earlier section, so the stitcher is told what happens
+ * between two instructions. A step would hand over the worker's stack at each system call. */
+struct pause_note {
+    enum { PAUSE_CUT, PAUSE_EVENT, PAUSE_TIME } kind;
+    enum event_kind event;
+    bool trapped;          /* by the instruction before a cut */
+    uint32_t index, steps; /* that come before it */
+    uint64_t ns;
+    struct wait_place place; /* but for its function's ID */
+    /* Of the place, or NULL if there is none. For a time, of the worker's innermost frame. */
+    struct function *function;
+};
+
 struct section {
     struct thread_ref thread;
     uint64_t first_tsc, last_tsc; /* may be UNKNOWN */
@@ -33,7 +46,7 @@ struct section {
     /* It only says that the thread ran, which is of no interest unless the thread has a trace. */
     bool incidental;
     bool runs_on; /* in the next section, with nothing between them */
-    struct list_part steps, notes;
+    struct list_part steps, notes, pauses;
     /* Sections that follow each other in one thread have their counts together, with the last. */
     bool starts_counts, ends_counts;
     struct list_part blocks, jumps, sites;
@@ -48,6 +61,7 @@ struct decoded_piece {
     struct count_list blocks, jumps;
     uint32_t blocks_given, jumps_given; /* to sections */
     vec(struct branch_note) notes;
+    vec(struct pause_note) pauses;
     struct arena messages;
     uint64_t time_corrections;
     uint64_t skipped_bytes; /* of the piece */

@@ -35,6 +35,7 @@ static void cut(struct walker *walker, enum outcome outcome)
     }
     walker->departed_from = walker->code_changed ? NULL : node->counter;
     count_cut(walker);
+    pause_note_cut(walker);
     walker->index += walker->done;
     if (walker->done) {
         section_stamp_time(walker, time_of_transfer(walker));
@@ -140,7 +141,8 @@ static bool is_regular(struct walker *walker, struct node *to, bool taken)
     if (!(taken && is_coded_as_target(from)) && !node_link(from, taken, to))
         return false;
     if (taken && block->effect != EFFECT_NONE)
-        return block->effect == EFFECT_CALL && !calls_for_another(block) && tracker_has_room(tracker, tracker->top);
+        return block->effect == EFFECT_CALL && !calls_for_another(block) &&
+               tracker_has_room(tracker, tracker->top);
     return to->counter == from->counter ||
            is_regular_jump(tracker, to, !taken || block->flow == FLOW_DIRECT);
 }

@@ -14,6 +14,7 @@ void decoded_piece_release(struct decoded_piece *decoded)
     vec_free(&decoded->blocks);
     vec_free(&decoded->jumps);
     vec_free(&decoded->notes);
+    vec_free(&decoded->pauses);
     arena_free(&decoded->messages);
 }
 
@@ -27,6 +28,8 @@ void section_open(struct walker *walker)
                                        .incidental = true,
                                        .steps.first = (uint32_t)walker->decoded->log.steps.count};
     counts_open_section(walker);
+    walker->section.pauses.first = (uint32_t)walker->decoded->pauses.count;
+    pause_note_time(walker);
     int32_t cpu = walker->buffer->cpu;
     encoder_begin(&walker->encoder, walker->tsc, cpu < 0 ? UNKNOWN : (uint64_t)cpu);
 }
@@ -96,6 +99,7 @@ void section_close(struct walker *walker)
     section->last_ns = walker->ns;
     section->instructions = walker->index;
     section->steps.end = (uint32_t)walker->decoded->log.steps.count;
+    section->pauses.end = (uint32_t)walker->decoded->pauses.count;
     const struct streams *streams = encoder_end(&walker->encoder, walker->index);
     section->time_step = typical_time_step(section, streams);
     keep_streams(walker, streams);
@@ -104,7 +108,8 @@ void section_close(struct walker *walker)
 
     walker->numbers_before += walker->encoder.targets;
     walker->section_open = false;
-    walker->index = 0;
+    walker->index = walker->pause_index = 0;
+    walker->reached = NULL;
     walker->tail_calls = 0;
     walker->last_gap = 0;
 }
@@ -117,8 +122,10 @@ void section_break(struct walker *walker)
 
 void section_write_time(struct walker *walker)
 {
-    if (walker->tsc != walker->encoder.time.tsc)
-        encoder_mark_time(&walker->encoder, walker->index, walker->tsc);
+    if (walker->tsc == walker->encoder.time.tsc)
+        return;
+    encoder_mark_time(&walker->encoder, walker->index, walker->tsc);
+    pause_note_time(walker);
 }
 
 void section_stamp_time(struct walker *walker, uint64_t tsc)
@@ -136,6 +143,7 @@ void section_write_event(struct walker *walker, struct event event)
     event.index = walker->index;
     encoder_event(&walker->encoder, &event);
     count_event(walker, &event);
+    pause_note_event(walker, event.kind);
     walker->section.events++;
     walker->section.incidental &= walker->incidental;
     walker->last_gap = 0;

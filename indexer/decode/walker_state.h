@@ -46,6 +46,10 @@ struct walker {
     uint64_t uncollected;       /* instructions */
     bool owes_counts;
 
+    /* For the waits. */
+    const struct node *reached; /* where the path was cut before any of it ran; may be NULL */
+    uint32_t pause_index;       /* at which time may be a wait */
+
     struct function_counters counters;
     struct tracker tracker;
     struct graph graph;
@@ -87,6 +91,11 @@ void counts_open_section(struct walker *walker);
 void counts_close_section(struct walker *walker);
 /* Gives the last section the counts of all since the last call, which are one thread's. */
 void counts_collect(struct walker *walker);
+
+/* pauses.c: before the path is cut, and for each event and time that is written as a mark. */
+void pause_note_cut(struct walker *walker);
+void pause_note_event(struct walker *walker, enum event_kind kind);
+void pause_note_time(struct walker *walker);
 
 void path_leave_if_returned(struct walker *walker);
 

@@ -111,10 +111,12 @@ static bool recodes_stack(const struct cutter *cutter)
 
 static void see_time(void *context, uint64_t index, uint64_t tsc)
 {
-    (void)index;
     struct cutter *cutter = context;
-    if (recodes_stack(cutter))
-        recoder_time(&cutter->recoder, tsc);
+    if (!recodes_stack(cutter))
+        return;
+    if (index == cutter->span->end)
+        recoder_follow_wait(&cutter->recoder);
+    recoder_time(&cutter->recoder, tsc);
 }
 
 static void see_event(void *context, const struct event *event)
@@ -315,6 +317,8 @@ static bool cut_chunk(struct cutter *cutter, const struct chunk_row *chunk)
     kept_frames_close(&slice->frames);
     ok = ok && !slice->code.failed && (!cutter->copies || write_copy(cutter, chunk));
     if (cutter->recodes) {
+        if (replay_index(slice->replay) == span->end)
+            recoder_follow_wait(&cutter->recoder);
         write_recoded(cutter);
         recoder_release(&cutter->recoder);
     }

@@ -43,6 +43,17 @@ static void follow_gap(struct recoder *recoder)
     end_ops(recoder);
 }
 
+void recoder_follow_wait(struct recoder *recoder)
+{
+    struct wait wait;
+    bool waits = replay_wait_until(recoder->replay, UNKNOWN, &wait);
+    if (recoder->from)
+        return;
+    buffer_varint(&recoder->ops, OP_WAITING);
+    buffer_varint(&recoder->ops, waits ? 1U + wait.switched_out : 0);
+    end_ops(recoder);
+}
+
 void recoder_end(struct recoder *recoder)
 {
     follow_gap(recoder);

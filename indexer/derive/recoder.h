@@ -36,6 +36,8 @@ void recoder_execute(struct recoder *recoder, const struct placed_block *at, uns
 void recoder_execute_part(struct recoder *recoder, const struct placed_block *at, unsigned count);
 
 void recoder_time(struct recoder *recoder, uint64_t tsc);
+/* After the last instruction, whose events the copy may lack: before a time or the chunk's end. */
+void recoder_follow_wait(struct recoder *recoder);
 void recoder_event(struct recoder *recoder, const struct event *event);
 void recoder_enter(struct recoder *recoder, const struct frame *frame);
 void recoder_leave(struct recoder *recoder, const struct call *call);

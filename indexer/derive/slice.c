@@ -78,8 +78,9 @@ bool write_copy_of_store(struct derivation *derivation)
                                          "chunk_data",     "errors",          "frames",   "notes",
                                          "function_names", "function_aliases"};
     static const char *const later_tables[] = {
-        "frame_pages",    "frame_page_functions", "thread_lives",       "running_costs",
-        "running_counts", "function_costs",       "function_stretches", "slowest_calls"};
+        "frame_pages",        "frame_page_functions", "thread_lives",
+        "running_costs",      "running_counts",       "function_costs",
+        "function_stretches", "slowest_calls",        "function_waits"};
     struct kept_code code = {.derivation = derivation};
     keep_all_blocks(&code);
     bool ok = kept_code_write_pages(&code);

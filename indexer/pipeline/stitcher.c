@@ -5,6 +5,7 @@
 #include "indexer/calls/decide.h"
 #include "indexer/calls/row_spacing.h"
 #include "indexer/pipeline/counting.h"
+#include "indexer/pipeline/waiting.h"
 
 enum {
     /* Short sections share a chunk until it has this many bytes, or a section's instructions. */
@@ -185,12 +186,15 @@ static void apply_steps(struct stitcher *stitcher, struct stitched_thread *threa
            last < section + SECTIONS_LOOKED_AHEAD && last[1].thread.tid == section->thread.tid)
         last++;
     uint64_t first_index = thread->record.instructions;
+    struct list_part pauses = section->pauses;
     for (uint32_t i = section->steps.first; i < section->steps.end; i++) {
+        follow_pauses(&thread->stacks, decoded, &pauses, i, first_index);
         const struct step *step = &log->steps.data[i];
         decide_step(&thread->stacks, log, step, log->steps.data + last->steps.end, first_index);
         if (step->kind == STEP_GAP)
             record_gap(stitcher, thread, step);
     }
+    follow_pauses(&thread->stacks, decoded, &pauses, section->steps.end, first_index);
     stacks_advance(&thread->stacks, first_index + section->instructions, section->last_ns);
     thread->record.chunk.events += thread->stacks.thread.events;
     thread->stacks.thread.events = 0;

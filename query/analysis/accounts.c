@@ -2,7 +2,7 @@
 
 struct account {
     struct costs costs;
-    bool timed;
+    bool timed, lacks_waits;
     size_t frames;      /* on the stack now: a recursive function is counted once */
     struct meter since; /* when the first of them came */
 };
@@ -77,9 +77,21 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
         pop(accounts);
 }
 
+static void see_wait(void *context, const struct wait *wait)
+{
+    struct accounts *accounts = context;
+    if (accounts->stack.count)
+        waits_add(&(*vec_last(&accounts->stack))->costs.waits,
+                  wait_within(wait, accounts->from_ns, accounts->to_ns));
+}
+
 static void see_suspend(void *context)
 {
     struct accounts *accounts = context;
+    struct wait wait;
+    if (accounts->scan->phase == SCAN_AFTER &&
+        replay_wait_until(accounts->scan->replay, accounts->closing_ns, &wait))
+        see_wait(accounts, &wait);
     advance(accounts);
     while (accounts->stack.count)
         pop(accounts);
@@ -113,8 +125,8 @@ struct replay_observer accounts_observer(struct accounts *accounts, struct scan 
     accounts->timed = thread_has_ns(scan->store, span->thread);
     accounts->from_ns = span->from_tsc == UNKNOWN ? 0 : store_ns(scan->store, span->from_tsc);
     accounts->to_ns = store_ns(scan->store, span->to_tsc);
-    return (struct replay_observer){accounts,  .event = see_event, see_enter,
-                                    see_leave, see_suspend,        see_resume};
+    return (struct replay_observer){accounts,    .event = see_event, see_enter,       see_leave,
+                                    see_suspend, see_resume,         .wait = see_wait};
 }
 
 void accounts_add(struct accounts *accounts, uint32_t function, const struct costs *costs,
@@ -124,7 +136,12 @@ void accounts_add(struct accounts *accounts, uint32_t function, const struct cos
     struct costs more = *costs;
     if (!timed)
         more.self_ns = more.total_ns = 0;
-    costs_add(&account_of(accounts, function)->costs, &more, factor);
+    struct account *account = account_of(accounts, function);
+    if (more.waits.kernel_ns == UNKNOWN) {
+        account->lacks_waits |= timed;
+        more.waits = (struct waits){0};
+    }
+    costs_add(&account->costs, &more, factor);
 }
 
 static void release(struct accounts *accounts)
@@ -153,6 +170,8 @@ struct cost_list accounts_close(struct accounts *accounts)
             continue;
         if (!account->timed)
             costs.self_ns = costs.total_ns = UNKNOWN;
+        if (!account->timed || account->lacks_waits)
+            costs.waits = UNKNOWN_WAITS;
         vec_push(&list, (struct function_costs){(uint32_t)entry->key, costs});
     }
     release(accounts);

@@ -35,7 +35,7 @@ struct splitter {
 
     uint64_t ns, from_ns, to_ns; /* the replay's time, and the window */
     uint64_t counted_ns;
-    struct wait_meter meter;
+    struct waits waits;
     struct arrival resumed;
     vec(struct arrival) pushed; /* by depth, of frames that were pushed since `resumed` */
 };
@@ -61,7 +61,7 @@ static bool is_stub(struct splitter *splitter, const struct frame *frame)
 
 static struct reading read_meters(const struct splitter *splitter)
 {
-    return (struct reading){splitter->counted_ns, splitter->meter.sum};
+    return (struct reading){splitter->counted_ns, splitter->waits};
 }
 
 /* Time can pass between a frame's arrival and its first instruction. */
@@ -118,7 +118,7 @@ static void close_part(struct splitter *splitter, bool completes)
     struct call_part *part = &open->part;
     part->total = (struct cost){splitter->wait ? 0 : splitter->index - part->index,
                                 splitter->counted_ns - open->start.ns};
-    part->waits = waits_less(splitter->meter.sum, open->start.waits);
+    part->waits = waits_less(splitter->waits, open->start.waits);
     part->completes = completes;
     if (splitter->observer->close)
         splitter->observer->close(splitter->observer->context, part);
@@ -158,19 +158,28 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
 static void pass_time(struct splitter *splitter, uint64_t ns)
 {
     uint64_t first = MAX_OF(splitter->ns, splitter->from_ns), last = MIN_OF(ns, splitter->to_ns);
-    if (first < last && !replay_in_gap(splitter->scan->replay)) {
+    if (first < last && !replay_in_gap(splitter->scan->replay))
         splitter->counted_ns += last - first;
-        wait_meter_pass(&splitter->meter, last - first);
-    }
     splitter->ns = ns;
+}
+
+static void see_wait(void *context, const struct wait *wait)
+{
+    struct splitter *splitter = context;
+    catch_up(splitter, 0);
+    waits_add(&splitter->waits, wait_within(wait, splitter->from_ns, splitter->to_ns));
 }
 
 static void see_suspend(void *context)
 {
     struct splitter *splitter = context;
     catch_up(splitter, 0);
-    if (splitter->wait && splitter->scan->phase == SCAN_AFTER)
+    if (splitter->wait && splitter->scan->phase == SCAN_AFTER) {
+        struct wait last;
+        if (replay_wait_until(splitter->scan->replay, splitter->wait->closing_ns, &last))
+            see_wait(splitter, &last);
         pass_time(splitter, MAX_OF(splitter->ns, splitter->wait->closing_ns));
+    }
     while (splitter->open.count)
         close_part(splitter, false);
     splitter->running = false;
@@ -205,7 +214,6 @@ static void see_event(void *context, const struct event *event)
 {
     struct splitter *splitter = context;
     catch_up(splitter, 0);
-    wait_meter_event(&splitter->meter, event->kind);
     if (splitter->observer->event && span_has_event(splitter->span, event))
         splitter->observer->event(splitter->observer->context, event);
 }
@@ -214,7 +222,6 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
                         unsigned count)
 {
     struct splitter *splitter = context;
-    wait_meter_run(&splitter->meter, count == at->block->count ? at->block : NULL);
     if (!splitter->running)
         return;
     struct call_stack stack = scan_stack(splitter->scan);
@@ -228,7 +235,6 @@ static void see_batch(void *context, const struct replay_batch *batch)
 {
     struct splitter *splitter = context;
     struct call_stack stack = scan_stack(splitter->scan);
-    wait_meter_run(&splitter->meter, NULL);
     if (splitter->running && splitter->base + splitter->open.count < batch->depth)
         open_parts(splitter, (struct call_stack){stack.frames, batch->depth});
     if (batch->count)
@@ -255,16 +261,16 @@ static void see_batch(void *context, const struct replay_batch *batch)
 static bool split(struct splitter splitter)
 {
     const struct store *store = splitter.scan->store;
-    struct span span = *splitter.span;
+    const struct span span = *splitter.span;
     bool timed = thread_has_ns(store, span.thread);
     if (timed && span.thread->first_tsc != UNKNOWN)
         splitter.ns = store_ns(store, span.thread->first_tsc);
     splitter.from_ns = span.from_tsc == UNKNOWN ? 0 : store_ns(store, span.from_tsc);
     splitter.to_ns = store_ns(store, span.to_tsc);
-    span.from_tsc = UNKNOWN; /* events before the window tell what a wait in it is for */
 
-    struct replay_observer replayed = {&splitter, see_execute, see_event,           see_enter,
-                                       see_leave, see_suspend, .resume = see_resume};
+    struct replay_observer replayed = {
+        &splitter,   see_execute,          see_event,       see_enter, see_leave,
+        see_suspend, .resume = see_resume, .wait = see_wait};
     replayed.time = timed ? see_time : NULL;
     replayed.batch = splitter.observer->batch ? see_batch : NULL;
     bool ok = scan_run(splitter.scan, &span, &replayed, splitter.error) && !splitter.failed;

@@ -1,10 +1,10 @@
 #include "query/analysis/costs.h"
 
 #include "query/analysis/accounts.h"
+#include "query/analysis/waits.h"
 #include "query/engine/chunks.h"
 #include "query/engine/gaps.h"
 #include "query/engine/parallel_scan.h"
-#include "query/engine/thread_state.h"
 
 /* Where the costs of a range come from. */
 struct sources {
@@ -40,39 +40,17 @@ static void merge_part(void *accounts, void *part)
     accounts_merge(accounts, part);
 }
 
-/* The part of the window from `from_tsc` on that passes after the instruction before `index`. */
-static bool add_wait(struct accounts *accounts, struct scan *scan, const struct span *window,
-                     uint64_t index, uint64_t from_tsc, struct error *error)
+static bool add_waits(struct sources *sources, const struct span *span, uint64_t trace_end,
+                      struct error *error)
 {
-    struct span last = {window->thread, index - 1, index, from_tsc, window->to_tsc};
-    accounts->waits = true;
-    return add_replayed(accounts, scan, &last, error);
-}
-
-/* A window also holds time before its first instruction, and after a thread's last event. */
-static bool add_waits(struct accounts *accounts, struct cursor *cursor, const struct span *span,
-                      uint64_t trace_end, struct error *error)
-{
-    const struct thread_row *thread = span->thread;
-    struct store *store = cursor->scan.store;
-    if (!thread_has_ns(store, thread) || (span->from_tsc == UNKNOWN && span->to_tsc == UNKNOWN))
-        return true;
-    accounts->closing_ns = 0;
-    if (span->from_tsc != UNKNOWN && span->first > thread->first_index &&
-        !add_wait(accounts, &cursor->scan, span, span->first, span->from_tsc, error))
-        return false;
-
-    uint64_t first = span->from_tsc == UNKNOWN ? 0 : span->from_tsc;
-    first = MAX_OF(first, thread->last_tsc);
-    uint64_t last = MIN_OF(MIN_OF(span->to_tsc, trace_end), thread->life.exit_tsc);
-    if (!thread->life.recorded || span->end < thread_end(thread) || first >= last)
-        return true;
-    struct thread_state state;
-    struct instant moment = {.kind = INSTANT_TIME, .first_tsc = first + 1, .last_tsc = first};
-    accounts->closing_ns = store_ns(store, last);
-    return thread_state_at(cursor, thread, &moment, &state, error) &&
-           ((state.activity != THREAD_IN_KERNEL && state.activity != THREAD_SWITCHED_OUT) ||
-            add_wait(accounts, &cursor->scan, span, span->end, first, error));
+    struct window_waits waits;
+    bool ok = window_waits(&sources->cursor, span, trace_end, &waits, error);
+    for (size_t i = 0; ok && i < waits.count; i++) {
+        sources->accounts.waits = true;
+        sources->accounts.closing_ns = waits.data[i].closing_ns;
+        ok = add_replayed(&sources->accounts, &sources->cursor.scan, &waits.data[i].after, error);
+    }
+    return ok;
 }
 
 static bool index_answers(struct store *store, const struct span *span, bool *answers,
@@ -191,16 +169,16 @@ static bool finish(struct sources *sources, bool ok, struct cost_list *list, str
     return ok;
 }
 
-bool range_costs(struct store *store, const struct range *range, struct cost_list *list,
-                 struct error *error)
+static bool sum_range(struct store *store, const struct range *range, bool may_use_index,
+                      struct cost_list *list, struct error *error)
 {
     struct sources sources = {.cursor.scan.store = store};
     uint64_t trace_end = store_last_tsc(store);
     bool ok = true;
     vec_each (span, range) {
         bool is_indexed = false;
-        ok = ok && index_answers(store, span, &is_indexed, error) &&
-             add_waits(&sources.accounts, &sources.cursor, span, trace_end, error) &&
+        ok = ok && (!may_use_index || index_answers(store, span, &is_indexed, error)) &&
+             add_waits(&sources, span, trace_end, error) &&
              (is_indexed || add_part_of_thread(&sources, span, error));
         if (is_indexed && !sources.is_indexed)
             sources.is_indexed = alloc_zeroed(store->threads.count + 1, sizeof(bool));
@@ -208,6 +186,19 @@ bool range_costs(struct store *store, const struct range *range, struct cost_lis
             sources.is_indexed[span->thread->id] = true;
     }
     return finish(&sources, ok, list, error);
+}
+
+bool range_costs(struct store *store, const struct range *range, struct cost_list *list,
+                 struct error *error)
+{
+    return sum_range(store, range, true, list, error);
+}
+
+bool range_costs_with_waits(struct store *store, const struct range *range, struct cost_list *list,
+                            struct error *error)
+{
+    return sum_range(store, range, store_costs_have_waits(store) || !store->clock.mult, list,
+                     error);
 }
 
 bool replayed_costs(struct store *store, const struct range *spans, struct cost_list *list,

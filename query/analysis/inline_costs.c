@@ -10,7 +10,7 @@ enum { MAX_SEARCH_STEPS = 1 << 25 };
 
 struct inlined_costs {
     struct costs costs;
-    bool timed, doubtful;
+    bool timed, lacks_waits, doubtful;
     struct id_list hosts;   /* in which it ran */
     struct id_list callees; /* the real functions that it calls */
 };
@@ -60,6 +60,8 @@ static void add_copy(struct summing *summing, const struct copy_count *count)
     if (host->self_ns != UNKNOWN) {
         host->self_ns -= more.self_ns;
         sum->timed = true;
+        sum->lacks_waits |= host->waits.kernel_ns == UNKNOWN;
+        host->waits = waits_less(host->waits, more.waits);
     }
 }
 
@@ -202,15 +204,15 @@ static bool sum_copies(struct summing *summing, const struct range *range, struc
 }
 
 bool range_costs_with_inlined(struct store *store, const struct range *range,
-                              struct cost_list *list, struct error *error)
+                              costs_finder *find_costs, struct cost_list *list, struct error *error)
 {
     store = store_base(store);
     struct summing summing = {store, .catalog = store_inline_catalog(store, error)};
     *list = (struct cost_list){0};
     if (!summing.catalog || !summing.catalog->functions.count)
-        return summing.catalog && range_costs(store, range, list, error);
+        return summing.catalog && find_costs(store, range, list, error);
     summing.inlined = alloc_zeroed(summing.catalog->functions.count, sizeof *summing.inlined);
-    bool ok = range_inline_counts(store, range, &summing.counts, error) &&
+    bool ok = range_inline_counts(store, range, find_costs, &summing.counts, error) &&
               sum_copies(&summing, range, error);
     for (size_t i = 0; ok && i < summing.counts.functions.count; i++)
         vec_push(list, summing.counts.functions.data[i]);
@@ -218,7 +220,9 @@ bool range_costs_with_inlined(struct store *store, const struct range *range,
         struct inlined_costs *sum = &summing.inlined[i];
         if (!sum->timed)
             sum->costs.self_ns = sum->costs.total_ns = UNKNOWN;
-        if (ok && sum->costs.total_instructions)
+        if (!sum->timed || sum->lacks_waits)
+            sum->costs.waits = UNKNOWN_WAITS;
+        if (ok && (sum->costs.total_instructions || (sum->timed && sum->costs.total_ns)))
             vec_push(list, (struct function_costs){FIRST_INLINED_FUNCTION + i, sum->costs});
         vec_free(&sum->hosts);
         vec_free(&sum->callees);

@@ -2,6 +2,7 @@
 
 #include "query/analysis/costs.h"
 #include "query/analysis/counts.h"
+#include "query/analysis/wait_places.h"
 
 /* A way by which a host jumps to another function. */
 struct tail_jump {
@@ -14,6 +15,7 @@ struct host_count {
     uint64_t *runs; /* by segment, less the arrivals that are explained */
     vec(struct tail_jump) tail_jumps;
     uint64_t instructions; /* of the copies that have their share of its time */
+    struct waits waits;    /* in its copies */
     bool has_unplaced_calls;
 };
 
@@ -219,11 +221,45 @@ struct costs *host_costs(const struct inline_counts *counts, uint32_t function)
     return found ? &found->costs : NULL;
 }
 
+static void add_wait(struct counter *counter, const struct waiting_instruction *wait)
+{
+    struct host_count *host;
+    const struct block_segment *part = segments_of(counter, wait->block, &host);
+    const struct costs *whole = host_costs(counter->counts, wait->block->function);
+    if (!part || !whole || whole->waits.kernel_ns == UNKNOWN)
+        return;
+    while (part[1].segment && part[1].first <= wait->instruction)
+        part++;
+    if (!copy_of(part->segment))
+        return;
+    struct waits left = waits_less(whole->waits, host->waits);
+    struct waits waits = {MIN_OF(wait->waits.kernel_ns, left.kernel_ns),
+                          MIN_OF(wait->waits.switched_out_ns, left.switched_out_ns)};
+    waits_add(&count_of(counter->counts, host, copy_of(part->segment))->costs.waits, waits);
+    waits_add(&host->waits, waits);
+}
+
+static bool has_waits(const struct costs *costs)
+{
+    return costs->waits.kernel_ns != UNKNOWN && waits_sum(costs->waits);
+}
+
+static bool some_host_waits(struct counter *counter)
+{
+    vec_each (item, &counter->counts->functions)
+        if (has_waits(&item->costs) && map_get(&counter->catalog->hosts, item->function))
+            return true;
+    return false;
+}
+
+/* The share of the host's time, without the waits that are known. */
 static uint64_t time_of(const struct costs *host, uint64_t instructions)
 {
     if (!host || host->self_ns == UNKNOWN || !host->self_instructions)
         return 0;
-    return (uint64_t)((__uint128_t)host->self_ns * MIN_OF(instructions, host->self_instructions) /
+    uint64_t ns =
+        host->self_ns - (has_waits(host) ? MIN_OF(waits_sum(host->waits), host->self_ns) : 0);
+    return (uint64_t)((__uint128_t)ns * MIN_OF(instructions, host->self_instructions) /
                       host->self_instructions);
 }
 
@@ -236,7 +272,7 @@ static void add_up(struct counter *counter)
         const struct costs *whole = host_costs(counts, count->host);
         struct costs *costs = &count->costs;
         costs->self_ns = time_of(whole, host->instructions + costs->self_instructions) -
-                         time_of(whole, host->instructions);
+                         time_of(whole, host->instructions) + waits_sum(costs->waits);
         host->instructions += costs->self_instructions;
         costs->total_instructions += costs->self_instructions;
         costs->total_ns += costs->self_ns;
@@ -250,7 +286,7 @@ static void add_up(struct counter *counter)
 }
 
 static void count_copies(struct counter *counter, const struct block_counts *blocks,
-                         const struct jump_counts *jumps)
+                         const struct jump_counts *jumps, const struct waiting_instructions *waits)
 {
     struct inline_counts *counts = counter->counts;
     vec_each (block, blocks)
@@ -259,6 +295,8 @@ static void count_copies(struct counter *counter, const struct block_counts *blo
         add_branches(counter, block);
     vec_each (jump, jumps)
         add_jump(counter, jump);
+    vec_each (wait, waits)
+        add_wait(counter, wait);
     map_each (entry, &counter->hosts) {
         struct host_count *host = entry->value;
         for (const struct code_segment *segment = host->plan->segments;
@@ -272,20 +310,23 @@ static void count_copies(struct counter *counter, const struct block_counts *blo
     add_up(counter);
 }
 
-bool range_inline_counts(struct store *store, const struct range *range,
+bool range_inline_counts(struct store *store, const struct range *range, costs_finder *find_costs,
                          struct inline_counts *counts, struct error *error)
 {
     store = store_base(store);
     struct counter counter = {store, store_inline_catalog(store, error), .counts = counts};
     struct block_counts blocks = {0};
     struct jump_counts jumps = {0};
-    bool ok = counter.catalog && range_costs(store, range, &counts->functions, error) &&
-              range_block_counts(store, range, &blocks, error) &&
-              range_jump_counts(store, range, &jumps, error) &&
-              range_call_sites(store, range, &counts->sites, error);
+    struct waiting_instructions waits = {0};
+    bool ok =
+        counter.catalog && find_costs(store, range, &counts->functions, error) &&
+        (!some_host_waits(&counter) || range_waiting_instructions(store, range, &waits, error)) &&
+        range_block_counts(store, range, &blocks, error) &&
+        range_jump_counts(store, range, &jumps, error) &&
+        range_call_sites(store, range, &counts->sites, error);
     if (ok) {
         cost_list_sort(&counts->functions);
-        count_copies(&counter, &blocks, &jumps);
+        count_copies(&counter, &blocks, &jumps, &waits);
     }
     map_each (entry, &counter.hosts) {
         struct host_count *host = entry->value;
@@ -295,6 +336,7 @@ bool range_inline_counts(struct store *store, const struct range *range,
     map_free_all(&counter.hosts);
     vec_free(&blocks);
     vec_free(&jumps);
+    vec_free(&waits);
     return ok;
 }
 
@@ -311,7 +353,7 @@ bool range_call_sites_with_inlined(struct store *store, const struct range *rang
                                    struct call_site_counts *list, struct error *error)
 {
     struct inline_counts counts = {0};
-    bool ok = range_inline_counts(store, range, &counts, error);
+    bool ok = range_inline_counts(store, range, range_costs, &counts, error);
     for (size_t i = 0; ok && i < counts.sites.count; i++) {
         vec_push(list, counts.sites.data[i]);
         if (counts.site_copies[i])

@@ -4,6 +4,7 @@
 #define QUERY_ANALYSIS_INLINE_COUNTS_H
 
 #include "query/analysis/call_sites.h"
+#include "query/analysis/costs.h"
 #include "store/inlined/plan.h"
 #include "store/summaries.h"
 
@@ -11,7 +12,8 @@ struct copy_count {
     const struct inlined_copy *copy;
     uint32_t host;
     /* Totals count each level of a recursion, as call sites do. Blocks have no times, so self_ns is
-     * the copy's share of its host's by instructions, and 0 where that is unknown. */
+     * the copy's own waits and its share of the host's other time by instructions. Each is 0 where
+     * the host's is unknown. */
     struct costs costs;
     bool lacks_calls; /* its totals may: the place of some frames over its host is not known */
 };
@@ -27,7 +29,7 @@ struct inline_counts {
 };
 
 /* Release the counts also after a failure. */
-bool range_inline_counts(struct store *store, const struct range *range,
+bool range_inline_counts(struct store *store, const struct range *range, costs_finder *find_costs,
                          struct inline_counts *counts, struct error *error);
 void inline_counts_release(struct inline_counts *counts);
 

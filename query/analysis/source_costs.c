@@ -19,11 +19,11 @@ static struct source_cost *row_for(struct adder *adder, uint64_t key, struct sou
     return &adder->list->data[number - 1];
 }
 
-static bool add_modules(struct store *store, const struct range *range, struct adder *adder,
-                        struct error *error)
+static bool add_modules(struct store *store, const struct range *range, costs_finder *find_costs,
+                        struct adder *adder, struct error *error)
 {
     struct cost_list costs = {0};
-    bool ok = range_costs(store, range, &costs, error);
+    bool ok = find_costs(store, range, &costs, error);
     vec_each (item, &costs) {
         struct function_name name;
         if (!ok || !(ok = function_name(store, item->function, &name, error)))
@@ -32,8 +32,13 @@ static bool add_modules(struct store *store, const struct range *range, struct a
             adder, text_key(name.module),
             (struct source_cost){name.module, .line = UNKNOWN, .ns = UNKNOWN, .runs = UNKNOWN});
         row->instructions += item->costs.self_instructions;
-        if (item->costs.self_ns != UNKNOWN)
-            row->ns = (row->ns == UNKNOWN ? 0 : row->ns) + item->costs.self_ns;
+        if (item->costs.self_ns == UNKNOWN)
+            continue;
+        row->ns = (row->ns == UNKNOWN ? 0 : row->ns) + item->costs.self_ns;
+        if (row->waits.kernel_ns == UNKNOWN || item->costs.waits.kernel_ns == UNKNOWN)
+            row->waits = UNKNOWN_WAITS;
+        else
+            waits_add(&row->waits, item->costs.waits);
     }
     vec_free(&costs);
     return ok;
@@ -69,10 +74,10 @@ static bool add_instructions(struct store *store, const struct range *range, enu
 }
 
 bool range_source_costs(struct store *store, const struct range *range, enum cost_unit unit,
-                        struct source_costs *list, struct error *error)
+                        costs_finder *find_costs, struct source_costs *list, struct error *error)
 {
     struct adder adder = {.list = list};
-    bool ok = unit == BY_MODULE ? add_modules(store, range, &adder, error)
+    bool ok = unit == BY_MODULE ? add_modules(store, range, find_costs, &adder, error)
                                 : add_instructions(store, range, unit, &adder, error);
     map_free(&adder.places);
     return ok;

@@ -2,6 +2,7 @@
 #ifndef QUERY_ANALYSIS_SOURCE_COSTS_H
 #define QUERY_ANALYSIS_SOURCE_COSTS_H
 
+#include "query/analysis/costs.h"
 #include "store/reader.h"
 #include "store/span.h"
 
@@ -13,7 +14,8 @@ struct source_cost {
     uint64_t line;
     uint32_t function; /* of a line: the one in which it ran most */
     uint64_t instructions, ns;
-    uint64_t runs; /* of a line: of its most frequent instruction */
+    struct waits waits; /* within that time; may be UNKNOWN */
+    uint64_t runs;      /* of a line: of its most frequent instruction */
 };
 
 struct source_costs {
@@ -23,6 +25,6 @@ struct source_costs {
 
 /* Fills an empty list, in no order. A file of several binaries has the first one's name. */
 bool range_source_costs(struct store *store, const struct range *range, enum cost_unit unit,
-                        struct source_costs *list, struct error *error);
+                        costs_finder *find_costs, struct source_costs *list, struct error *error);
 
 #endif

@@ -9,7 +9,7 @@ static bool check_row(struct store *store, const struct thread_row *thread, enum
                       struct summary_point point, const struct count_table *table,
                       struct error *error)
 {
-    static const char *const names[] = {"blocks", "indirect jumps", "call sites"};
+    static const char *const names[] = {"blocks", "indirect jumps", "call sites", "waits"};
     struct count_list stored = {0}, replayed = count_table_sorted(table);
     bool ok = store_running_counts(store, thread->id, kind, point, &stored, error);
     if (ok && (stored.count != replayed.count ||

@@ -21,11 +21,19 @@ static void keep_cost(void *lists, const struct thread_row *thread, uint32_t fun
                  (struct function_costs){function, *costs});
 }
 
+/* Format 1 does not have them. */
+static bool waits_agree(struct waits stored, struct waits found)
+{
+    return stored.kernel_ns == UNKNOWN ||
+           (stored.kernel_ns == found.kernel_ns && stored.switched_out_ns == found.switched_out_ns);
+}
+
 static bool agree(const struct costs *a, const struct costs *b, bool in_time)
 {
     return a->entries == b->entries && a->self_instructions == b->self_instructions &&
            a->total_instructions == b->total_instructions &&
-           (!in_time || (a->self_ns == b->self_ns && a->total_ns == b->total_ns));
+           (!in_time || (a->self_ns == b->self_ns && a->total_ns == b->total_ns &&
+                         waits_agree(a->waits, b->waits)));
 }
 
 /* A function on which the two lists differ, or 0. */

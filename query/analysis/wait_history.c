@@ -4,10 +4,8 @@
 #include "query/engine/parallel_scan.h"
 
 struct listener {
-    struct scan *scan;
     struct wait_history *history;
-    struct wait_meter meter;
-    uint64_t ns; /* 0 until it is known */
+    uint32_t thread;
 };
 
 static void add_wait(struct wait_history *history, uint32_t thread, uint64_t end_ns,
@@ -18,57 +16,18 @@ static void add_wait(struct wait_history *history, uint32_t thread, uint64_t end
     vec_push(history, (struct past_wait){thread, end_ns, more});
 }
 
-static void see_execute(void *context, const struct placed_block *at, uint64_t index,
-                        unsigned count)
+static void see_wait(void *context, const struct wait *wait)
 {
-    (void)index;
-    wait_meter_run(&((struct listener *)context)->meter,
-                   count == at->block->count ? at->block : NULL);
-}
-
-static void see_event(void *context, const struct event *event)
-{
-    wait_meter_event(&((struct listener *)context)->meter, event->kind);
-}
-
-static void see_resume(void *context)
-{
-    struct listener *listener = context;
-    uint64_t ns = store_ns(listener->scan->store, replay_tsc(listener->scan->replay));
-    listener->ns = ns == UNKNOWN ? 0 : ns;
-}
-
-static void see_time(void *context, uint64_t index, uint64_t tsc)
-{
-    (void)index;
-    struct listener *listener = context;
-    const struct scan *scan = listener->scan;
-    uint64_t ns = store_ns(scan->store, tsc);
-    struct waits *waits = &listener->meter.sum;
-    *waits = (struct waits){0};
-    if (listener->ns && ns > listener->ns && !replay_in_gap(scan->replay))
-        wait_meter_pass(&listener->meter, ns - listener->ns);
-    if (waits->kernel_ns || waits->switched_out_ns)
-        add_wait(listener->history, scan->span.thread->id, ns, *waits);
-    listener->ns = ns;
-}
-
-static void see_batch(void *context, const struct replay_batch *batch)
-{
-    (void)batch;
-    wait_meter_run(&((struct listener *)context)->meter, NULL);
-    see_resume(context);
+    const struct listener *listener = context;
+    add_wait(listener->history, listener->thread, wait->to_ns, wait_within(wait, 0, UNKNOWN));
 }
 
 static bool scan_piece(const void *context, void *piece, struct scan *scan, const struct span *span,
                        struct error *error)
 {
     (void)context;
-    struct listener listener = {scan, .history = piece};
-    struct replay_observer observer = {&listener,        see_execute,
-                                       see_event,        .resume = see_resume,
-                                       .time = see_time, .batch = see_batch};
-    return scan_run(scan, span, &observer, error);
+    struct listener listener = {piece, span->thread->id};
+    return scan_run(scan, span, &(struct replay_observer){&listener, .wait = see_wait}, error);
 }
 
 static void merge_piece(void *history, void *result)
@@ -176,7 +135,7 @@ static struct waits waits_until(const struct wait_history *history, uint32_t thr
 struct waits waits_of_call(const struct wait_history *history, const struct call *call)
 {
     if (!call->ns || call->moved)
-        return (struct waits){UNKNOWN, UNKNOWN};
+        return UNKNOWN_WAITS;
     if (!call->duration_ns)
         return (struct waits){0};
     return waits_less(waits_until(history, call->thread, call->ns + call->duration_ns),

@@ -2,24 +2,6 @@
 
 #include "query/engine/thread_state.h"
 
-void wait_meter_event(struct wait_meter *meter, enum event_kind kind)
-{
-    meter->trapped |= kind == EVENT_INTERRUPT;
-    if (kind == EVENT_DISABLED || kind == EVENT_ENABLED)
-        meter->disabled = kind == EVENT_DISABLED;
-    if (kind == EVENT_DISABLED || kind == EVENT_ENABLED || kind == EVENT_SWITCH_IN ||
-        kind == EVENT_SWITCH_OUT)
-        meter->switched_out = kind == EVENT_SWITCH_OUT;
-}
-
-void wait_meter_pass(struct wait_meter *meter, uint64_t ns)
-{
-    if (meter->switched_out)
-        meter->sum.switched_out_ns += ns;
-    else if (meter->disabled && meter->trapped)
-        meter->sum.kernel_ns += ns;
-}
-
 static void add_wait(struct window_waits *waits, const struct span *window, uint64_t index,
                      uint64_t from_tsc, uint64_t closing_ns)
 {

@@ -31,6 +31,13 @@ static void pass_time(void *context, uint64_t index, uint64_t tsc)
         scan->observer->time(scan->observer->context, index, tsc);
 }
 
+static void pass_wait(void *context, const struct wait *wait)
+{
+    struct scan *scan = context;
+    if (scan->phase == SCAN_INSIDE)
+        scan->observer->wait(scan->observer->context, wait);
+}
+
 static void pass_resume(void *context)
 {
     struct scan *scan = context;
@@ -119,7 +126,8 @@ static bool run_chunk(struct scan *scan, const struct chunk_row *chunk, struct e
                                    .suspend = pass_suspend,
                                    .resume = pass_resume,
                                    .time = observer->time ? pass_time : NULL,
-                                   .batch = observer->batch ? pass_batch : NULL};
+                                   .batch = observer->batch ? pass_batch : NULL,
+                                   .wait = observer->wait ? pass_wait : NULL};
     if (!replay_run(scan->replay, span->end, &edge, error))
         return false;
     uint64_t index = replay_execution_index(scan->replay);
@@ -171,8 +179,13 @@ bool scan_from_chunk(struct scan *scan, const struct span *span, uint64_t ordina
 {
     begin(scan, span, observer);
     struct chunk_row chunk;
-    if (!run_to(scan, ordinal - 1, UNKNOWN, error) ||
-        !chunk_by_ordinal(scan->store, span->thread, ordinal, &chunk, error))
+    /* A gap or a wait shows only in the chunks since the last instruction. */
+    if (!chunk_by_index(scan->store, span->thread, span->first - 1, &chunk, error))
+        return false;
+    for (uint64_t before = chunk.ordinal; before < ordinal; before++)
+        if (!run_to(scan, before, UNKNOWN, error))
+            return false;
+    if (!chunk_by_ordinal(scan->store, span->thread, ordinal, &chunk, error))
         return false;
     scan->phase = SCAN_INSIDE;
     pass_resume(scan);

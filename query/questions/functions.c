@@ -12,7 +12,7 @@
 #define COSTS_COLUMNS \
     {"share", COLUMN_REAL, IN_TABLE}, {"self_instructions", COLUMN_INTEGER, IN_ALL}, \
     {"total_instructions", COLUMN_INTEGER, IN_ALL}, {"self_ns", COLUMN_INTEGER, IF_KNOWN}, \
-    {"total_ns", COLUMN_INTEGER, IF_KNOWN}, {"entries", COLUMN_INTEGER, IN_ALL}
+    {"total_ns", COLUMN_INTEGER, IF_KNOWN}, WAIT_COLUMNS, {"entries", COLUMN_INTEGER, IN_ALL}
 #define NAME_COLUMNS \
     {"module", COLUMN_TEXT, IN_TABLE}, {"function", COLUMN_TEXT, IN_ALL}, \
     {"module", COLUMN_TEXT, IN_DATA}
@@ -26,15 +26,21 @@ static const struct column source_columns[] = {SOURCE_COST_COLUMNS};
 static const struct shape shapes[] = {
     SHAPE_OF(columns), SHAPE_OF(inline_columns), SHAPE_OF(source_columns), {0}};
 
-/* In the order of --sort's choices. */
-static const size_t sort_keys[] = {
-    offsetof(struct costs, self_instructions), offsetof(struct costs, total_instructions),
-    offsetof(struct costs, self_ns),           offsetof(struct costs, total_ns),
-    offsetof(struct costs, entries),
+static const struct ranking {
+    const char *key;
+    size_t offset;
+    enum cost_order whole; /* adds up to what its share is of */
+    bool is_time;
+} rankings[] = {
+    [BY_SELF] = {"self_instructions", offsetof(struct costs, self_instructions), BY_SELF, false},
+    [BY_TOTAL] = {"total_instructions", offsetof(struct costs, total_instructions), BY_SELF, false},
+    [BY_SELF_TIME] = {"self_ns", offsetof(struct costs, self_ns), BY_SELF_TIME, true},
+    [BY_TOTAL_TIME] = {"total_ns", offsetof(struct costs, total_ns), BY_SELF_TIME, true},
+    [BY_ENTRIES] = {"entries", offsetof(struct costs, entries), BY_ENTRIES, false},
+    [BY_KERNEL] = {"kernel_ns", offsetof(struct costs, waits.kernel_ns), BY_KERNEL, true},
+    [BY_SWITCHED_OUT] = {"switched_out_ns", offsetof(struct costs, waits.switched_out_ns),
+                         BY_SWITCHED_OUT, true},
 };
-
-/* For each of those, the one that adds up to what its share is of. */
-static const size_t wholes[] = {0, 0, 2, 2, 4};
 
 static uint64_t cost_at(const struct function_costs *row, size_t offset)
 {
@@ -52,24 +58,27 @@ static int compare_costs(const void *left, const void *right, void *offset)
 
 static bool run(struct inquiry *inquiry, struct error *error)
 {
-    size_t key = sort_keys[option_number(inquiry, "sort", 0)];
-    if (!inquiry->store->clock.mult &&
-        (key == offsetof(struct costs, self_ns) || key == offsetof(struct costs, total_ns)))
+    enum cost_order sort = (enum cost_order)option_number(inquiry, "sort", BY_SELF);
+    size_t key = rankings[sort].offset;
+    costs_finder *find_costs =
+        sort >= BY_KERNEL || option_given(inquiry, "waits") ? range_costs_with_waits : range_costs;
+    if (!inquiry->store->clock.mult && rankings[sort].is_time)
         return fail(error, "the trace has no times in seconds; use %s self or total",
                     OPTION_NAME(inquiry, "sort"));
     if (option_given(inquiry, "by"))
-        return rank_source_costs(inquiry, &shapes[2], error);
+        return rank_source_costs(inquiry, &shapes[2], sort, find_costs, error);
     bool with_inlined = option_given(inquiry, "inline"), has_inlined = false;
     struct cost_list list;
     if (!answer_gaps(inquiry, &inquiry->range, error) ||
-        !(with_inlined ? range_costs_with_inlined : range_costs)(inquiry->store, &inquiry->range,
-                                                                 &list, error))
+        !(with_inlined
+              ? range_costs_with_inlined(inquiry->store, &inquiry->range, find_costs, &list, error)
+              : find_costs(inquiry->store, &inquiry->range, &list, error)))
         return false;
     if (list.count)
         qsort_r(list.data, list.count, sizeof *list.data, compare_costs, &key);
     uint64_t count = option_number(inquiry, "count", UNKNOWN), whole = 0;
     vec_each (row, &list) {
-        whole += cost_at(row, sort_keys[wholes[option_number(inquiry, "sort", 0)]]);
+        whole += cost_at(row, rankings[rankings[sort].whole].offset);
         has_inlined |= function_is_inlined(row->function);
     }
     if (with_inlined && !has_inlined)
@@ -82,12 +91,14 @@ static bool run(struct inquiry *inquiry, struct error *error)
         struct function_name function;
         if (!(ok = function_name(inquiry->store, list.data[i].function, &function, error)))
             break;
+        struct wait_cells split = split_duration(costs->self_ns, costs->waits);
         const struct cell cells[] = {cell_bool(function_is_inlined(list.data[i].function)),
                                      cell_share(cost_at(&list.data[i], key), whole),
                                      cell_number(costs->self_instructions),
                                      cell_number(costs->total_instructions),
                                      cell_duration(costs->self_ns),
                                      cell_duration(costs->total_ns),
+                                     WAIT_CELLS(split),
                                      cell_number(costs->entries),
                                      cell_module(function.module),
                                      cell_function(function.name),
@@ -98,22 +109,25 @@ static bool run(struct inquiry *inquiry, struct error *error)
     return ok;
 }
 
-static const char *const sort_names[] = {"self_instructions", "total_instructions", "self_ns",
-                                         "total_ns", "entries"};
+#define WAIT_KEYS " running_ns kernel_ns switched_out_ns "
 
-MERGING_BY_ROW_SUMS((struct sum_rule){" inlined self_instructions total_instructions self_ns "
-                                      "total_ns runs entries function module file =line ",
-                                      .order = sort_names[option_number(inquiry, "sort", 0)]});
+MERGING_BY_ROW_SUMS((struct sum_rule){
+    " inlined self_instructions total_instructions self_ns total_ns" WAIT_KEYS
+    "runs entries function module file =line ",
+    .order = rankings[option_number(inquiry, "sort", BY_SELF)].key, .parts = WAIT_KEYS});
 
 const struct question functions_question = {
     .name = "functions",
     .table = "profile",
     .summary = "rank the functions by cost",
-    .description = "List each function of a range with its exact costs, the highest first. Self "
-                   "counts the function's own instructions, and total all that ran while it was on "
-                   "the stack, once however deep it recursed.\n"
-                   "With --inline, an inlined function's self time is an estimate: its share, by "
-                   "instructions, of the functions that it is in.",
+    .description =
+        "List each function of a range with its exact costs, the highest first. Self "
+        "counts the function's own instructions, and total all that ran while it was on "
+        "the stack, once however deep it recursed.\n"
+        "Self time is split into running, kernel and switched out. A store of format 1 has that "
+        "split only where it is replayed.\n"
+        "With --inline, an inlined function's running time is an estimate: its share, by "
+        "instructions, of the functions that it is in.",
     .examples = "tracedb functions app.tracedb --count 20\n"
                 "tracedb functions app.tracedb --from 16.84s --to 16.85s --sort total",
     .traits = TAKES_RANGE | COUNTS_GAPS,
@@ -121,11 +135,12 @@ const struct question functions_question = {
     .options =
         (const struct option_spec[]){
             {"count", OPTION_COUNT, "N", "only the first N functions", 'n'},
-            {"sort", OPTION_CHOICE, "self|total|self-time|total-time|entries",
+            {"sort", OPTION_CHOICE, "self|total|self-time|total-time|entries|kernel|switched-out",
              "the cost to rank by (default: self, in instructions)", 0},
             INLINE_OPTION("rank inlined functions too, apart from those that they are in"),
             {"by", OPTION_CHOICE, "module|file|line",
              "rank binaries, source files or lines instead", 0},
+            {"waits", OPTION_FLAG, NULL, "replay a store of format 1 to split the self time", 0},
             {0},
         },
     .run = run,

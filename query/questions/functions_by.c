@@ -6,35 +6,40 @@
 #include "query/analysis/source_costs.h"
 #include "query/engine/lookup.h"
 
-static uint64_t cost_of(const struct source_cost *row, bool by_time)
+static uint64_t cost_of(const struct source_cost *row, enum cost_order sort)
 {
-    return !by_time ? row->instructions : row->ns == UNKNOWN ? 0 : row->ns;
+    uint64_t cost = sort == BY_SELF        ? row->instructions
+                    : sort == BY_SELF_TIME ? row->ns
+                    : sort == BY_KERNEL    ? row->waits.kernel_ns
+                                           : row->waits.switched_out_ns;
+    return cost == UNKNOWN ? 0 : cost;
 }
 
-static int compare_costs(const void *left, const void *right, void *by_time)
+static int compare_costs(const void *left, const void *right, void *sort)
 {
     const struct source_cost *a = left, *b = right;
-    int order = ORDER_OF(cost_of(b, *(bool *)by_time), cost_of(a, *(bool *)by_time));
+    int order =
+        ORDER_OF(cost_of(b, *(enum cost_order *)sort), cost_of(a, *(enum cost_order *)sort));
     order = order ? order : strcmp(a->file ? a->file : a->module, b->file ? b->file : b->module);
     return order ? order : ORDER_OF(a->line, b->line);
 }
 
-bool rank_source_costs(struct inquiry *inquiry, const struct shape *shape, struct error *error)
+bool rank_source_costs(struct inquiry *inquiry, const struct shape *shape, enum cost_order sort,
+                       costs_finder *find_costs, struct error *error)
 {
     enum cost_unit unit = (enum cost_unit)option_number(inquiry, "by", BY_MODULE);
-    const char *sort = option_text(inquiry, "sort");
-    bool by_time = sort && strcasecmp(sort, "self-time") == 0;
-    if (sort && strcasecmp(sort, "self") != 0 && !(by_time && unit == BY_MODULE))
-        return fail_usage(error, "with %s, %s takes self, or for modules self-time",
-                          OPTION_NAME(inquiry, "by"), OPTION_NAME(inquiry, "sort"));
+    if (sort != BY_SELF && (unit != BY_MODULE || (sort != BY_SELF_TIME && sort < BY_KERNEL)))
+        return fail_usage(
+            error, "with %s, %s takes self, or for modules self-time, kernel or switched-out",
+            OPTION_NAME(inquiry, "by"), OPTION_NAME(inquiry, "sort"));
     struct source_costs list = {0};
     bool ok = answer_gaps(inquiry, &inquiry->range, error) &&
-              range_source_costs(inquiry->store, &inquiry->range, unit, &list, error);
+              range_source_costs(inquiry->store, &inquiry->range, unit, find_costs, &list, error);
     if (list.count)
-        qsort_r(list.data, list.count, sizeof *list.data, compare_costs, &by_time);
+        qsort_r(list.data, list.count, sizeof *list.data, compare_costs, &sort);
     uint64_t whole = 0, count = MIN_OF(list.count, option_number(inquiry, "count", UNKNOWN));
     vec_each (row, &list)
-        whole += cost_of(row, by_time);
+        whole += cost_of(row, sort);
     if (ok)
         answer_begin(inquiry, shape);
     struct buffer source = {0};
@@ -50,8 +55,9 @@ bool rank_source_costs(struct inquiry *inquiry, const struct shape *shape, struc
                                                : row->file);
         if (row->line != UNKNOWN)
             append_format(&source, ":%" PRIu64, row->line);
-        ANSWER_ROW(inquiry, cell_share(cost_of(row, by_time), whole),
-                   cell_number(row->instructions), cell_duration(row->ns), cell_number(row->runs),
+        struct wait_cells split = split_duration(row->ns, row->waits);
+        ANSWER_ROW(inquiry, cell_share(cost_of(row, sort), whole), cell_number(row->instructions),
+                   cell_duration(row->ns), WAIT_CELLS(split), cell_number(row->runs),
                    cell_module(row->module), cell_text(buffer_string(&source)),
                    cell_function(function.name), cell_text(row->module), cell_text(row->file),
                    cell_number(row->line));

@@ -32,6 +32,16 @@ static void add_cell(struct cell *sum, struct cell more)
         sum->number += more.number;
 }
 
+/* 0 if the list lacks the key; else the character before it there. */
+static char mark_in(const char *keys, const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *at = keys; at && length && (at = strstr(at + 1, key));)
+        if (strchr(" =", at[-1]) && at[length] == ' ')
+            return at[-1];
+    return '\0';
+}
+
 /* Returns the row that had that identity, or NULL after adding one. */
 static struct summed_row *add_row(struct row_sums *sums, struct summed_row head,
                                   const struct cell *cells, const bool *is_key)
@@ -40,9 +50,13 @@ static struct summed_row *add_row(struct row_sums *sums, struct summed_row head,
         sums->rule.keeps_rows ? NULL : map_get(&sums->by_identity, head.identity);
     if (row) {
         row->rows += head.rows;
-        for (size_t i = 0; i < sums->columns.count; i++)
-            if (!is_key[i])
+        for (size_t i = 0; i < sums->columns.count; i++) {
+            if (is_amount(row->cells[i]) != is_amount(cells[i]) &&
+                mark_in(sums->rule.parts, sums->columns.data[i].key))
+                row->cells[i] = cell_null();
+            else if (!is_key[i])
                 add_cell(&row->cells[i], cells[i]);
+        }
         return row;
     }
     row = arena_alloc(&sums->memory, sizeof *row + sums->columns.count * sizeof *row->cells);
@@ -65,11 +79,7 @@ static void add_column(struct row_sums *sums, struct column column, bool is_key)
 /* 0 if the rule drops the key; else the character before it there. */
 static char mark_of(const struct sum_rule *rule, const char *key)
 {
-    size_t length = strlen(key);
-    for (const char *at = rule->keys; at && length && (at = strstr(at + 1, key));)
-        if (strchr(" =", at[-1]) && at[length] == ' ')
-            return at[-1];
-    return rule->keys ? '\0' : ' ';
+    return rule->keys ? mark_in(rule->keys, key) : ' ';
 }
 
 static bool keeps(const struct row_sums *sums, const struct column *column)

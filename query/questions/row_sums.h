@@ -12,6 +12,8 @@ struct sum_rule {
     const char *order;      /* may be NULL: the key by which the highest come first */
     bool keeps_rows;        /* nothing is added up, and each row says its store */
     const char *limit; /* may be NULL: an option that limits the rows, as "count" always does */
+    const char
+        *parts; /* may be NULL: keys, between spaces, that are unknown if they are in any row */
 };
 
 struct row_sums {

@@ -185,6 +185,14 @@ static void see_time(void *context, uint64_t index, uint64_t tsc)
         meter_skip(&tally->meter, tally->replay, &tally->store->clock);
 }
 
+static void see_wait(void *context, const struct wait *wait)
+{
+    struct function_tally *tally = context;
+    if (tally->stack.count &&
+        !(tally->opens && replay_index(tally->replay) == tally->piece->thread->first_index))
+        waits_add(&(*vec_last(&tally->stack))->part.costs.waits, wait_within(wait, 0, UNKNOWN));
+}
+
 static void see_reach(void *context, const struct placed_block *at)
 {
     struct function_tally *tally = context;
@@ -198,15 +206,16 @@ static bool tally_chunk(struct function_tally *tally, const struct chunk_row *ch
                         struct error *error)
 {
     const struct tally_piece *piece = tally->piece;
-    struct replay_observer observer = {
-        tally,
-        .enter = see_enter,
-        .leave = see_leave,
-        .suspend = see_suspend,
-        .resume = see_resume,
-        .time = opens_slice(tally->store, piece->thread, chunk) ? see_time : NULL,
-        .reach = tally->lists_reached ? see_reach : NULL,
-        .batch = see_batch};
+    tally->opens = opens_slice(tally->store, piece->thread, chunk);
+    struct replay_observer observer = {tally,
+                                       .enter = see_enter,
+                                       .leave = see_leave,
+                                       .suspend = see_suspend,
+                                       .resume = see_resume,
+                                       .time = tally->opens ? see_time : NULL,
+                                       .reach = tally->lists_reached ? see_reach : NULL,
+                                       .batch = see_batch,
+                                       .wait = see_wait};
     bool counts = chunk->ordinal >= piece->from.ordinal;
     if (!replay_load(tally->replay, chunk, error))
         return false;

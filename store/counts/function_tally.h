@@ -15,7 +15,7 @@ struct tally_piece {
     const struct thread_row *thread;
     struct summary_point from, to;
     bool is_last; /* of its thread */
-    /* Where the replay starts: earlier only if the piece may start in a gap. */
+    /* Where the replay starts: earlier, since the piece may start in a gap or a wait. */
     uint64_t first_replayed;
     uint64_t tsc; /* at the end of the chunk before */
 
@@ -49,6 +49,7 @@ struct function_tally {
     struct replay *replay;
     struct tally_piece *piece;
     uint64_t chunk_bit;
+    bool opens; /* the chunk starts a slice */
     struct cost_meter meter;
     vec(struct function_account *) stack;
     vec(struct function_account *) touched;

@@ -1,7 +1,6 @@
 #include "store/counts/functions.h"
 
 #include "store/counts/function_tally.h"
-#include "store/errors.h"
 #include "store/frames.h"
 #include "store/workers.h"
 
@@ -146,20 +145,14 @@ static bool run_batch(struct summing *summing)
     return ok;
 }
 
-/* Whether time passes in a gap shows only in the chunks since the last instruction. */
+/* Whether time passes in a gap or a wait shows only in the chunks since the last instruction. */
 static bool find_lead_in(struct store *store, struct tally_piece *piece, struct error *error)
 {
-    const struct thread_row *thread = piece->thread;
-    uint64_t index = piece->from.index, gap;
-    piece->first_replayed = piece->from.ordinal;
-    if (!piece->from.ordinal)
-        return true;
-    if (!last_gap_before(store, thread, index, &gap, error))
-        return false;
-    if (gap != index && index != thread->first_index && index != thread_end(thread))
-        return true;
     struct chunk_row chunk = {0};
-    int found = store_chunk_at(store, thread->id, index - 1, &chunk, error);
+    piece->first_replayed = piece->from.ordinal;
+    if (!piece->from.ordinal || !store->clock.mult)
+        return true;
+    int found = store_chunk_at(store, piece->thread->id, piece->from.index - 1, &chunk, error);
     piece->first_replayed = chunk.ordinal;
     return found >= 0;
 }

@@ -93,9 +93,9 @@ static bool plan_interval(struct count_plan *plan, struct count_interval interva
     const struct thread_row *thread = interval.thread;
     struct count_points rows = {0};
     struct count_interval inner = interval;
-    /* Where there is a row of call sites, the last kind, there is one of each. */
-    enum count_kind last_kind = 31U - (unsigned)__builtin_clz(plan->kinds);
-    bool ok = store_count_points(plan->store, thread, last_kind, &rows, error) &&
+    /* Where there is a row of call sites, there is one of each kind. */
+    enum count_kind rarest = plan->kinds >> COUNT_SITES & 1 ? COUNT_SITES : COUNT_BLOCKS;
+    bool ok = store_count_points(plan->store, thread, rarest, &rows, error) &&
               (!rows.count || find_whole_chunks(plan->store, &interval, &inner, error));
     struct summary_point first = nearest_row(thread, &rows, inner.from);
     struct summary_point last = nearest_row(thread, &rows, inner.to);

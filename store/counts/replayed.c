@@ -21,6 +21,7 @@ struct counter {
     const struct count_interval *piece;
     uint64_t first, end; /* of the instructions that count */
     bool counting;       /* false on the way to the piece's start, and after its end */
+    bool opens;          /* the chunk starts a slice */
     struct open_branch branch;
 
     vec(struct open_site) stack;
@@ -162,6 +163,19 @@ static void see_resume(void *context)
         open_stack(counter, new_frames);
 }
 
+static void see_wait(void *context, const struct wait *wait)
+{
+    struct counter *counter = context;
+    const struct count_interval *piece = counter->piece;
+    if (!counter->counting || !wait->place.function ||
+        (counter->opens && replay_index(counter->replay) == piece->thread->first_index))
+        return;
+    uint64_t last_ns =
+        piece->last_tsc == UNKNOWN ? UNKNOWN : clock_ns(&counter->store->clock, piece->last_tsc);
+    struct count count = wait_count(wait->place, wait_within(wait, 0, last_ns));
+    count_table_add(&counter->counts.of[COUNT_WAITS], &count, 1, 1);
+}
+
 static bool count_chunk(struct counter *counter, const struct chunk_row *chunk,
                         const struct replay_observer *observer, struct error *error)
 {
@@ -171,8 +185,8 @@ static bool count_chunk(struct counter *counter, const struct chunk_row *chunk,
     if (!replay_load(replay, chunk, error))
         return false;
     counter->meter.slots_seen = 1;
-    bool opens = opens_slice(counter->store, counter->piece->thread, chunk);
-    if (opens)
+    counter->opens = opens_slice(counter->store, counter->piece->thread, chunk);
+    if (counter->opens)
         see_time(counter, chunk->first_index, chunk->first_tsc);
 
     /* The chunks before a piece leave it a branch, a time, and perhaps a gap. */
@@ -191,7 +205,7 @@ static bool count_chunk(struct counter *counter, const struct chunk_row *chunk,
     advance(counter);
 
     struct replay_observer own = *observer;
-    own.time = opens ? see_time : NULL;
+    own.time = counter->opens ? see_time : NULL;
     if (!replay_run(replay, counter->end, &own, error))
         return false;
     advance(counter);
@@ -234,9 +248,13 @@ static bool count_piece(void *context, struct worker *worker, size_t task)
     counter->meter = (struct cost_meter){.now.index = piece->from.index};
 
     struct replay_observer observer = {.context = counter};
-    if (counting->kinds & 1 << COUNT_SITES)
-        observer = (struct replay_observer){counter, .enter = see_enter, .leave = see_leave,
-                                            .suspend = see_suspend, .resume = see_resume};
+    if (counting->kinds & (1 << COUNT_SITES | 1 << COUNT_WAITS))
+        observer = (struct replay_observer){counter,
+                                            .enter = see_enter,
+                                            .leave = see_leave,
+                                            .suspend = see_suspend,
+                                            .resume = see_resume,
+                                            .wait = see_wait};
     if (counting->kinds & (1 << COUNT_BLOCKS | 1 << COUNT_JUMPS)) {
         observer.execute = see_execution;
         observer.event = see_event;

@@ -1,19 +1,21 @@
-/* Sums of what a thread did, by block, by indirect jump and by call site. The indexer and replay
- * fill the same tables, so that either can stand in for the other. */
+/* Sums of what a thread did, by block, indirect jump, call site and place of waiting. The indexer
+ * and replay fill the same tables, so that either can stand in for the other. */
 #ifndef STORE_COUNTS_TABLE_H
 #define STORE_COUNTS_TABLE_H
 
 #include "store/base/bytes.h"
 #include "store/frame.h"
+#include "store/waits.h"
 
 /* The numbers are written to stores. */
-enum count_kind { COUNT_BLOCKS, COUNT_JUMPS, COUNT_SITES, COUNT_KINDS };
+enum count_kind { COUNT_BLOCKS, COUNT_JUMPS, COUNT_SITES, COUNT_WAITS, COUNT_KINDS };
 
 enum { COUNT_WORDS = 3 };
 
 /* What the values of each kind mean. A jump has the first alone. */
 enum { BLOCK_RUNS, BLOCK_NOT_TAKEN, BLOCK_TAKEN };
 enum { SITE_CALLS, SITE_INSTRUCTIONS, SITE_NS };
+enum { WAIT_KERNEL_NS, WAIT_SWITCHED_OUT_NS };
 
 struct count_key {
     uint64_t owner, place, detail;
@@ -61,6 +63,14 @@ static inline struct count_key site_key(uint32_t thread, uint32_t caller, uint32
 {
     return (struct count_key){(uint64_t)thread << 32 | caller, return_address + 1,
                               (uint64_t)callee << 2 | kind};
+}
+
+/* The place must be known. */
+static inline struct count wait_count(struct wait_place place, struct waits waits)
+{
+    return (struct count){
+        block_key(place.module, place.offset, place.isa, place.instruction, place.instruction + 1U),
+        {waits.kernel_ns, waits.switched_out_ns}};
 }
 
 /* The number of the item with this key, which is added if need be. */

@@ -326,6 +326,12 @@ static void see_reach(void *context, const struct placed_block *at)
     layer->outer->reach(layer->outer->context, at);
 }
 
+static void see_wait(void *context, const struct wait *wait)
+{
+    const struct inline_layer *layer = context;
+    layer->outer->wait(layer->outer->context, wait);
+}
+
 const struct replay_observer *layer_observe(struct inline_layer *layer,
                                             const struct replay_observer *observer)
 {
@@ -338,7 +344,8 @@ const struct replay_observer *layer_observe(struct inline_layer *layer,
                                             .suspend = see_suspend,
                                             .resume = see_resume,
                                             .time = observer->time ? see_time : NULL,
-                                            .reach = observer->reach ? see_reach : NULL};
+                                            .reach = observer->reach ? see_reach : NULL,
+                                            .wait = observer->wait ? see_wait : NULL};
     follow_top(layer);
     return &layer->inner;
 }

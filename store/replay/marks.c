@@ -22,7 +22,12 @@ static bool set_time_silently(struct replay *replay, uint64_t tsc)
 
 static void set_time(struct replay *replay, uint64_t tsc)
 {
-    if (set_time_silently(replay, tsc) && replay->observer->time)
+    uint64_t before = replay->ns;
+    if (!set_time_silently(replay, tsc))
+        return;
+    if (unlikely(replay->pause.index == replay->index))
+        report_wait(replay, before);
+    if (replay->observer->time)
         replay->observer->time(replay->observer->context, replay->index, tsc);
 }
 
@@ -78,6 +83,7 @@ static bool apply_event(struct replay *replay)
         replay->lost |= event_loses_path(event.kind);
         replay->stack.doubtful = replay->stack.gapped = replay->stack.frames.count;
     }
+    pause_meets_event(replay, event.kind);
     if (replay->observer->event)
         replay->observer->event(replay->observer->context, &event);
     return true;

@@ -97,7 +97,9 @@ static bool load_streams(struct replay *replay, const struct chunk_row *chunk, e
     if (chunk->thread != replay->chunk.thread || chunk->ordinal != replay->chunk.ordinal + 1) {
         replay->lost = false;
         replay->lost_ns = 0;
+        replay->pause = (struct pause_state){0};
     }
+    replay->ns_before_load = replay->ns;
     replay->chunk = *chunk;
     replay->error = error;
     replay->finished = true;
@@ -160,13 +162,14 @@ static bool run(struct replay *replay, uint64_t stop)
         bool cut = end == replay->mark_index && replay->mark == MARK_CUT;
         if (!cut && end - replay->index < node->count)
             return replay_corrupt(replay, "has a mark inside a block");
+        unsigned count = (unsigned)(end - replay->index);
         if (observer->execute)
-            observer->execute(observer->context, &node->placed, replay->index,
-                              (unsigned)(end - replay->index));
+            observer->execute(observer->context, &node->placed, replay->index, count);
         if (node->is_watched && observer->watched)
-            observer->watched(observer->context, &node->placed, replay->index,
-                              (unsigned)(end - replay->index));
+            observer->watched(observer->context, &node->placed, replay->index, count);
         replay->index = end;
+        if (cut)
+            pause_at_cut(replay, node, count);
         if (replay->time_index <= end)
             times_apply(replay);
         if (!cut && !path_transfer(replay))
@@ -183,6 +186,8 @@ bool replay_run(struct replay *replay, uint64_t index, const struct replay_obser
     replay->paused = false;
     if (replay->layer)
         replay->observer = layer_observe(replay->layer, replay->observer);
+    report_wait(replay, replay->ns_before_load);
+    replay->ns_before_load = 0;
     if (!run(replay, index)) {
         replay->finished = true;
         return false;

@@ -188,6 +188,9 @@ static bool apply_op(struct replay *replay, uint64_t op)
     case OP_IN_GAP:
         replay->lost = bytes_varint(&replay->ops);
         return true;
+    case OP_WAITING:
+        pause_set_waiting(replay, bytes_varint(ops));
+        return true;
     case OP_UNMATCHED: {
         struct event event = {
             replay->index, replay->tsc, bytes_varint(ops), UNKNOWN, EVENT_UNMATCHED_RETURN, 0};
@@ -211,7 +214,7 @@ bool stack_apply_ops(struct replay *replay)
 bool replay_switches_stacks(const struct replay *replay)
 {
     static const uint8_t operands[] = {
-        [OP_POP] = 1, [OP_PUSH] = 3, [OP_UNMATCHED] = 1, [OP_IN_GAP] = 1};
+        [OP_POP] = 1, [OP_PUSH] = 3, [OP_UNMATCHED] = 1, [OP_IN_GAP] = 1, [OP_WAITING] = 1};
     for (struct bytes ops = replay->ops; bytes_left(&ops) && !ops.overrun;) {
         uint64_t op = bytes_varint(&ops);
         if (op == OP_SWITCH || op >= COUNT_OF(operands))

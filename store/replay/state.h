@@ -1,6 +1,6 @@
 /* The state that the parts of replay share: graph.c finds blocks, stack.c keeps the call stacks,
- * marks.c reads the marks and times, path.c follows the path between them, and run.c takes turns
- * with those two. */
+ * marks.c reads the marks and times, waits.c tells which of those are waits, path.c follows the
+ * path between them, and run.c takes turns with those two. */
 #ifndef STORE_REPLAY_STATE_H
 #define STORE_REPLAY_STATE_H
 
@@ -51,6 +51,8 @@ struct replay {
     uint64_t section_tsc; /* as coded, before it is made monotonic */
     bool lost;            /* since a gap, the trace has not come back */
     uint64_t lost_ns;
+    struct pause_state pause;
+    uint64_t ns_before_load; /* until the chunk runs; then 0 */
 
     const uint8_t *flow;
     uint64_t flow_bit, flow_bits;
@@ -96,6 +98,13 @@ bool stack_apply_ops(struct replay *replay);
 
 /* Sets the time, which may be UNKNOWN, without telling the observer. */
 void time_move(struct replay *replay, uint64_t tsc);
+/* Tells the observer if the time since `from_ns` has been a wait. */
+void report_wait(const struct replay *replay, uint64_t from_ns);
+/* The path is cut after `count` instructions of the node. */
+void pause_at_cut(struct replay *replay, const struct replay_node *node, unsigned count);
+void pause_meets_event(struct replay *replay, enum event_kind kind);
+/* With the operand of OP_WAITING. */
+void pause_set_waiting(struct replay *replay, uint64_t how);
 bool marks_next(struct replay *replay);
 /* Applies the marks and the times that are due at the current index. */
 bool marks_apply(struct replay *replay);

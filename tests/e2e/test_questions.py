@@ -171,7 +171,7 @@ class Adapters(unittest.TestCase):
     def test_long_names_keep_what_tells_them_apart(self):
         store = index(record(compile_program("push_back.cpp", "-O0")) / "perf.data")
         whole = [row["function"] for row in rows("functions", store)]
-        short, wide = ([re.split(r"  +", line.strip(), maxsplit=7)[7] for line in
+        short, wide = ([re.split(r"  +", line.strip(), maxsplit=10)[10] for line in
                         tracedb("functions", store, *more).stdout.splitlines()[1:]]
                        for more in ([], ["--wide"]))
         self.assertEqual(wide, whole)

@@ -67,7 +67,8 @@ class Release1(unittest.TestCase):
                 tracedb("verify", store, "--deep")
             for command in "insns", "note", "errors", "threads", "functions":
                 with self.subTest(store=name, command=command):
-                    self.assertCountEqual(rows(command, new), rows(command, old))
+                    more = ["--waits"] if command == "functions" else []
+                    self.assertCountEqual(rows(command, new), rows(command, old, *more))
 
     def test_its_stores_take_notes(self):
         store, _ = kept("notes")

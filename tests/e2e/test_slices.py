@@ -13,6 +13,7 @@ from support import (SANITIZED, compile_program, corpus, index, record, rows, sc
                      workload_store)
 
 FLAGS = ["-O2", "-g", "-no-pie", "-Wl,--build-id=sha1", "-fno-inline"]
+TIMES = "self_ns", "total_ns", "running_ns", "kernel_ns", "switched_out_ns"
 CALLS = ("SELECT thread, insn_index, function, caller, kind, ns, end_index, instructions,"
          " duration_ns, complete FROM calls")
 
@@ -74,7 +75,7 @@ class Slices(Comparing):
             self.assertEqual(rows("insns", part, "--reverse", "--count", 300),
                              rows("insns", source, *range_, "--reverse", "--count", 300))
             # A window of time also holds the wait for its first instruction, and a slice does not.
-            ignored = ("self_ns", "total_ns") * any(str(word).endswith("ns") for word in range_)
+            ignored = TIMES * any(str(word).endswith("ns") for word in range_)
             self.assertEqual(functions(part, ignored=ignored),
                              functions(source, *range_, ignored=ignored))
             for thread in rows("threads", part):

@@ -116,7 +116,7 @@ uint64_t store_fingerprint(const char *path)
     sqlite3_stmt *row = database_query(
         &store->database, &error,
         "SELECT sum(digest >> 8) FROM digests WHERE name IN ('chunks', 'chunk_data', 'frames', "
-        "'errors', 'function_costs', 'slowest_calls', 'running_counts')",
+        "'errors', 'function_costs', 'slowest_calls', 'running_counts', 'function_waits')",
         "");
     assert_int_equal(database_step(&store->database, row, &error), 1);
     uint64_t sum = column_u64(row, 0);

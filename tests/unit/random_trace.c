@@ -222,13 +222,31 @@ static void pass_time(struct generator *generator)
         walker_set_time(generator->walker, generator->tsc += 1 + below(generator, 300));
 }
 
+/* Any of the events of a wait may be lacking, and other threads may run in between. */
+static void feed_wait(struct generator *generator)
+{
+    static const enum event_kind kinds[] = {EVENT_DISABLED, EVENT_SWITCH_OUT, EVENT_SWITCH_IN,
+                                            EVENT_ENABLED};
+    if (below(generator, 2))
+        feed_event(generator, EVENT_INTERRUPT, arrive(generator));
+    for (size_t i = 0, count = 1 + below(generator, COUNT_OF(kinds)); i < count; i++) {
+        if (below(generator, 4))
+            feed_event(generator, kinds[i], UNKNOWN);
+        pass_time(generator);
+    }
+}
+
 static void surprise(struct generator *generator)
 {
     static const enum event_kind plain[] = {EVENT_PTWRITE,  EVENT_DISABLED,  EVENT_TX_BEGIN,
                                             EVENT_TX_ABORT, EVENT_TX_COMMIT, EVENT_FREQUENCY};
     static const enum event_kind gaps[] = {EVENT_OVERFLOW, EVENT_TRACE_ON, EVENT_LOST_RECORDS};
     struct random_thread *thread = &generator->threads[generator->thread];
-    switch (below(generator, 6)) {
+    switch (below(generator, 8)) {
+    case 3:
+    case 4:
+        feed_wait(generator);
+        break;
     case 0:
         feed_event(generator, EVENT_INTERRUPT, arrive(generator));
         if (below(generator, 2)) {

@@ -8,6 +8,7 @@
 #include "query/analysis/call_sites.h"
 #include "query/analysis/costs.h"
 #include "query/analysis/counts.h"
+#include "query/analysis/wait_places.h"
 #include "query/engine/scan.h"
 #include "store/counts/range.h"
 #include "store/counts/running.h"
@@ -179,6 +180,95 @@ static void check_against_costs(struct store *store, struct span *span)
     vec_free(&costs);
 }
 
+struct wait_walk {
+    struct scan scan;
+    struct wait_meter meter;
+    uint64_t ns;
+    struct count_table waits; /* by function */
+};
+
+static void add_waits(struct count_table *table, uint32_t function, struct waits waits)
+{
+    count_table_add(table,
+                    &(struct count){{.owner = function}, {waits.kernel_ns, waits.switched_out_ns}},
+                    1, 1);
+}
+
+static void meter_execution(void *context, const struct placed_block *at, uint64_t index,
+                            unsigned count)
+{
+    (void)index;
+    struct wait_walk *walk = context;
+    wait_meter_run(&walk->meter, count == at->block->count ? at->block : NULL);
+    walk->ns = store_ns(walk->scan.store, replay_tsc(walk->scan.replay));
+}
+
+static void meter_event(void *context, const struct event *event)
+{
+    wait_meter_event(&((struct wait_walk *)context)->meter, event->kind);
+}
+
+static void meter_time(void *context, uint64_t index, uint64_t tsc)
+{
+    struct wait_walk *walk = context;
+    const struct span *span = &walk->scan.span;
+    struct call_stack stack = scan_stack(&walk->scan);
+    uint64_t ns = store_ns(walk->scan.store, tsc);
+    if (ns > walk->ns && !replay_in_gap(walk->scan.replay) && stack.depth && index > span->first &&
+        wait_meter_waits(&walk->meter))
+        add_waits(&walk->waits, stack.frames[stack.depth - 1].function,
+                  waits_of_kind(walk->meter.switched_out, ns - walk->ns));
+    walk->ns = ns;
+}
+
+static uint64_t waited_ns, placed_ns;
+
+static void check_waits(struct store *store, struct span *span)
+{
+    struct error error;
+    struct range range = {span, 1, 1};
+    struct wait_walk walk = {.scan.store = store, .ns = UNKNOWN};
+    struct replay_observer observer = {&walk, meter_execution, meter_event, .time = meter_time};
+    struct span with_last_events = *span;
+    with_last_events.to_tsc = UNKNOWN - 1;
+    assert_ok(scan_run(&walk.scan, &with_last_events, &observer, &error), error);
+    scan_release(&walk.scan);
+
+    struct cost_list costs = {0};
+    struct waiting_instructions places = {0};
+    struct count_table found = {0}, unplaced = {0};
+    assert_ok(range_costs(store, &range, &costs, &error), error);
+    assert_ok(range_waiting_instructions(store, &range, &places, &error), error);
+    vec_each (item, &costs) {
+        if (item->costs.self_ns == UNKNOWN)
+            continue;
+        assert_true(waits_sum(item->costs.waits) <= item->costs.self_ns);
+        add_waits(&found, item->function, item->costs.waits);
+        add_waits(&unplaced, item->function, item->costs.waits);
+        waited_ns += waits_sum(item->costs.waits);
+    }
+    vec_each (place, &places) {
+        add_waits(&unplaced, place->block->function, waits_less((struct waits){0}, place->waits));
+        placed_ns += waits_sum(place->waits);
+    }
+    /* The index also has the time before a thread's first instruction, and in frames entered after
+     * its last. */
+    bool is_inside =
+        span->first > span->thread->first_index && span->end < thread_end(span->thread);
+    if (!span_is_whole(span))
+        assert_same_counts(&found, &walk.waits, "waits", span);
+    vec_each (item, &unplaced.items)
+        if ((span_is_whole(span) || is_inside) && (int64_t)(item->values[0] | item->values[1]) < 0)
+            fail_test("seed %" PRIu64 ", from %" PRIu64 " to %" PRIu64
+                      ": the instructions of function %" PRIu64 " wait longer than it does",
+                      seed, span->first, span->end, item->key.owner);
+    count_table_release(&found);
+    count_table_release(&unplaced);
+    count_table_release(&walk.waits);
+    vec_free(&places);
+    vec_free(&costs);
+}
+
 static void check_span(struct store *store, struct span *span)
 {
     struct error error;
@@ -188,6 +278,7 @@ static void check_span(struct store *store, struct span *span)
     scan_release(&walk.scan);
     check_blocks(store, span, &walk);
     check_sites(store, span, &walk);
+    check_waits(store, span);
     if (span_is_whole(span))
         check_against_costs(store, span);
     count_table_release(&walk.instructions);
@@ -263,6 +354,7 @@ static void counts_are_those_of_a_walk(void **unused)
         }
     }
     assert_true(rows > seeds * RANDOM_THREADS && rows_of_slices > seeds);
+    assert_true(placed_ns > waited_ns / 2);
 }
 
 static void count_blocks(struct stacks *thread, uint64_t blocks, uint64_t instructions)

@@ -280,6 +280,8 @@ static void compare_costs(struct store *part, struct span *whole, struct store *
         assert_same("function", id, costs->total_instructions, original->total_instructions);
         assert_same("function", id, costs->self_ns, original->self_ns);
         assert_same("function", id, costs->total_ns, original->total_ns);
+        assert_same("function", id, costs->waits.kernel_ns, original->waits.kernel_ns);
+        assert_same("function", id, costs->waits.switched_out_ns, original->waits.switched_out_ns);
     }
     vec_free(&calls);
     vec_free(&found);
