@@ -118,6 +118,8 @@ static bool apply_change(struct batch_object *self, const struct change *change,
         return true;
     writer->number = (uint64_t)PyList_Size(objects);
     PyObject *value = value_of(self, change);
+    if (value && PyUnicode_Check(value))
+        writer->kind = 't';
     bool ok = value && !PyList_Append(objects, value);
     Py_XDECREF(value);
     return ok;

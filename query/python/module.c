@@ -7,23 +7,31 @@ PyObject *message_text(const char *text)
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
 }
 
-PyObject *make_error(tracedb_cause cause, const char *message)
+PyObject *make_error(const struct error *error)
 {
-    PyObject *text = message_text(message);
+    PyObject *text = message_text(error->message);
     PyObject *errors = text ? PyImport_ImportModule("tracedb._errors") : NULL;
-    PyObject *error = errors ? PyObject_CallMethod(errors, "from_cause", "iO", cause, text) : NULL;
+    PyObject *exception = errors ? PyObject_CallMethod(errors, "from_cause", "iiO", error->code,
+                                                       error->is_absence, text)
+                                 : NULL;
     Py_XDECREF(errors);
     Py_XDECREF(text);
-    return error;
+    return exception;
 }
 
-PyObject *raise_error(tracedb_cause cause, const char *message)
+PyObject *raise_error(const struct error *error)
 {
-    PyObject *error = make_error(cause, message);
-    if (error)
-        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
-    Py_XDECREF(error);
+    PyObject *exception = make_error(error);
+    if (exception)
+        PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
+    Py_XDECREF(exception);
     return NULL;
+}
+
+PyObject *raise_misuse(const char *message)
+{
+    error_set(&last_error, ERROR_USAGE, "%s", message);
+    return raise_error(&last_error);
 }
 
 void list_take(PyObject **list, PyObject *item)

@@ -5,6 +5,7 @@
 
 #include <Python.h>
 
+#include "query/adapters/library/store.h"
 #include "query/python/batch.h"
 
 extern PyType_Spec store_spec, answer_spec, batch_spec;
@@ -15,10 +16,11 @@ PyObject *open_store(PyObject *module, PyObject *arguments);
 /* Takes over the batch, also if it fails. */
 PyObject *batch_object(struct batch *batch);
 
-/* The exception for a cause, not yet raised. */
-PyObject *make_error(tracedb_cause cause, const char *message);
-/* Returns NULL. */
-PyObject *raise_error(tracedb_cause cause, const char *message);
+/* The exception, not yet raised. */
+PyObject *make_error(const struct error *error);
+/* These return NULL. */
+PyObject *raise_error(const struct error *error);
+PyObject *raise_misuse(const char *message);
 
 /* For messages, in which a byte that is not UTF-8 appears as \xNN. */
 PyObject *message_text(const char *text);

@@ -78,13 +78,12 @@ static void remove_dropped(struct store_object *self)
 /* The package makes threads take turns, so this stops only what see_progress() calls. */
 static bool check_idle(const struct store_object *self)
 {
-    return !self->is_busy ||
-           raise_error(TRACEDB_MISUSE, "the store is in the middle of another question");
+    return !self->is_busy || raise_misuse("the store is in the middle of another question");
 }
 
 static bool check_open(const struct store_object *self)
 {
-    return (self->store || raise_error(TRACEDB_MISUSE, "the store is closed")) && check_idle(self);
+    return (self->store || raise_misuse("the store is closed")) && check_idle(self);
 }
 
 static void enter_engine(struct store_object *self)
@@ -113,7 +112,7 @@ PyObject *open_store(PyObject *Py_UNUSED(module), PyObject *arguments)
     leave_engine(self);
     if (!self->store) {
         Py_DECREF(self);
-        return raise_error(tracedb_error_cause(), tracedb_error());
+        return raise_error(&last_error);
     }
     tracedb_set_jobs(self->store, jobs);
     tracedb_set_progress(self->store, see_progress, self);
@@ -181,8 +180,7 @@ static PyObject *ask(PyObject *object, PyObject *arguments)
         enter_engine(self);
         tracedb_answer *answer = tracedb_ask(self->store, question, (const char *const *)texts);
         leave_engine(self);
-        result = answer ? answer_object(self, answer)
-                        : raise_error(tracedb_error_cause(), tracedb_error());
+        result = answer ? answer_object(self, answer) : raise_error(&last_error);
     }
     free(texts);
     remove_dropped(self);
@@ -192,7 +190,7 @@ static PyObject *ask(PyObject *object, PyObject *arguments)
 /* True if more may follow, False at the end, or the exception to raise after the batch's rows. */
 static PyObject *outcome_of(tracedb_status status)
 {
-    return status == TRACEDB_ERROR ? make_error(tracedb_error_cause(), tracedb_error())
+    return status == TRACEDB_ERROR ? make_error(&last_error)
                                    : PyBool_FromLong(status == TRACEDB_OK);
 }
 
@@ -211,7 +209,7 @@ static PyObject *read_batch(PyObject *object, PyObject *progress)
     if (!check_open(store))
         return NULL;
     if (!reading->reader.answer)
-        return raise_error(TRACEDB_MISUSE, "the answer is closed");
+        return raise_misuse("the answer is closed");
     size_t notices_read = answer_rows(reading->reader.answer)->notices.count;
     struct batch batch = {0};
     store->reader = &reading->reader;

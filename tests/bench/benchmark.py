@@ -8,6 +8,7 @@ from pathlib import Path
 
 from measure import (BUILD, STORES, TRACEDB, index, medians, megabytes, milliseconds, recording,
                      run, store, store_path, table, true_instructions)
+from python_rows import python_rows
 from scale import SCALE_CASES
 from stepping import stepping
 
@@ -228,6 +229,8 @@ PARTS = {
            "Question | Time | `perf script --itrace=e` | Times as fast | At `SCALE=10`"),
     stepping: ("`debug` on `sqlite` at `SCALE=10`", "Movement | Forward | Backward | Slowest | "
                "Target | Times as fast as perf at `SCALE=1`"),
+    python_rows: ("Python on `sqlite`, on one core", "Task | Time | Rows a second | Target | "
+                  "From `--json` | Times as fast"),
     growth: ("Growth, with `-j 2`", "Recording | Instructions | Time | Peak memory"),
     export: ("Another way into SQLite, on `small`", "Tool | Time | Size"),
 }

@@ -110,16 +110,28 @@ class OneProcess(Case):
                 self.assertEqual(known(records(frame)),
                                  known(expected(self.stores, question, *words)))
 
-    def test_a_failure_names_its_store_or_leaves_it_out(self):
-        stores = [gap_sample().store, scratch() / "missing.tracedb", self.stores[0]]
+    def test_a_store_without_the_function_is_only_mentioned(self):
+        stores = [gap_sample().store, self.stores[0]]
         for question in "calls", "latency":
-            with self.assertRaisesRegex(tracedb.Error, str(stores[0])):
-                tracedb.dask.read(stores[::2], question, "work").compute()
-            with self.assertWarnsRegex(tracedb.Notice, "left out .*missing"):
-                frame = tracedb.dask.read(stores, question, "work", skip_errors=True).compute()
-            self.assertEqual(known(records(frame)), known(expected(stores[2:], question, "work")))
-        with self.assertRaisesRegex(tracedb.Error, "nothing matches"):
-            tracedb.dask.read(scratch(), "info")
+            with self.assertWarnsRegex(tracedb.Notice, f"left out {stores[0]}"):
+                frame = tracedb.dask.read(stores, question, "work").compute()
+            self.assertEqual(known(records(frame)), known(rows(question, *stores, "work")))
+            self.assertRaises(tracedb.NotFoundError, tracedb.dask.read, stores, question, "wrok")
+
+    def test_a_folder_holds_what_it_does_for_the_command_line(self):
+        mixed = scratch()
+        for name in "n10.tracedb", "n9.tracedb", "plain", ".hidden.tracedb", "n8.tracedb.partial":
+            shutil.copy(gap_sample().store, mixed / name)
+        (mixed / "log").write_text("no store")
+        paths = [mixed, mixed / "plain"]
+        self.assertEqual(list(tracedb.dask.read(paths, "info").compute().store),
+                         [row["store"] for row in rows("info", *paths)])
+        (mixed / "x.tracedb").write_text("no store")
+        with self.assertRaisesRegex(tracedb.Error, "x.tracedb"):
+            tracedb.dask.read(mixed, "errors").compute()
+        with self.assertWarnsRegex(tracedb.Notice, "left out .*x.tracedb"):
+            self.assertEqual(len(tracedb.dask.read(mixed, "errors", skip_errors=True).compute()), 3)
+        self.assertRaisesRegex(tracedb.Error, "no store", tracedb.dask.read, scratch(), "info")
 
     def test_a_column_that_the_first_store_does_not_show(self):
         query = "SELECT CASE count(*) WHEN 1 THEN 1 ELSE 0.5 END AS x FROM threads"

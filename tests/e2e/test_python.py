@@ -5,7 +5,6 @@ import concurrent.futures
 import datetime
 import gc
 import inspect
-import os
 import pickle
 import shutil
 import signal
@@ -14,6 +13,7 @@ import sys
 import threading
 import unittest
 import warnings
+from pathlib import Path
 
 import tracedb
 from sample import gap_sample, sample
@@ -77,7 +77,7 @@ class Rows(Case):
         frame = self.store.sql(text).to_pandas()
         self.assertEqual(records(frame), [dict.fromkeys("abcdeü") | row for row in expected])
         self.assertEqual([str(dtype) for dtype in frame.dtypes],
-                         ["Int64", "Float64", "object", "Int64", "object", "object"])
+                         ["Int64", "Float64", "string", "Int64", "object", "string"])
 
     def test_an_empty_table_has_the_columns(self):
         some, none = (self.store.calls("leaf", count=count).to_pandas() for count in (1, 0))
@@ -102,10 +102,12 @@ class Arguments(Case):
         call = store.calls("work", slowest=1).one()
         first, last = (f"{call['thread']}:{call[key]}" for key in ("index", "end_index"))
         leaf, work = (sample().names[name].address for name in ("leaf", "work"))
-        series = store.calls("work", slowest=1).to_pandas().iloc[0]
+        frame = store.calls("work", slowest=1).to_pandas()
         for answer, words in (
                 (store.stack(call), ["stack", first]),
-                (store.functions(from_=series, to=series, inline=False, count=None),
+                (store.stack(next(frame.itertuples())), ["stack", first]),
+                (store.events(thread=call), ["events", "--thread", call["thread"]]),
+                (store.functions(from_=call, to=frame.iloc[0], inline=False, count=None),
                  ["functions", "--from", first, "--to", last]),
                 (store.find(leaf, or_=[work, "main"], count=9.0),
                  ["find", hex(leaf), "--or", hex(work), "--or", "main", "-n", 9]),
@@ -137,7 +139,7 @@ class Failures(Case):
         damaged = changed_copy(sample().store, "UPDATE chunks SET checksum = 0")
         for kind, text, action in (
                 (tracedb.Error, "missing", lambda: tracedb.open("missing")),
-                (tracedb.Error, "leaf", lambda: self.store.calls("lead")),
+                (tracedb.NotFoundError, "leaf", lambda: self.store.calls("lead")),
                 (tracedb.Error, "more than one", lambda: self.store.calls("leaf").one()),
                 (tracedb.UsageError, "count takes", lambda: self.store.calls("leaf", count=-1)),
                 (tracedb.UsageError, "no question", lambda: self.store.ask("why")),
@@ -171,12 +173,16 @@ class Failures(Case):
             self.assertRaisesRegex(tracedb.UsageError, "closed", action)
 
     def test_a_dropped_store_lives_as_long_as_its_answers(self):
-        files = os.listdir("/proc/self/fd")
-        answer = tracedb.open(shutil.copy(sample().store, scratch())).calls("leaf")
+        def is_open():
+            return any(file.resolve() == copy for file in Path("/proc/self/fd").iterdir())
+
+        copy = Path(shutil.copy(sample().store, scratch())).resolve()
+        answer = tracedb.open(copy).calls("leaf")
         gc.collect()
         self.assertEqual([next(answer)["function"] for _ in range(3)], ["leaf"] * 3)
+        self.assertTrue(is_open())
         del answer
-        self.assertEqual(os.listdir("/proc/self/fd"), files)
+        self.assertFalse(is_open())
 
     @unittest.skipIf(SANITIZED, "left to the run without sanitizers")
     def test_a_lack_of_memory_leaves_the_store_usable(self):
@@ -184,10 +190,10 @@ class Failures(Case):
             import resource, sys, tracedb
             store = tracedb.open(sys.argv[1])
             resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
-            for size in 100_000_000, 900_000_000:
+            # The first fails in SQLite, and the second in the engine, in the middle of a batch.
+            for value in "hex(zeroblob(300000000))", "zeroblob(200000000)":
                 try:
-                    list(store.sql(f"SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT zeroblob({size})"
-                                   if size > 1e8 else "SELECT hex(zeroblob(300000000))"))
+                    list(store.sql(f"VALUES (1), (2), ({value})"))
                 except MemoryError as error:
                     print(type(error).__name__, store.sql("SELECT 7 AS n").one())
             """, sample().store)

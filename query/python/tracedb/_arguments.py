@@ -49,9 +49,13 @@ class Option(NamedTuple):
             yield hex(int(value))
         elif isinstance(value, numbers.Real):
             yield str(value).removesuffix(".0")
-        elif hasattr(value, "keys") and {"thread", "index"} <= set(value.keys()):
-            end = value.get("end_index") if self.name == "to" else None
-            yield f"{value['thread']}:{value['index'] if end is None else end}"
+        elif hasattr(value, "_asdict"):
+            yield from self.spell(value._asdict())
+        elif hasattr(value, "keys") and self.value == "THREAD" and "thread" in value:
+            yield value["thread"]
+        elif hasattr(value, "keys") and "thread" in value and "index" in value:
+            end = value.get("end_index") if self.name.endswith("to") else None
+            yield f"{value['thread']}:{end if isinstance(end, numbers.Real) else value['index']}"
         elif isinstance(value, Iterable) and self.type == "list":
             for item in value:
                 yield from self.spell(item)
@@ -94,11 +98,13 @@ class Question(NamedTuple):
     def plain_arguments(self, operands: tuple[Any, ...], named: Mapping[str, Any]
                         ) -> dict[str, Any]:
         """The same by name, as text, lists of text and True, which any process can take."""
-        types = {option.name: option.type for option in self.options}
+        options = {option.name: option for option in self.options}
         plain: dict[str, Any] = {}
         for name, text in self.bind(operands, named):
-            plain[name] = (True if types[name] == "flag" else
-                           [*plain.get(name, []), text] if types[name] == "list" else text)
+            kind, is_path = options[name].type, options[name].value in ("DIR", "FILE", "NEW")
+            text = os.path.abspath(text) if is_path else text
+            plain[name] = (True if kind == "flag" else
+                           [*plain.get(name, []), text] if kind == "list" else text)
         return plain
 
 

@@ -11,8 +11,8 @@ class Batch:
     def __next__(self) -> dict[str, Any]: ...
     def columns(self, objects: list[Any], /) -> list[tuple[str, int, bytes, bytes]]:
         """The key and the tracedb_type of each, and for each row a letter and 64 bits: - for
-        null and 0, b for a bool, u and i for integers, f for a float, and o for the place of
-        what was appended to `objects`."""
+        null and 0, b for a bool, u and i for integers, f for a float, and t for text or o for
+        another object, with the place at which it was appended to `objects`."""
 
 
 class Answer:

@@ -5,12 +5,17 @@ from types import FrameType
 
 
 class Error(Exception):
-    """A failure such as a missing file or an unknown function, and the base of the others."""
+    """Any failure, such as a missing file, and the base of the others."""
     __module__ = "tracedb"
 
 
 class UsageError(Error, ValueError):
     """An argument is wrong, whatever the store holds."""
+    __module__ = "tracedb"
+
+
+class NotFoundError(Error, LookupError):
+    """The function or source file did not run in this store."""
     __module__ = "tracedb"
 
 
@@ -29,9 +34,10 @@ class Notice(UserWarning):
     __module__ = "tracedb"
 
 
-def from_cause(cause: int, message: str) -> Error:
+def from_cause(cause: int, is_absence: bool, message: str) -> Error:
     """The numbers are those of tracedb_cause."""
-    return {2: UsageError, 3: DamagedError, 4: OutOfMemoryError}.get(cause, Error)(message)
+    kinds = {2: UsageError, 3: DamagedError, 4: OutOfMemoryError}
+    return kinds.get(cause, NotFoundError if is_absence else Error)(message)
 
 
 def warn(text: str) -> None:
@@ -41,3 +47,7 @@ def warn(text: str) -> None:
     while frame and frame.f_globals.get("__package__") == __package__:
         level, frame = level + 1, frame.f_back
     warnings.warn(text, Notice, stacklevel=level)
+
+
+def ignore(text: str) -> None:
+    """In place of warn(), for a question whose answer the user does not see."""

@@ -12,7 +12,7 @@ except ImportError as error:
     raise ImportError(f"tables need pandas (Debian: python3-pandas): {error}") from error
 
 # By tracedb_type; that of a column of SQL is known only from its values.
-DTYPES = "object", "Int64", "Float64", "boolean", "object", None
+DTYPES = "string", "Int64", "Float64", "boolean", "object", None
 # Integers that JSON has as text, and those that need all 64 bits.
 ADDRESSES, UNSIGNED = {"ip", "offset", "return_address"}, {"value", "time_zero"}
 NULL = b"-"
@@ -21,7 +21,7 @@ NULL = b"-"
 def dtype_of(key: str, declared: int) -> str | None:
     if DTYPES[declared] != "Int64":
         return DTYPES[declared]
-    return "object" if key in ADDRESSES else "UInt64" if key in UNSIGNED else "Int64"
+    return "string" if key in ADDRESSES else "UInt64" if key in UNSIGNED else "Int64"
 
 
 def empty_frame(dtypes: Mapping[str, Any]) -> pandas.DataFrame:
@@ -40,10 +40,11 @@ class Column:
 
     def to_series(self, objects: Any) -> pandas.Series:
         """Of the declared type if the values fit it."""
-        present = {kind for kind in "buifo" if ord(kind) in self.kinds}
+        present = {kind for kind in "buifto" if ord(kind) in self.kinds}
         kinds, bits = numpy.frombuffer(self.kinds, "u1"), numpy.frombuffer(self.numbers, "i8")
         missing, views = kinds == ord(NULL), {"u": bits.view("u8"), "f": bits.view("f8"), "i": bits}
-        dtype = self.dtype or ("Float64" if "f" in present else "Int64" if present else "object")
+        dtype = self.dtype or ("Float64" if "f" in present else
+                               "string" if present <= {"t"} else "Int64")
         if dtype == "boolean" and present <= {"b"}:
             return pandas.Series(pandas.arrays.BooleanArray(bits != 0, missing))
         if dtype == "Float64" and present <= {"u", "i", "f"}:
@@ -54,8 +55,10 @@ class Column:
             if not (high == ord("i" if dtype == "UInt64" else "u")).any():
                 integers = views["u" if dtype == "UInt64" else "i"]
                 return pandas.Series(pandas.arrays.IntegerArray(integers, missing), copy=False)
-        values = objects[numpy.where(kinds == ord("o"), bits, 0)]
-        for kind in present - {"o"}:
+        if dtype == "string" and present <= {"t"}:
+            return pandas.Series(objects[bits], dtype=dtype, copy=False)
+        values = objects[numpy.where(numpy.isin(kinds, list(b"to")), bits, 0)]
+        for kind in present - {"t", "o"}:
             chosen = kinds == ord(kind)
             values[chosen] = (bits != 0 if kind == "b" else views[kind])[chosen].astype(object)
         return pandas.Series(values, dtype=object, copy=False)

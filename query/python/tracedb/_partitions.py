@@ -1,12 +1,14 @@
 """Which stores a user means, and how a question about them is cut into partitions."""
+import contextlib
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ._answer import Row
 from ._arguments import Path
-from ._errors import Error
+from ._errors import Error, ignore
 from ._store import Store
 
 
@@ -31,23 +33,43 @@ class Partition(NamedTuple):
     gaps: int | None = None  # of the whole store, if it is split
 
 
-def expand(paths: Path | Iterable[Path], in_folder: str | None) -> list[str]:
-    """Expands patterns, and folders to the files that match `in_folder`."""
-    found = []
+def expand(paths: Path | Iterable[Path]) -> Iterator[str]:
+    """The files that patterns match, and other paths as they are."""
     for given in [paths] if isinstance(paths, (str, os.PathLike)) else paths:
         path = os.fspath(given)
-        if in_folder and os.path.isdir(path):
-            pattern = os.path.join(glob.escape(path), in_folder)
-        elif os.path.exists(path) or glob.escape(path) == path:
-            found.append(path)
-            continue
-        else:
-            pattern = path
-        matches = sorted(glob.glob(pattern, recursive=True))
+        is_pattern = glob.escape(path) != path and not os.path.exists(path)
+        matches = glob.glob(path, recursive=True) if is_pattern else [path]
         if not matches:
-            raise Error(f"nothing matches {pattern}")
-        found += matches
-    return found
+            raise Error(f"nothing matches {path}")
+        yield from sorted(matches, key=natural_order)
+
+
+def natural_order(name: str) -> list[Any]:
+    return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def counts_as_store(file: os.DirEntry[str]) -> bool:
+    """As on the command line. Unfinished and replaced stores would count a run twice."""
+    if re.search(r"^\.|\.partial(-copy)?$|\.with-notes", file.name):
+        return False
+    if file.name.endswith(".tracedb") or not file.is_file():
+        return file.name.endswith(".tracedb")
+    with contextlib.suppress(OSError), open(file, "rb") as content:
+        return content.read(16) == b"SQLite format 3\0"
+    return False
+
+
+def list_stores(paths: Path | Iterable[Path]) -> list[str]:
+    """Each once, with a folder standing for the stores in it."""
+    found: dict[str, str] = {}
+    for path in expand(paths):
+        stores = ([file.path for file in os.scandir(path) if counts_as_store(file)]
+                  if os.path.isdir(path) else [path])
+        if not stores:
+            raise Error(f"{path} holds no store")
+        for store in sorted(stores, key=natural_order):
+            found.setdefault(os.path.realpath(store), store)
+    return list(found.values())
 
 
 def cut(threads: Iterable[Row], size: int) -> Iterator[list[dict[str, Any]]]:
@@ -77,7 +99,7 @@ def partitions(name: str, question: str, arguments: Mapping[str, Any], size: int
     if not splitting or not set(arguments) <= splitting.options:
         return whole
     try:
-        with Store(name, notice=lambda text: None) as store:
+        with Store(name, notice=ignore) as store:
             threads = list(store.ask("threads"))
     except Error:
         return whole  # its worker fails alike, where failures are dealt with

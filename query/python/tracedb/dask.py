@@ -18,8 +18,8 @@ except ImportError as error:
 from . import _errors, _frames, _program
 from ._answer import Batches
 from ._arguments import Path, Question, find_question
-from ._errors import Error, Notice, UsageError
-from ._partitions import Partition, expand, partitions
+from ._errors import Error, NotFoundError, Notice, UsageError, ignore
+from ._partitions import Partition, expand, list_stores, partitions
 from ._store import Store
 
 __all__ = ["index", "read"]
@@ -40,6 +40,10 @@ def _warn(text: str) -> None:
 
 def _name_store(error: Error, name: str) -> Error:
     return error if os.path.basename(name) in str(error) else type(error)(f"{name}: {error}")
+
+
+def _is_skipped(error: Error, skip_errors: bool) -> bool:
+    return isinstance(error, NotFoundError) or (skip_errors and not isinstance(error, UsageError))
 
 
 def _conform(frame: pandas.DataFrame, template: pandas.DataFrame) -> pandas.DataFrame:
@@ -71,64 +75,83 @@ def _read_partition(partition: Partition, *, question: str, options: Mapping[str
                     template: pandas.DataFrame, skip_errors: bool) -> pandas.DataFrame:
     try:
         frame = _frames.to_frame(_batches(partition, question, options))
-        frame["store"] = partition.name
+        frame["store"] = pandas.Series(partition.name, frame.index, "string")
         if partition.gaps is not None and "gaps" in frame:
-            frame["gaps"] = partition.gaps
+            frame["gaps"] = pandas.Series(partition.gaps, frame.index, "Int64")
         return _conform(frame, template)
     except Error as error:
-        if not skip_errors or isinstance(error, UsageError):
+        if not _is_skipped(error, skip_errors):
             raise _name_store(error, partition.name) from None
         part = "a part of " if partition.gaps is not None else ""
         _warn(f"left out {part}{partition.name}: {error}")
         return template.copy()
 
 
+class _Started(Exception):
+    pass
+
+
+def _stop(share: float) -> None:
+    raise _Started
+
+
+def _sample_dtypes(name: str, question: Question, options: Mapping[str, Any]
+                   ) -> tuple[dict[str, Any], bool]:
+    """The columns' types, and whether they are certain. If the question declares them, it runs only
+    far enough to check its arguments."""
+    with Store(name, progress=_stop if question.columns else None, notice=ignore) as store:
+        if question.columns:
+            with contextlib.suppress(_Started):
+                store.ask(question.name, **options)
+            return {key: _frames.dtype_of(key, kind) or "object"
+                    for key, kind in question.columns}, True
+        batches = store.ask(question.name, **options)._batches()
+        sample = _frames.to_frame(itertools.islice(batches, _SAMPLE_BATCHES))
+        return dict(sample.dtypes), len(sample) > 0 or question.name != "sql"
+
+
 def _find_dtypes(names: list[str], question: Question, options: Mapping[str, Any],
                  skip_errors: bool) -> dict[str, Any]:
-    """From the question if they are always the same, and else from the first store with rows."""
-    if question.columns:
-        return {key: _frames.dtype_of(key, kind) or "object" for key, kind in question.columns}
-    dtypes: dict[str, Any] = {}
+    """From the first store that answers. It is an error if none does, as for a misspelt name."""
+    dtypes, failures = None, []
     for name in names:
         try:
-            with Store(name, notice=lambda text: None) as store:
-                batches = store.ask(question.name, **options)._batches()
-                sample = _frames.to_frame(itertools.islice(batches, _SAMPLE_BATCHES))
+            dtypes, is_certain = _sample_dtypes(name, question, options)
+            if is_certain:
+                break
         except Error as error:
-            if (not skip_errors or isinstance(error, UsageError)
-                    or (name == names[-1] and not dtypes)):
+            if not _is_skipped(error, skip_errors):
                 raise _name_store(error, name) from None
-            continue
-        dtypes = dict(sample.dtypes)
-        if len(sample) or question.name != "sql":
-            break
+            failures.append(_name_store(error, name))
+    if dtypes is None:
+        raise failures[0]
     return dtypes
 
 
 def read(paths: Path | Iterable[Path], question: str, /, *operands: Any,
          partition_instructions: int | None = None, skip_errors: bool = False,
          dtypes: Mapping[str, Any] | None = None, **options: Any) -> dask.dataframe.DataFrame:
-    """Asks a question of stores, folders of *.tracedb or patterns. The result has a `store` column,
+    """Asks a question of stores, folders or patterns. The result has a `store` column,
     and a partition for each store, or for each range of a large one where the question allows.
 
     partition_instructions: the most instructions in such a range.
-    skip_errors: warn of a store that fails, and leave it out.
+    skip_errors: warn of a store that fails, and leave it out, like one without the function.
     dtypes: for columns whose type the first store does not show, as can happen with SQL.
     """
-    asked, names = find_question(question), expand(paths, "*.tracedb")
+    asked, names = find_question(question), list_stores(paths)
     if not names:
         raise UsageError("no store is given")
     if partition_instructions is not None and partition_instructions < 1:
         raise UsageError("partition_instructions must be at least 1")
     arguments = asked.plain_arguments(operands, options)
-    meta = _frames.empty_frame({"store": "object",
+    meta = _frames.empty_frame({"store": "string",
                                 **_find_dtypes(names, asked, arguments, skip_errors),
                                 **(dtypes or {})})
     size = partition_instructions and int(partition_instructions)
     parts = [part for name in names for part in partitions(name, question, arguments, size)]
     reader = functools.partial(_read_partition, question=question, options=arguments,
                                template=meta, skip_errors=skip_errors)
-    # Later versions of Dask would turn lists and None into text.
+    # Later versions of Dask would turn lists into text.
     with dask.config.set({"dataframe.convert-string": False}):
         return dask.dataframe.from_map(reader, parts, meta=meta, label=f"tracedb-{question}",
                                        enforce_metadata=False)
@@ -136,7 +159,7 @@ def read(paths: Path | Iterable[Path], question: str, /, *operands: Any,
 
 def _is_store_of(store: str, recording: str) -> bool:
     try:
-        with Store(store, notice=lambda text: None) as opened:
+        with Store(store, notice=ignore) as opened:
             made_from = opened.ask("info").one()["input_name"]
         return (os.path.abspath(made_from or "") == recording
                 and os.path.getmtime(store) >= os.path.getmtime(recording))
@@ -175,7 +198,7 @@ def index(recordings: Path | Iterable[Path] | Mapping[Path, Path], folder: Path,
     skip_errors: warn of it instead, and leave it out.
     """
     names = (recordings.items() if isinstance(recordings, Mapping) else
-             [(recording, _store_name(recording)) for recording in expand(recordings, None)])
+             [(recording, _store_name(recording)) for recording in expand(recordings)])
     sources: dict[str, str] = {}
     for recording, name in names:
         store = os.path.join(folder, name)
