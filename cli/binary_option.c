@@ -1,8 +1,9 @@
 #include "cli/binary_option.h"
 
+#include <pthread.h>
+
 #if TRACEDB_INDEXER
 
-#include "cli/output.h"
 #include "indexer/image/whole_binary.h"
 
 static bool open_file(struct binary_option *binary, struct store *store, const char *path,
@@ -30,11 +31,9 @@ bool binary_option_open(struct binary_option *binary, const struct inquiry *inqu
     if (!find_main_program(inquiry->store, &inquiry->range, &path, error))
         return error->code == ERROR_USAGE &&
                fail_within(error, "name the binary with --binary FILE");
-    if (!open_file(binary, inquiry->store, path, error))
-        return error->code == ERROR_FAILED &&
-               fail_within(error, "give the traced program with --binary FILE");
-    output_notice(NULL, "the profile is of %s; --binary FILE chooses another", path);
-    return true;
+    return open_file(binary, inquiry->store, path, error) ||
+           (error->code == ERROR_FAILED &&
+            fail_within(error, "give the traced program with --binary FILE"));
 }
 
 void binary_option_close(struct binary_option *binary)
@@ -43,31 +42,47 @@ void binary_option_close(struct binary_option *binary)
         whole_binary_close(binary->whole);
     free(binary->whole);
     traced_file_release(&binary->file);
-    arena_free(&binary->names);
 }
 
-struct listing {
-    struct arena *names;
-    struct coverage *coverage;
-};
+/* A command has one --binary however many stores it has, and to list a large one takes seconds. */
+static struct listing {
+    pthread_mutex_t lock;
+    bool is_tried, ok;
+    struct error error;
+    struct whole_binary whole;
+    struct arena names;
+    struct coverage coverage;
+} only_listing = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void add_instruction(void *context, const struct located_instruction *instruction)
 {
     struct listing *listing = context;
     const struct function *function = instruction->function;
     char *name = instruction->offset == function->offset ? function_display_name(function) : NULL;
-    vec_push(listing->coverage, (struct covered_instruction){
-                                    instruction->offset, (uintptr_t)function, instruction->location,
-                                    name ? arena_text(listing->names, name) : NULL,
-                                    .conditional = instruction->conditional});
+    vec_push(&listing->coverage,
+             (struct covered_instruction){instruction->offset, (uintptr_t)function,
+                                          instruction->location,
+                                          name ? arena_text(&listing->names, name) : NULL,
+                                          .conditional = instruction->conditional});
     free(name);
 }
 
 bool binary_option_list(struct binary_option *binary, struct coverage *coverage,
                         struct error *error)
 {
-    return whole_binary_each_instruction(binary->whole, add_instruction,
-                                         &(struct listing){&binary->names, coverage}, error);
+    struct listing *listing = &only_listing;
+    pthread_mutex_lock(&listing->lock);
+    if (!listing->is_tried)
+        listing->ok = whole_binary_open(&listing->whole, binary->file.path, &listing->error) &&
+                      whole_binary_each_instruction(&listing->whole, add_instruction, listing,
+                                                    &listing->error);
+    listing->is_tried = true;
+    pthread_mutex_unlock(&listing->lock);
+    if (!listing->ok)
+        *error = listing->error;
+    vec_each (instruction, &listing->coverage)
+        vec_push(coverage, *instruction);
+    return listing->ok;
 }
 
 #else

@@ -10,7 +10,6 @@
 struct binary_option {
     struct traced_file file;
     struct whole_binary *whole;
-    struct arena names;
 };
 
 /* Opens the file and checks it against the store. Without the option, it is the main program at its
@@ -19,7 +18,7 @@ bool binary_option_open(struct binary_option *binary, const struct inquiry *inqu
                         struct error *error);
 void binary_option_close(struct binary_option *binary);
 
-/* Fills an empty list with all instructions that have a line. It is valid until the file closes. */
+/* Fills an empty list with all instructions that have a line. */
 bool binary_option_list(struct binary_option *binary, struct coverage *coverage,
                         struct error *error);
 

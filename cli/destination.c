@@ -92,3 +92,15 @@ bool destination_close(struct destination *destination, bool ok, struct error *e
     free(destination->temporary);
     return ok;
 }
+
+bool destination_check(const struct inquiry *inquiry, struct error *error)
+{
+    const char *path = option_text(inquiry, "output");
+    struct stat status;
+    if (path && !stat(path, &status) && S_ISFIFO(status.st_mode)) /* closing would end its reader */
+        return true;
+    struct destination destination;
+    bool ok = destination_open(&destination, inquiry, error);
+    destination_close(&destination, false, error);
+    return ok;
+}

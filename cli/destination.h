@@ -15,6 +15,8 @@ struct destination {
 bool destination_open(struct destination *destination, const struct inquiry *inquiry,
                       struct error *error);
 
+/* Whether it could be opened, for work that takes long before it writes. */
+bool destination_check(const struct inquiry *inquiry, struct error *error);
 /* Keeps the file if `ok`. Returns whether all went well. */
 bool destination_close(struct destination *destination, bool ok, struct error *error);
 

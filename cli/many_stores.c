@@ -241,6 +241,8 @@ static bool conclude(struct run *run, struct error *error)
 bool ask_many_stores(struct inquiry *inquiry, const struct many_stores *many, struct error *error)
 {
     const struct merging *merging = inquiry->question->merging;
+    if (many->merges && merging->check && !merging->check(inquiry, error))
+        return false;
     struct run run = {inquiry, many, many->merges ? alloc_zeroed(1, merging->size) : NULL,
                       .lock = PTHREAD_MUTEX_INITIALIZER, .advanced = PTHREAD_COND_INITIALIZER};
     run_threads(&run);

@@ -72,6 +72,8 @@ struct merging {
     bool (*give)(struct inquiry *inquiry, void *total, struct error *error);
     void (*release)(void *total);
     bool keeps_shapes; /* the merged rows are like those of one store */
+    /* May be NULL. Before any store is opened: fails if the total could not be given. */
+    bool (*check)(const struct inquiry *inquiry, struct error *error);
 };
 
 struct question {

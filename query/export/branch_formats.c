@@ -39,21 +39,19 @@ static bool write_branches(const struct branch_profile *profile, uint64_t base, 
     return ok;
 }
 
-bool export_autofdo(const struct branch_profile *profile, const struct traced_file *file,
-                    struct sink *sink, struct error *error)
+bool export_autofdo(const struct branch_profile *profile, struct sink *sink, struct error *error)
 {
-    if (!write_ranges(profile, file->first_address, sink, error))
+    if (!write_ranges(profile, profile->first_address, sink, error))
         return false;
     append_text(&sink->text, "0\n"); /* samples of single addresses */
-    return write_branches(profile, file->first_address, sink, error);
+    return write_branches(profile, profile->first_address, sink, error);
 }
 
 /* Its addresses count from the first page of code. */
-bool export_profgen(const struct branch_profile *profile, const struct traced_file *file,
-                    struct sink *sink, struct error *error)
+bool export_profgen(const struct branch_profile *profile, struct sink *sink, struct error *error)
 {
     enum { PROFGEN_PAGE_BYTES = 4096 };
-    uint64_t base = file->segments.data->start / PROFGEN_PAGE_BYTES * PROFGEN_PAGE_BYTES;
+    uint64_t base = profile->code_address / PROFGEN_PAGE_BYTES * PROFGEN_PAGE_BYTES;
     return write_ranges(profile, base, sink, error) && write_branches(profile, base, sink, error);
 }
 

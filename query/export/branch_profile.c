@@ -1,6 +1,7 @@
 #include "query/export/branch_profile.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "query/analysis/call_sites.h"
 #include "query/analysis/counts.h"
@@ -185,6 +186,15 @@ static uint64_t claim_arrivals(struct builder *builder, uint64_t address, uint64
     return claimed;
 }
 
+static void list_branches(const struct count_table *table, struct branch_profile *profile)
+{
+    struct count_list branches = count_table_sorted(table);
+    vec_each (branch, &branches)
+        vec_push(&profile->branches,
+                 (struct taken_branch){branch->key.owner, branch->key.place, branch->values[0]});
+    vec_free(&branches);
+}
+
 bool range_branch_profile(struct store *store, const struct range *range,
                           const struct traced_file *file, struct branch_profile *profile,
                           struct error *error)
@@ -192,7 +202,6 @@ bool range_branch_profile(struct store *store, const struct range *range,
     struct builder builder = {store, file, .error = error};
     bool ok = add_counts(&builder, range);
     struct count_list runs = count_table_sorted(&builder.runs);
-    struct count_list branches = count_table_sorted(&builder.branches);
     vec_each (run, &runs) {
         uint64_t continued =
             run->values[RUN_CONTINUED] +
@@ -201,19 +210,73 @@ bool range_branch_profile(struct store *store, const struct range *range,
                                                        run->key.detail, run->values[RUN_COUNT],
                                                        MIN_OF(continued, run->values[RUN_COUNT])});
     }
-    vec_each (branch, &branches)
-        vec_push(&profile->branches,
-                 (struct taken_branch){branch->key.owner, branch->key.place, branch->values[0]});
+    list_branches(&builder.branches, profile);
     vec_free(&runs);
-    vec_free(&branches);
     count_table_release(&builder.runs);
     count_table_release(&builder.branches);
     count_table_release(&builder.starts);
-    return ok && (profile->runs.count || fail(error, "no code of %s ran in the range", file->path));
+    if (!ok)
+        return false;
+    if (!profile->runs.count) {
+        error_set(error, ERROR_FAILED, "no code of %s ran in the range", file->path);
+        error->is_absence = true;
+        return false;
+    }
+    profile->path = text_copy(file->path);
+    profile->build = *file->build_id ? text_key(file->build_id)
+                                     : XXH3_64bits(file->contents.at, bytes_left(&file->contents));
+    profile->first_address = file->first_address;
+    profile->code_address = file->segments.data->start;
+    return true;
+}
+
+/* Replaces the profile's lists with the sums of both. */
+static void add_lists(struct branch_profile *total, const struct branch_profile *part)
+{
+    struct count_table runs = {0}, branches = {0};
+    const struct branch_profile *both[] = {total, part};
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        vec_each (run, &both[i]->runs)
+            count_table_add(
+                &runs,
+                &(struct count){{run->first, run->last, run->next}, {run->count, run->continued}},
+                1, 1);
+        vec_each (branch, &both[i]->branches)
+            count_table_add(&branches,
+                            &(struct count){{branch->from, branch->to, 0}, {branch->count}}, 1, 1);
+    }
+    total->runs.count = total->branches.count = 0;
+    struct count_list sorted = count_table_sorted(&runs);
+    vec_each (run, &sorted)
+        vec_push(&total->runs,
+                 (struct straight_run){run->key.owner, run->key.place, run->key.detail,
+                                       run->values[RUN_COUNT], run->values[RUN_CONTINUED]});
+    list_branches(&branches, total);
+    vec_free(&sorted);
+    count_table_release(&runs);
+    count_table_release(&branches);
+}
+
+bool branch_profile_add(struct branch_profile *total, const struct branch_profile *part,
+                        struct error *error)
+{
+    if (!total->path)
+        *total = (struct branch_profile){text_copy(part->path), part->build, part->first_address,
+                                         .code_address = part->code_address};
+    if (total->build != part->build) {
+        error_set(error, ERROR_FAILED,
+                  "its program, %s, is not the build of %s that the profile is of", part->path,
+                  total->path);
+        error->is_absence = true;
+        return false;
+    }
+    add_lists(total, part);
+    return true;
 }
 
 void branch_profile_release(struct branch_profile *profile)
 {
+    alloc_free(profile->path);
     vec_free(&profile->runs);
     vec_free(&profile->branches);
 }

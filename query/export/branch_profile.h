@@ -19,8 +19,11 @@ struct taken_branch {
     uint64_t from, to, count;
 };
 
-/* Start with it zeroed. Both lists are ordered by address. */
+/* Start with it zeroed. It refers to no store and no file. Both lists are ordered by address. */
 struct branch_profile {
+    char *path;
+    uint64_t build;                       /* a digest of the build ID, or without one of the file */
+    uint64_t first_address, code_address; /* of anything that is loaded, and of code */
     vec(struct straight_run) runs;
     vec(struct taken_branch) branches;
 };
@@ -29,14 +32,15 @@ struct branch_profile {
 bool range_branch_profile(struct store *store, const struct range *range,
                           const struct traced_file *file, struct branch_profile *profile,
                           struct error *error);
+/* Fails, with an absence, if the two are of different builds. */
+bool branch_profile_add(struct branch_profile *total, const struct branch_profile *part,
+                        struct error *error);
 void branch_profile_release(struct branch_profile *profile);
 
 /* The text that create_llvm_prof and create_gcov read. */
-bool export_autofdo(const struct branch_profile *profile, const struct traced_file *file,
-                    struct sink *sink, struct error *error);
+bool export_autofdo(const struct branch_profile *profile, struct sink *sink, struct error *error);
 /* The unsymbolized profile that llvm-profgen reads. */
-bool export_profgen(const struct branch_profile *profile, const struct traced_file *file,
-                    struct sink *sink, struct error *error);
+bool export_profgen(const struct branch_profile *profile, struct sink *sink, struct error *error);
 /* BOLT's pre-aggregated profile. */
 bool export_bolt(const struct branch_profile *profile, struct sink *sink, struct error *error);
 

@@ -10,25 +10,18 @@
 
 enum name_kind { NAME_OF_MODULE, NAME_OF_FILE, NAME_OF_FUNCTION, NAME_KINDS };
 
-struct source_line {
-    const char *file;
-    uint32_t line;
-};
-
-/* What a line of a function ran itself, or in one callee. */
-struct line_cost {
-    uint32_t function, callee;
-    struct source_line place;
-    uint64_t calls, instructions;
-};
-
-struct callgrind {
+/* Its costs have the store's functions and files until the end. */
+struct reader {
     struct store *store;
-    struct sink *sink;
     struct error *error;
-    vec(struct line_cost) costs;
+    struct callgrind *profile;
     struct map starts;     /* a struct source_location, by function */
     struct map tail_calls; /* the same for a direct jump, by tail_call_key() */
+};
+
+struct printer {
+    const struct callgrind *profile;
+    struct buffer *out;
     struct count_table names[NAME_KINDS];
 };
 
@@ -50,74 +43,76 @@ static uint64_t tail_call_key(uint32_t caller, uint64_t target_offset)
 }
 
 /* A tail call has no return address, but mostly only one line jumps to its callee. */
-static void note_jump(struct callgrind *profile, const struct block *block,
+static void note_jump(struct reader *reader, const struct block *block,
                       const struct source_location *location)
 {
     uint64_t key =
         tail_call_key(block->function, block->offset + block->size + (uint64_t)block->displacement);
-    const struct source_location *other = map_get(&profile->tail_calls, key);
+    const struct source_location *other = map_get(&reader->tail_calls, key);
     if (other && (other->line != location->line || strcmp(other->file, location->file) != 0))
         location = &no_location;
-    map_put(&profile->tail_calls, key, (void *)location);
+    map_put(&reader->tail_calls, key, (void *)location);
 }
 
-static bool add_block(struct callgrind *profile, const struct block_count *count)
+static bool add_block(struct reader *reader, const struct block_count *count)
 {
     const struct block *block = count->block;
     const struct function_row *function =
-        store_function(profile->store, block->function, profile->error);
+        store_function(reader->store, block->function, reader->error);
     const struct block_detail *detail =
-        function ? store_block_detail(profile->store, count->module, block, profile->error) : NULL;
+        function ? store_block_detail(reader->store, count->module, block, reader->error) : NULL;
     if (!detail)
         return false;
     const struct source_location *start = location_at(detail, 0);
     while (start->caller)
         start = start->caller;
     if (start != &no_location &&
-        (block->offset == function->offset || !map_get(&profile->starts, function->id)))
-        map_put(&profile->starts, function->id, (void *)start);
+        (block->offset == function->offset || !map_get(&reader->starts, function->id)))
+        map_put(&reader->starts, function->id, (void *)start);
     if (block->flow == FLOW_DIRECT && block->effect == EFFECT_NONE && detail->locations)
-        note_jump(profile, block, location_at(detail, block->count - 1U));
+        note_jump(reader, block, location_at(detail, block->count - 1U));
 
     for (unsigned i = count->first; i < count->end; i++) {
         struct source_line place = line_of(location_at(detail, i));
-        struct line_cost *last = profile->costs.count ? vec_last(&profile->costs) : NULL;
+        struct line_cost *last =
+            reader->profile->costs.count ? vec_last(&reader->profile->costs) : NULL;
         if (last && last->function == function->id && last->place.file == place.file &&
             last->place.line == place.line)
             last->instructions += count->runs;
         else
-            vec_push(&profile->costs, (struct line_cost){function->id, 0, place, 0, count->runs});
+            vec_push(&reader->profile->costs,
+                     (struct line_cost){function->id, 0, place, 0, count->runs});
     }
     return true;
 }
 
-static bool add_site(struct callgrind *profile, const struct call_site_count *site)
+static bool add_site(struct reader *reader, const struct call_site_count *site)
 {
     if (!site->caller || !(site->calls | site->instructions))
         return true;
-    const struct function_row *callee =
-        store_function(profile->store, site->callee, profile->error);
+    const struct function_row *callee = store_function(reader->store, site->callee, reader->error);
     if (!callee)
         return false;
     const struct source_location *location = NULL;
     if (site->block) {
         const struct block_detail *detail =
-            store_block_detail(profile->store, site->module, site->block, profile->error);
+            store_block_detail(reader->store, site->module, site->block, reader->error);
         if (!detail)
             return false;
         location = location_at(detail, site->block->count - 1U);
     } else if (site->kind == FRAME_TAIL && callee->module == site->module) {
-        location = map_get(&profile->tail_calls, tail_call_key(site->caller, callee->offset));
+        location = map_get(&reader->tail_calls, tail_call_key(site->caller, callee->offset));
     }
-    vec_push(&profile->costs, (struct line_cost){site->caller, site->callee,
-                                                 line_of(location ? location : &no_location),
-                                                 site->calls, site->instructions});
+    vec_push(&reader->profile->costs,
+             (struct line_cost){site->caller, site->callee,
+                                line_of(location ? location : &no_location), site->calls,
+                                site->instructions});
     return true;
 }
 
-static struct source_line start_of(const struct callgrind *profile, uint32_t function)
+static struct source_line start_of(const struct map *starts, uint32_t function)
 {
-    const struct source_location *start = map_get(&profile->starts, function);
+    const struct source_location *start = map_get(starts, function);
     return line_of(start ? start : &no_location);
 }
 
@@ -132,10 +127,6 @@ static int compare_costs(const void *left, const void *right)
 
 static void merge_costs(struct callgrind *profile)
 {
-    /* Readers would list the code of an unknown file as another function. */
-    vec_each (cost, &profile->costs)
-        if (cost->place.file == no_location.file)
-            cost->place.file = start_of(profile, cost->function).file;
     vec_sort(&profile->costs, compare_costs);
     size_t kept = 0;
     vec_each (cost, &profile->costs) {
@@ -147,17 +138,85 @@ static void merge_costs(struct callgrind *profile)
         last->calls += cost->calls;
         last->instructions += cost->instructions;
     }
-    profile->costs.count = kept;
+    profile->costs.count = profile->merged_costs = kept;
+}
+
+static bool take_function(const struct reader *reader, uint32_t *function)
+{
+    struct callgrind *profile = reader->profile;
+    const struct source_location *start = map_get(&reader->starts, *function);
+    if (!code_names_take(&profile->names, reader->store, function, reader->error))
+        return false;
+    if (start)
+        map_put(&profile->starts, *function, (void *)code_names_location(&profile->names, start));
+    return true;
+}
+
+bool callgrind_read(struct callgrind *profile, struct store *store, const struct range *range,
+                    struct error *error)
+{
+    struct reader reader = {store, error, .profile = profile};
+    struct block_counts blocks = {0};
+    struct call_site_counts sites = {0};
+    bool ok = code_names_start(&profile->names, store, error) &&
+              range_block_counts(store, range, &blocks, error) &&
+              range_call_sites(store, range, &sites, error);
+    vec_each (count, &blocks)
+        ok = ok && add_block(&reader, count);
+    vec_each (site, &sites)
+        ok = ok && add_site(&reader, site);
+    /* Readers would list the code of an unknown file as another function. */
+    vec_each (cost, &profile->costs)
+        if (cost->place.file == no_location.file)
+            cost->place.file = start_of(&reader.starts, cost->function).file;
+    merge_costs(profile);
+    vec_each (cost, &profile->costs) {
+        cost->place.file = code_names_text(&profile->names, cost->place.file);
+        ok = ok && take_function(&reader, &cost->function) && take_function(&reader, &cost->callee);
+    }
+    profile->instructions = range_instructions(range);
+    vec_free(&blocks);
+    vec_free(&sites);
+    map_free(&reader.starts);
+    map_free(&reader.tail_calls);
+    return ok;
+}
+
+void callgrind_add(struct callgrind *total, const struct callgrind *part)
+{
+    uint32_t *numbers = code_names_add(&total->names, &part->names, false);
+    vec_each (cost, &part->costs) {
+        struct source_line place = {code_names_text(&total->names, cost->place.file),
+                                    cost->place.line};
+        vec_push(&total->costs, (struct line_cost){numbers[cost->function], numbers[cost->callee],
+                                                   place, cost->calls, cost->instructions});
+    }
+    for (uint32_t i = 1; i <= part->names.functions.count; i++) {
+        const struct source_location *start = map_get(&part->starts, i);
+        if (start && !map_get(&total->starts, numbers[i]))
+            map_put(&total->starts, numbers[i], (void *)code_names_location(&total->names, start));
+    }
+    if (total->costs.count > 2 * total->merged_costs)
+        merge_costs(total);
+    total->instructions += part->instructions;
+    alloc_free(numbers);
+}
+
+void callgrind_release(struct callgrind *profile)
+{
+    code_names_release(&profile->names);
+    vec_free(&profile->costs);
+    map_free(&profile->starts);
 }
 
 /* A name is spelled out once, after its number, and so cannot be taken for one. */
-static void write_name(struct callgrind *profile, const char *key, enum name_kind kind,
+static void write_name(struct printer *printer, const char *key, enum name_kind kind,
                        const char *name)
 {
-    struct buffer *out = &profile->sink->text;
-    size_t known = profile->names[kind].items.count;
+    struct buffer *out = printer->out;
+    size_t known = printer->names[kind].items.count;
     uint32_t item =
-        count_table_find(&profile->names[kind], (struct count_key){.owner = text_key(name)});
+        count_table_find(&printer->names[kind], (struct count_key){.owner = text_key(name)});
     append_format(out, "%s=(%" PRIu32 ")", key, item + 1);
     if (item == known) {
         vec_push(out, ' ');
@@ -166,75 +225,57 @@ static void write_name(struct callgrind *profile, const char *key, enum name_kin
     vec_push(out, '\n');
 }
 
-static bool write_function(struct callgrind *profile, uint32_t id, bool is_callee)
+static void write_function(struct printer *printer, uint32_t number, bool is_callee)
 {
-    const struct function_row *function = store_function(profile->store, id, profile->error);
-    const char *module =
-        function ? store_module_path(profile->store, function->module, profile->error) : NULL;
-    if (!module)
-        return false;
-    write_name(profile, is_callee ? "cob" : "\nob", NAME_OF_MODULE, module);
-    write_name(profile, is_callee ? "cfi" : "fl", NAME_OF_FILE, start_of(profile, id).file);
-    write_name(profile, is_callee ? "cfn" : "fn", NAME_OF_FUNCTION, function->name);
-    return true;
+    const struct callgrind *profile = printer->profile;
+    const struct named_function *function = named_function(&profile->names, number);
+    write_name(printer, is_callee ? "cob" : "\nob", NAME_OF_MODULE,
+               profile->names.binaries.list.data[function->binary - 1].row.path);
+    write_name(printer, is_callee ? "cfi" : "fl", NAME_OF_FILE,
+               start_of(&profile->starts, number).file);
+    write_name(printer, is_callee ? "cfn" : "fn", NAME_OF_FUNCTION, function->name);
 }
 
-static bool write_costs(struct callgrind *profile)
+static bool write_costs(struct printer *printer, struct sink *sink, struct error *error)
 {
-    struct buffer *out = &profile->sink->text;
+    const struct map *starts = &printer->profile->starts;
     uint32_t function = 0;
     const char *file = "";
-    vec_each (cost, &profile->costs) {
+    vec_each (cost, &printer->profile->costs) {
         if (cost->function != function) {
             function = cost->function;
-            file = start_of(profile, function).file;
-            if (!write_function(profile, function, false))
-                return false;
+            file = start_of(starts, function).file;
+            write_function(printer, function, false);
         }
         if (strcmp(file, cost->place.file) != 0) {
             file = cost->place.file;
-            write_name(profile, strcmp(file, start_of(profile, function).file) ? "fi" : "fe",
+            write_name(printer, strcmp(file, start_of(starts, function).file) ? "fi" : "fe",
                        NAME_OF_FILE, file);
         }
         if (cost->callee) {
-            if (!write_function(profile, cost->callee, true))
-                return false;
+            write_function(printer, cost->callee, true);
             /* callgrind_annotate takes the cost of 0 calls for the caller's own. */
-            append_format(out, "calls=%" PRIu64 " %" PRIu32 "\n", MAX_OF(cost->calls, 1),
-                          start_of(profile, cost->callee).line);
+            append_format(printer->out, "calls=%" PRIu64 " %" PRIu32 "\n", MAX_OF(cost->calls, 1),
+                          start_of(starts, cost->callee).line);
         }
-        append_format(out, "%" PRIu32 " %" PRIu64 "\n", cost->place.line, cost->instructions);
-        if (!sink_drain(profile->sink, profile->error))
+        append_format(printer->out, "%" PRIu32 " %" PRIu64 "\n", cost->place.line,
+                      cost->instructions);
+        if (!sink_drain(sink, error))
             return false;
     }
     return true;
 }
 
-bool export_callgrind(struct store *store, const struct range *range, struct sink *sink,
-                      struct error *error)
+bool export_callgrind(struct callgrind *profile, struct sink *sink, struct error *error)
 {
-    struct callgrind profile = {store, sink, .error = error};
-    struct block_counts blocks = {0};
-    struct call_site_counts sites = {0};
-    bool ok = range_block_counts(store, range, &blocks, error) &&
-              range_call_sites(store, range, &sites, error);
-    vec_each (count, &blocks)
-        ok = ok && add_block(&profile, count);
-    vec_each (site, &sites)
-        ok = ok && add_site(&profile, site);
-    merge_costs(&profile);
+    struct printer printer = {profile, .out = &sink->text};
+    merge_costs(profile);
     append_format(&sink->text,
                   "# callgrind format\nversion: 1\ncreator: tracedb\npositions: line\n"
                   "events: Ir\nsummary: %" PRIu64 "\n",
-                  range_instructions(range));
-    ok = ok && write_costs(&profile);
-
-    vec_free(&blocks);
-    vec_free(&sites);
-    vec_free(&profile.costs);
-    map_free(&profile.starts);
-    map_free(&profile.tail_calls);
+                  profile->instructions);
+    bool ok = write_costs(&printer, sink, error);
     for (size_t kind = 0; kind < NAME_KINDS; kind++)
-        count_table_release(&profile.names[kind]);
+        count_table_release(&printer.names[kind]);
     return ok;
 }

@@ -1,37 +1,22 @@
-#include "query/export/lcov.h"
-
-#include <inttypes.h>
-#include <unistd.h>
-
-#include "query/engine/text.h"
-
-/* In the order of a file's section. */
-enum fact_kind { FACT_FUNCTION, FACT_BRANCH, FACT_LINE, FACT_KINDS };
-
-struct fact {
-    const char *function; /* "" unless it is about one */
-    uint32_t line;
-    bool is_statement;
-    uint64_t copy; /* tells apart the places where a line was compiled or inlined */
-    uint64_t count, not_taken;
-};
-
-struct facts {
-    struct fact *data;
-    size_t count, capacity;
-};
-
-struct source_file {
-    const char *path;
-    bool wanted;
-    struct facts facts[FACT_KINDS];
-};
+#include "query/export/lcov_facts.h"
 
 struct source_files {
+    struct lcov *lcov;
     const char *folder;
-    struct map by_pointer, by_text;
-    vec(struct source_file *) all;
+    struct map by_pointer;
 };
+
+static struct source_file *file_at(struct lcov *lcov, const char *path)
+{
+    struct source_file *file = map_get(&lcov->by_path, text_key(path));
+    if (!file) {
+        file = alloc_zeroed(1, sizeof *file);
+        file->path = code_names_text(&lcov->names, path);
+        map_put(&lcov->by_path, text_key(path), file);
+        vec_push(&lcov->all, file);
+    }
+    return file;
+}
 
 static bool is_under(const char *folder, const char *file)
 {
@@ -46,13 +31,8 @@ static struct source_file *file_of(struct source_files *files, const char *path)
     struct source_file *file = map_get(&files->by_pointer, (uintptr_t)path);
     if (file)
         return file;
-    if (!(file = map_get(&files->by_text, text_key(path)))) {
-        file = alloc_zeroed(1, sizeof *file);
-        file->path = path;
-        file->wanted = !files->folder || is_under(files->folder, path);
-        map_put(&files->by_text, text_key(path), file);
-        vec_push(&files->all, file);
-    }
+    file = file_at(files->lcov, path);
+    file->wanted = !files->folder || is_under(files->folder, path);
     map_put(&files->by_pointer, (uintptr_t)path, file);
     return file;
 }
@@ -83,10 +63,17 @@ static uint64_t add_lines(struct source_files *files, const struct covered_instr
     uint64_t copy =
         location->caller ? add_lines(files, instruction, location->caller) : instruction->function;
     struct source_file *file = file_of(files, location->file);
-    add_fact(
-        file, FACT_LINE,
-        (struct fact){"", location->line, is_statement(instruction), copy, instruction->runs, 0});
+    add_fact(file, FACT_LINE,
+             (struct fact){"", location->line, is_statement(instruction), copy,
+                           .count = instruction->runs});
     return map_hash(map_hash(copy + (uintptr_t)file) + location->line) + location->call_number;
+}
+
+/* The instructions of a binary that was given have no module, and are the same for all stores. */
+static uint64_t build_of(const struct lcov *lcov, uint32_t module)
+{
+    const struct binaries *binaries = &lcov->names.binaries;
+    return module - 1 < binaries->list.count ? binaries->list.data[module - 1].build : 0;
 }
 
 static void add_instruction(struct source_files *files,
@@ -98,13 +85,15 @@ static void add_instruction(struct source_files *files,
     if (instruction->conditional)
         add_fact(file_of(files, location->file), FACT_BRANCH,
                  (struct fact){"", location->line, true, instruction->offset,
-                               instruction->outcomes[1], instruction->outcomes[0]});
+                               instruction->outcomes[1], instruction->outcomes[0],
+                               build_of(files->lcov, instruction->module)});
     if (!instruction->starts)
         return;
     while (location->caller)
         location = location->caller;
     add_fact(file_of(files, location->file), FACT_FUNCTION,
-             (struct fact){instruction->starts, location->line, .count = instruction->entries});
+             (struct fact){code_names_text(&files->lcov->names, instruction->starts),
+                           location->line, .count = instruction->entries});
 }
 
 static int compare_copies(const void *left, const void *right)
@@ -120,151 +109,120 @@ static int compare_functions(const void *left, const void *right)
     return order ? order : ORDER_OF(a->line, b->line);
 }
 
-static void append_function_name(struct buffer *out, const char *name)
+/* Adds up the facts that agree in all but their counts. */
+static void add_up(struct facts *facts, enum fact_kind kind)
 {
-    size_t start = out->count;
-    append_exported_name(out, name);
-    for (size_t i = start; i < out->count; i++)
-        out->data[i] = out->data[i] == ',' ? ';' : out->data[i];
-    vec_push(out, '\n');
-}
-
-static void write_functions(struct buffer *out, const struct facts *functions)
-{
-    struct buffer counts = {0};
-    size_t found = 0, hit = 0;
-    for (size_t i = 0; i < functions->count; found++) {
-        const struct fact *first = &functions->data[i];
-        uint64_t entries = 0;
-        for (; i < functions->count && !strcmp(functions->data[i].function, first->function); i++)
-            entries += functions->data[i].count;
-        append_format(out, "FN:%" PRIu32 ",", first->line);
-        append_function_name(out, first->function);
-        append_format(&counts, "FNDA:%" PRIu64 ",", entries);
-        append_function_name(&counts, first->function);
-        hit += entries > 0;
-    }
-    append_format(out, "%sFNF:%zu\nFNH:%zu\n", buffer_string(&counts), found, hit);
-    vec_free(&counts);
-}
-
-/* A branch that never ran has a dash for each way. */
-static void write_branches(struct buffer *out, const struct facts *branches)
-{
-    size_t found = 0, hit = 0;
-    for (size_t i = 0; i < branches->count;) {
-        const struct fact *first = &branches->data[i];
-        uint64_t ways[2] = {0};
-        for (; i < branches->count && !compare_copies(first, &branches->data[i]); i++) {
-            ways[0] += branches->data[i].not_taken;
-            ways[1] += branches->data[i].count;
+    vec_sort(facts, kind == FACT_FUNCTION ? compare_functions : compare_copies);
+    size_t kept = 0;
+    vec_each (fact, facts) {
+        struct fact *last = kept ? &facts->data[kept - 1] : NULL;
+        if (!last || (kind == FACT_FUNCTION ? last->function != fact->function
+                                            : compare_copies(last, fact) != 0)) {
+            facts->data[kept++] = *fact;
+            continue;
         }
-        for (int way = 0; way < 2; way++, found++) {
-            append_format(out, "BRDA:%" PRIu32 ",%" PRIu64 ",%d,", first->line, first->copy, way);
-            if (ways[0] || ways[1])
-                append_decimal(out, ways[way]);
-            else
-                vec_push(out, '-');
-            vec_push(out, '\n');
-            hit += ways[way] > 0;
-        }
+        last->count += fact->count;
+        last->not_taken += fact->not_taken;
     }
-    append_format(out, "BRF:%zu\nBRH:%zu\n", found, hit);
+    facts->count = kept;
 }
 
-/* A copy of a line ran as often as its busiest statement, and the copies add up. UNKNOWN if it has
- * no statement, or if all that ran of it is in copies that have none. Moves on to the next line. */
-static uint64_t line_runs(const struct fact **next, const struct fact *end)
+/* A copy of a line ran as often as its busiest statement. All copies that have one become copy 0,
+ * and those that ran without one become copy 1. */
+static void join_copies(struct facts *lines)
 {
-    const struct fact *fact = *next;
-    uint64_t runs = 0;
-    bool has_statement = false, may_have_run = false;
-    while (fact < end && fact->line == (*next)->line) {
+    vec_sort(lines, compare_copies);
+    size_t kept = 0;
+    for (size_t i = 0; i < lines->count;) {
+        const struct fact first = lines->data[i];
         uint64_t most = 0;
         bool marked = false, ran = false;
-        for (const struct fact *copy = fact; fact < end && !compare_copies(copy, fact); fact++) {
+        for (; i < lines->count && !compare_copies(&first, &lines->data[i]); i++) {
+            const struct fact *fact = &lines->data[i];
             most = fact->is_statement ? MAX_OF(most, fact->count) : most;
             marked |= fact->is_statement;
             ran |= fact->count > 0;
         }
-        runs += most;
-        has_statement |= marked;
-        may_have_run |= ran && !marked;
+        if (marked || ran)
+            lines->data[kept++] = (struct fact){"", first.line, marked, !marked, .count = most};
     }
-    *next = fact;
-    return runs || (has_statement && !may_have_run) ? runs : UNKNOWN;
+    lines->count = kept;
 }
 
-static void write_lines(struct buffer *out, const struct facts *lines)
+bool lcov_read(struct lcov *lcov, struct store *store, const struct coverage *coverage,
+               const char *folder, struct error *error)
 {
-    size_t found = 0, hit = 0;
-    for (const struct fact *fact = lines->data, *end = fact + lines->count; fact < end;) {
-        uint32_t line = fact->line;
-        uint64_t runs = line_runs(&fact, end);
-        if (runs == UNKNOWN)
-            continue;
-        append_format(out, "DA:%" PRIu32 ",%" PRIu64 "\n", line, runs);
-        found++;
-        hit += runs > 0;
+    if (!code_names_start(&lcov->names, store, error))
+        return false;
+    struct source_files files = {lcov, .folder = folder};
+    vec_each (instruction, coverage)
+        add_instruction(&files, instruction);
+    map_free(&files.by_pointer);
+    bool has_lines = false;
+    vec_each (file, &lcov->all) {
+        join_copies(&(*file)->facts[FACT_LINE]);
+        for (enum fact_kind kind = 0; kind < FACT_KINDS; kind++)
+            add_up(&(*file)->facts[kind], kind);
+        has_lines |= has_known_line(*file);
     }
-    append_format(out, "LF:%zu\nLH:%zu\n", found, hit);
-}
-
-static bool has_known_line(const struct facts *lines)
-{
-    for (const struct fact *fact = lines->data; fact && fact < lines->data + lines->count;)
-        if (line_runs(&fact, lines->data + lines->count) != UNKNOWN)
-            return true;
+    if (has_lines)
+        return true;
+    if (coverage->count && folder)
+        error_set(error, ERROR_FAILED, "no source file of the range is under %s; one is %s", folder,
+                  coverage->data->location->file);
+    else
+        error_set(error, ERROR_FAILED,
+                  "no instruction of the range has a source line: index with the "
+                  "binaries' debug information (-g) at hand");
+    error->is_absence = true;
     return false;
 }
 
-static void write_file(struct buffer *out, struct source_file *file)
+/* Returns whether all could be added. */
+static bool add_branches(struct facts *total, const struct facts *part)
 {
-    vec_sort(&file->facts[FACT_FUNCTION], compare_functions);
-    vec_sort(&file->facts[FACT_BRANCH], compare_copies);
-    append_text(out, "TN:\nSF:");
-    escape_terminal(out, file->path);
-    vec_push(out, '\n');
-    write_functions(out, &file->facts[FACT_FUNCTION]);
-    write_branches(out, &file->facts[FACT_BRANCH]);
-    write_lines(out, &file->facts[FACT_LINE]);
-    append_text(out, "end_of_record\n");
-}
-
-static int compare_paths(const void *left, const void *right)
-{
-    return strcmp((*(struct source_file *const *)left)->path,
-                  (*(struct source_file *const *)right)->path);
-}
-
-bool export_lcov(const struct coverage *coverage, struct lcov *lcov, struct sink *sink,
-                 struct error *error)
-{
-    struct source_files files = {.folder = lcov->folder};
-    vec_each (instruction, coverage)
-        add_instruction(&files, instruction);
-    vec_sort(&files.all, compare_paths);
-    bool ok = true;
-    for (size_t i = 0; i < files.all.count; i++) {
-        struct source_file *file = files.all.data[i];
-        vec_sort(&file->facts[FACT_LINE], compare_copies);
-        if (ok && has_known_line(&file->facts[FACT_LINE])) {
-            lcov->files++;
-            lcov->absent_files += access(file->path, F_OK) != 0;
-            write_file(&sink->text, file);
-            ok = sink_drain(sink, error);
-        }
-        for (size_t kind = 0; kind < FACT_KINDS; kind++)
-            vec_free(&file->facts[kind]);
+    size_t known = total->count, first = 0;
+    vec_each (branch, part) {
+        while (first < known && total->data[first].line < branch->line)
+            first++;
+        size_t i = first;
+        while (i < known && total->data[i].line == branch->line &&
+               total->data[i].build != branch->build)
+            i++;
+        if (i == first || (i < known && total->data[i].line == branch->line))
+            vec_push(total, *branch);
     }
-    map_free(&files.by_pointer);
-    map_free_all(&files.by_text);
-    vec_free(&files.all);
-    if (!ok || lcov->files)
-        return ok;
-    if (coverage->count && lcov->folder)
-        return fail(error, "no source file of the range is under %s; one is %s", lcov->folder,
-                    coverage->data->location->file);
-    return fail(error, "no instruction of the range has a source line: index with the "
-                       "binaries' debug information (-g) at hand");
+    return total->count == known + part->count;
+}
+
+void lcov_add(struct lcov *total, const struct lcov *part)
+{
+    struct buffer text = {0};
+    bool has_all_branches = true;
+    vec_each (item, &part->all) {
+        const struct facts *more = (*item)->facts;
+        struct facts *sums = file_at(total, (*item)->path)->facts;
+        vec_each (function, &more[FACT_FUNCTION]) {
+            vec_push(&sums[FACT_FUNCTION], *function);
+            vec_last(&sums[FACT_FUNCTION])->function = code_names_text(
+                &total->names, merged_function_name(function->function, NULL, NULL, &text));
+        }
+        vec_each (line, &more[FACT_LINE])
+            vec_push(&sums[FACT_LINE], *line);
+        has_all_branches &= add_branches(&sums[FACT_BRANCH], &more[FACT_BRANCH]);
+        for (enum fact_kind kind = 0; kind < FACT_KINDS; kind++)
+            add_up(&sums[kind], kind);
+    }
+    total->stores_lacking_branches += !has_all_branches;
+    vec_free(&text);
+}
+
+void lcov_release(struct lcov *lcov)
+{
+    vec_each (file, &lcov->all)
+        for (size_t kind = 0; kind < FACT_KINDS; kind++)
+            vec_free(&(*file)->facts[kind]);
+    map_free_all(&lcov->by_path);
+    vec_free(&lcov->all);
+    code_names_release(&lcov->names);
 }

@@ -11,8 +11,10 @@ enum { CACHE_SLOTS = 1 << 12 };
 struct call_path line_stacks_path(const struct line_stacks *stacks, size_t item)
 {
     const struct count *path = &stacks->paths.items.data[item];
-    return (struct call_path){(uint32_t)path->key.owner, (uint32_t)path->key.detail,
-                              path->key.place, (uint32_t)path->values[0],
+    return (struct call_path){(uint32_t)path->key.owner,
+                              (uint32_t)path->key.detail,
+                              {path->key.place},
+                              (uint32_t)path->values[0],
                               (uint32_t)path->values[1]};
 }
 
@@ -23,6 +25,20 @@ struct line_sample line_stacks_sample(const struct line_stacks *stacks, size_t i
     const struct source_location *location = (const void *)(uintptr_t)sample->key.place;
     return (struct line_sample){(uint32_t)sample->key.owner, (uint32_t)sample->key.detail, location,
                                 sample->values[0], sample->values[1]};
+}
+
+void line_stacks_rename_path(struct line_stacks *stacks, size_t item, uint32_t function,
+                             const struct source_location *call)
+{
+    struct count_key *key = &stacks->paths.items.data[item].key;
+    *key = (struct count_key){key->owner, (uintptr_t)call, function};
+}
+
+void line_stacks_rename_sample(struct line_stacks *stacks, size_t item, uint32_t function,
+                               const struct source_location *location)
+{
+    struct count_key *key = &stacks->samples.items.data[item].key;
+    *key = (struct count_key){key->owner, (uintptr_t)location, function};
 }
 
 static void add_empty_path(struct line_stacks *stacks)
@@ -119,6 +135,18 @@ static void limit_samples(struct line_stacks *stacks)
              (parts /= 2) >= FEWEST_PARTS);
 }
 
+void line_stacks_add(struct line_stacks *stacks, struct line_stacks *more)
+{
+    bool *light = stacks->light_parts && more->paths.items.count
+                      ? find_light_paths(more, stacks->light_parts)
+                      : NULL;
+    if (more->light_parts && (!stacks->light_parts || more->light_parts < stacks->light_parts))
+        stacks->light_parts = more->light_parts;
+    move_stacks(stacks, more, light);
+    limit_samples(stacks);
+    alloc_free(light);
+}
+
 struct request {
     struct line_stacks *stacks;
     struct map with_lines; /* the modules that have any */
@@ -154,8 +182,8 @@ static uint32_t path_to_frame(struct walk *walk, const struct frame *frame)
     uint32_t path =
         add_path(&walk->stacks, (struct call_path){.parent = caller ? caller->path : 0,
                                                    frame->function,
-                                                   has_place ? frame->return_address : UNKNOWN,
-                                                   walk->thread});
+                                                   {has_place ? frame->return_address : UNKNOWN},
+                                                   .thread = walk->thread});
     while (walk->own.count <= path)
         vec_push(&walk->own, (struct cost){0});
     return path;
@@ -291,14 +319,7 @@ static bool scan_piece(const void *context, void *piece, struct scan *scan, cons
 
 static void merge_piece(void *context, void *piece)
 {
-    struct line_stacks *stacks = ((struct request *)context)->stacks;
-    const struct line_stacks *more = piece;
-    bool *light = stacks->light_parts && more->paths.items.count
-                      ? find_light_paths(more, stacks->light_parts)
-                      : NULL;
-    move_stacks(stacks, piece, light);
-    limit_samples(stacks);
-    alloc_free(light);
+    line_stacks_add(((struct request *)context)->stacks, piece);
 }
 
 static bool add_waits(struct store *store, const struct range *range, const struct request *request,

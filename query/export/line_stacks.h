@@ -10,9 +10,13 @@
  * children. */
 struct call_path {
     uint32_t parent;
-    uint32_t function;       /* 0 stands for calls that are left out */
-    uint64_t return_address; /* may be UNKNOWN */
-    uint32_t thread;         /* one in which that address holds */
+    uint32_t function; /* 0 stands for calls that are left out */
+    union {
+        uint64_t return_address; /* may be UNKNOWN */
+        const struct source_location
+            *call; /* may be NULL; instead, in stacks that refer to no store */
+    };
+    uint32_t thread; /* one in which that address holds */
     uint32_t depth;
 };
 
@@ -43,5 +47,12 @@ void line_stacks_release(struct line_stacks *stacks);
 /* Items of the two tables. */
 struct call_path line_stacks_path(const struct line_stacks *stacks, size_t item);
 struct line_sample line_stacks_sample(const struct line_stacks *stacks, size_t item);
+/* These change the function and the place. No stacks can be added to these afterwards. */
+void line_stacks_rename_path(struct line_stacks *stacks, size_t item, uint32_t function,
+                             const struct source_location *call);
+void line_stacks_rename_sample(struct line_stacks *stacks, size_t item, uint32_t function,
+                               const struct source_location *location);
+/* Releases `more`. */
+void line_stacks_add(struct line_stacks *stacks, struct line_stacks *more);
 
 #endif

@@ -7,7 +7,6 @@
 #include "query/export/protobuf.h"
 #include "query/export/traced_file.h"
 #include "store/inlined/catalog.h"
-#include "store/return_sites.h"
 
 /* Field numbers of pprof's profile.proto. */
 enum {
@@ -46,15 +45,14 @@ enum {
 
 /* Strings, functions and locations are written when they are first needed. */
 struct pprof {
-    struct store *store;
+    const struct code_names *names;
     const struct line_stacks *stacks;
     struct sink *sink;
     struct error *error;
     struct count_table strings, functions, locations;
     struct count_table known_places; /* the ID of a location, by function and source_location */
     struct map files;                /* of functions, for their code that has no line */
-    struct return_sites sites;
-    uint64_t *calls; /* by path: the location of its last call, or 0 */
+    uint64_t *calls;                 /* by path: the location of its last call, or 0 */
     struct buffer text, message, lines, line;
 };
 
@@ -124,17 +122,16 @@ static const struct source_location *outermost(const struct source_location *loc
     return location;
 }
 
-/* 0 on failure. `location` may be NULL. */
+/* `location` may be NULL. */
 static uint64_t location_id(struct pprof *pprof, uint32_t id,
                             const struct source_location *location)
 {
     uint32_t item =
         count_table_find(&pprof->known_places, (struct count_key){id, (uintptr_t)location, 0});
     uint64_t *known = pprof->known_places.items.data[item].values;
-    const struct function_row *function =
-        *known ? NULL : store_function(pprof->store, id, pprof->error);
-    if (!function)
+    if (*known)
         return *known;
+    const struct named_function *function = named_function(pprof->names, id);
     const char *file = map_get(&pprof->files, id);
     if (!location)
         add_line(pprof, function->name, file ? file : "", 0);
@@ -145,29 +142,10 @@ static uint64_t location_id(struct pprof *pprof, uint32_t id,
         add_line(pprof, location->inlined ? location->inlined : function->name, line->file,
                  line->line);
     }
-    return *known = finish_location(pprof, function->module);
+    return *known = finish_location(pprof, function->binary);
 }
 
-/* Where the path's last function was called; 0 on failure. */
-static uint64_t call_location(struct pprof *pprof, struct call_path path)
-{
-    uint32_t id = line_stacks_path(pprof->stacks, path.parent).function;
-    const struct function_row *caller = store_function(pprof->store, id, pprof->error);
-    struct return_site site = {UNKNOWN, NULL};
-    if (!caller || (path.return_address != UNKNOWN &&
-                    !return_site_find(&pprof->sites, store_thread(pprof->store, path.thread),
-                                      caller, path.return_address, &site, pprof->error)))
-        return 0;
-    if (!site.block)
-        return location_id(pprof, id, NULL);
-    const struct block_detail *detail =
-        store_block_detail(pprof->store, caller->module, site.block, pprof->error);
-    return detail ? location_id(pprof, id,
-                                detail->locations ? detail->locations[site.block->count - 1] : NULL)
-                  : 0;
-}
-
-static bool find_calls(struct pprof *pprof)
+static void find_calls(struct pprof *pprof)
 {
     for (size_t i = 0; i < pprof->stacks->samples.items.count; i++) {
         struct line_sample sample = line_stacks_sample(pprof->stacks, i);
@@ -177,34 +155,30 @@ static bool find_calls(struct pprof *pprof)
     pprof->calls = alloc_zeroed(pprof->stacks->paths.items.count + 1, sizeof *pprof->calls);
     for (size_t i = 1; i < pprof->stacks->paths.items.count; i++) {
         struct call_path path = line_stacks_path(pprof->stacks, i);
-        if (path.parent && !(pprof->calls[i] = call_location(pprof, path)))
-            return false;
+        if (path.parent)
+            pprof->calls[i] = location_id(
+                pprof, line_stacks_path(pprof->stacks, path.parent).function, path.call);
     }
-    return true;
 }
 
 /* pprof takes the first for the program, and seeks no file for those that have their names. */
-static bool write_mappings(struct pprof *pprof)
+static void write_mappings(struct pprof *pprof)
 {
-    struct arena texts = {0};
-    struct module_list modules = {0};
-    bool ok = store_list_modules(pprof->store, &texts, &modules, pprof->error);
     for (int programs = 1; programs >= 0; programs--) {
-        vec_each (module, &modules) {
+        vec_each (binary, &pprof->names->binaries.list) {
+            const struct module_row *module = &binary->row;
             if (module_is_program(module->path) != programs)
                 continue;
             put_number(&pprof->message, MAPPING_ID, module->id);
             put_number(&pprof->message, MAPPING_FILE, string_id(pprof, module->path));
-            put_number(&pprof->message, MAPPING_BUILD_ID, string_id(pprof, module->build_id));
+            put_number(&pprof->message, MAPPING_BUILD_ID,
+                       string_id(pprof, binary->has_other_builds ? "" : module->build_id));
             for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINE_FRAMES;
                  field++)
                 put_number(&pprof->message, field, true);
             put_message(&pprof->sink->text, PROFILE_MAPPING, &pprof->message);
         }
     }
-    vec_free(&modules);
-    arena_free(&texts);
-    return ok;
 }
 
 static void write_sample_type(struct pprof *pprof, const char *name, const char *unit)
@@ -218,8 +192,6 @@ static void write_sample_type(struct pprof *pprof, const char *name, const char 
 static bool write_sample(struct pprof *pprof, struct line_sample sample, bool with_time)
 {
     uint64_t leaf = location_id(pprof, sample.function, sample.location), left_out = 0;
-    if (!leaf)
-        return false;
     if (!line_stacks_path(pprof->stacks, sample.path).function) {
         add_line(pprof, "[calls left out]", "", 0);
         left_out = finish_location(pprof, 0);
@@ -238,16 +210,18 @@ static bool write_sample(struct pprof *pprof, struct line_sample sample, bool wi
     return sink_drain(pprof->sink, pprof->error);
 }
 
-bool export_pprof(struct store *store, const struct line_stacks *stacks, bool with_time,
-                  struct sink *sink, struct error *error)
+bool export_pprof(const struct stack_profile *profile, struct sink *sink, struct error *error)
 {
-    struct pprof pprof = {store, stacks, sink, error, .sites.store = store};
+    const struct line_stacks *stacks = &profile->stacks;
+    struct pprof pprof = {&profile->names, stacks, sink, .error = error};
+    bool with_time = !profile->lacks_time, ok = true;
     string_id(&pprof, "");
     write_sample_type(&pprof, "instructions", "count");
     if (with_time)
         write_sample_type(&pprof, "time", "nanoseconds");
     put_number(&sink->text, PROFILE_DEFAULT_TYPE, string_id(&pprof, "instructions"));
-    bool ok = write_mappings(&pprof) && find_calls(&pprof);
+    write_mappings(&pprof);
+    find_calls(&pprof);
     for (size_t i = 0; ok && i < stacks->samples.items.count; i++)
         ok = write_sample(&pprof, line_stacks_sample(stacks, i), with_time);
 
@@ -256,7 +230,6 @@ bool export_pprof(struct store *store, const struct line_stacks *stacks, bool wi
     count_table_release(&pprof.locations);
     count_table_release(&pprof.known_places);
     map_free(&pprof.files);
-    return_sites_release(&pprof.sites);
     alloc_free(pprof.calls);
     vec_free(&pprof.text);
     vec_free(&pprof.message);

@@ -44,11 +44,6 @@ const char *exported_name(struct exported_names *names, uint32_t function, struc
         return NULL;
     struct buffer name = {0};
     append_exported_name(&name, row->name);
-    vec_each (character, &name) {
-        const char *reserved = names->from ? strchr(names->from, *character) : NULL;
-        if (reserved)
-            *character = (uint8_t)names->to[reserved - names->from];
-    }
     known = buffer_string(&name);
     map_put(&names->by_function, function, name.data);
     return known;

@@ -26,7 +26,6 @@ void append_exported_name(struct buffer *out, const char *name);
 /* The exported names of functions. Start with {.store = store}. */
 struct exported_names {
     struct store *store;
-    const char *from, *to; /* if set, characters that the format reserves, and their stand-ins */
     struct map by_function;
 };
 

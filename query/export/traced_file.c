@@ -72,7 +72,10 @@ bool traced_file_match(struct store *store, struct traced_file *file, struct err
         if (same > 0 && module->has_code)
             vec_push(&file->modules, module->id);
     }
-    ok = ok && (file->modules.count || fail_to_match(file, &modules, error));
+    if (ok && !file->modules.count) {
+        ok = fail_to_match(file, &modules, error);
+        error->is_absence = true;
+    }
     vec_free(&pages);
     vec_free(&modules);
     arena_free(&texts);

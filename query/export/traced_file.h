@@ -14,7 +14,7 @@ struct traced_file {
 };
 
 /* Fails unless the file is of the very build that was traced. Where the recording has no build ID,
- * it must hold all the code that ran. */
+ * it must hold all the code that ran. The error is then an absence. */
 bool traced_file_match(struct store *store, struct traced_file *file, struct error *error);
 void traced_file_release(struct traced_file *file);
 

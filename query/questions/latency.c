@@ -155,7 +155,8 @@ static bool run(struct inquiry *inquiry, struct error *error)
 }
 
 static const struct merging merging = {
-    sizeof(struct latency_report), gather, latency_report_add, give, latency_report_release, true};
+    sizeof(struct latency_report), gather, latency_report_add, give, latency_report_release,
+    .keeps_shapes = true};
 
 const struct question latency_question = {
     .name = "latency",

@@ -2,7 +2,8 @@
 
 struct summed_row {
     uint64_t identity, rows, stores;
-    size_t place; /* among the rows, which settles ties */
+    size_t last_store; /* that has added to it */
+    size_t place;      /* among the rows, which settles ties */
     struct cell cells[];
 };
 
@@ -42,7 +43,7 @@ static char mark_in(const char *keys, const char *key)
     return '\0';
 }
 
-/* Returns the row that had that identity, or NULL after adding one. */
+/* Returns the row that has that identity. */
 static struct summed_row *add_row(struct row_sums *sums, struct summed_row head,
                                   const struct cell *cells, const bool *is_key)
 {
@@ -66,7 +67,7 @@ static struct summed_row *add_row(struct row_sums *sums, struct summed_row head,
         row->cells[i] = cell_copy(&sums->memory, cells[i]);
     vec_push(&sums->rows, row);
     map_put(&sums->by_identity, head.identity, row);
-    return NULL;
+    return row;
 }
 
 static void add_column(struct row_sums *sums, struct column column, bool is_key)
@@ -103,6 +104,26 @@ static void see_shape(void *context, const struct shape *shape)
                        mark_of(&sums->rule, column->key) == '=');
 }
 
+/* SIZE_MAX if there is none. */
+static size_t column_of(const struct row_sums *sums, const char *key)
+{
+    vec_each (column, &sums->columns)
+        if (strcmp(column->key, key) == 0)
+            return (size_t)(column - sums->columns.data);
+    return SIZE_MAX;
+}
+
+static uint64_t identity_of(struct row_sums *sums, const struct cell *cells)
+{
+    sums->identity.count = 0;
+    for (size_t i = 0; i < sums->columns.count; i++) {
+        if (cell_is_known(cells[i]) && (sums->is_key.data[i] || !is_amount(cells[i])))
+            cell_write_json(&sums->identity, &cells[i]);
+        vec_push(&sums->identity, ',');
+    }
+    return text_key(buffer_string(&sums->identity));
+}
+
 static bool see_row(void *context, struct row row)
 {
     struct row_sums *sums = context;
@@ -112,21 +133,11 @@ static bool see_row(void *context, struct row row)
     size_t count = 0;
     if (sums->rule.keeps_rows)
         cells[count++] = cell_text(sums->store);
-    sums->identity.count = 0;
-    for (size_t i = 0; i < row.shape->count; i++) {
-        if (!keeps(sums, &row.shape->columns[i]))
-            continue;
-        struct cell cell = cells[count] = row.cells[i];
-        /* A binary can lie elsewhere on each machine. */
-        if (cell_is_text(cell) && strcmp(row.shape->columns[i].key, "module") == 0)
-            cell.text = path_base(cell.text);
-        if (cell_is_known(cell) && (sums->is_key.data[count] || !is_amount(cell)))
-            cell_write_json(&sums->identity, &cell);
-        vec_push(&sums->identity, ',');
-        count++;
-    }
-    add_row(sums, (struct summed_row){text_key(buffer_string(&sums->identity)), 1, .stores = 1},
-            cells, sums->is_key.data);
+    for (size_t i = 0; i < row.shape->count; i++)
+        if (keeps(sums, &row.shape->columns[i]))
+            cells[count++] = row.cells[i];
+    add_row(sums, (struct summed_row){identity_of(sums, cells), .rows = 1}, cells,
+            sums->is_key.data);
     alloc_free(cells);
     return true;
 }
@@ -149,8 +160,53 @@ bool row_sums_gather(struct inquiry *inquiry, struct sum_rule rule, struct row_s
     inquiry->reader = (struct answer_reader){sums, false, see_shape, see_row, pass_notice};
     bool ok = inquiry->question->run(inquiry, error);
     inquiry->reader = sums->outer;
+    ok = ok && (column_of(sums, "module") == SIZE_MAX ||
+                binaries_of_store(inquiry->store, &sums->binaries, error));
     return ok &&
            (sums->shapes <= 1 || fail_usage(error, "only one statement with rows can be merged"));
+}
+
+/* Puts the rows of one store in the terms of the total. */
+struct matcher {
+    struct map by_path; /* the store's binaries */
+    uint32_t *numbers;
+    size_t module, function; /* columns, or SIZE_MAX */
+    struct buffer name;
+};
+
+static void match_row(const struct row_sums *sums, struct matcher *matcher, struct cell *cells)
+{
+    const struct known_binary *own = NULL, *known = NULL;
+    if (matcher->module != SIZE_MAX && cell_is_text(cells[matcher->module])) {
+        own = map_get(&matcher->by_path, text_key(cells[matcher->module].text));
+        known = own ? &sums->binaries.list.data[matcher->numbers[own->row.id] - 1] : NULL;
+        if (known)
+            cells[matcher->module].text = known->row.path;
+    }
+    if (matcher->function != SIZE_MAX && cells[matcher->function].kind == CELL_FUNCTION)
+        cells[matcher->function].text =
+            merged_function_name(cells[matcher->function].text, own, known, &matcher->name);
+}
+
+static void add_rows(struct row_sums *sums, struct row_sums *part)
+{
+    struct matcher matcher = {.numbers = binaries_add(&sums->binaries, &part->binaries),
+                              column_of(sums, "module"),
+                              .function = column_of(sums, "function")};
+    vec_each (binary, &part->binaries.list)
+        map_put(&matcher.by_path, text_key(binary->row.path), binary);
+    vec_each (item, &part->rows) {
+        struct summed_row *row = *item;
+        if (!sums->rule.keeps_rows)
+            match_row(sums, &matcher, row->cells);
+        row->identity = identity_of(sums, row->cells);
+        struct summed_row *sum = add_row(sums, *row, row->cells, sums->is_key.data);
+        sum->stores += sum->last_store != sums->shapes;
+        sum->last_store = sums->shapes;
+    }
+    map_free(&matcher.by_path);
+    alloc_free(matcher.numbers);
+    vec_free(&matcher.name);
 }
 
 bool row_sums_add(void *total, void *more, struct error *error)
@@ -163,11 +219,7 @@ bool row_sums_add(void *total, void *more, struct error *error)
     }
     if (sums->columns.count != part->columns.count)
         return fail(error, "its rows have other columns than those of the stores before it");
-    vec_each (row, &part->rows) {
-        struct summed_row *same = add_row(sums, **row, (*row)->cells, sums->is_key.data);
-        if (same)
-            same->stores++;
-    }
+    add_rows(sums, part);
     return true;
 }
 
@@ -219,4 +271,5 @@ void row_sums_release(void *total)
     vec_free(&sums->identity);
     map_free(&sums->by_identity);
     arena_free(&sums->memory);
+    binaries_release(&sums->binaries);
 }

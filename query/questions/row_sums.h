@@ -1,7 +1,9 @@
-/* Merging for a question whose rows add up. Rows that agree in all but their numbers become one. */
+/* Merging for a question whose rows add up. Rows that agree in all but their numbers become one;
+ * binaries and functions agree as query/analysis/diff/binaries.h says. */
 #ifndef QUERY_QUESTIONS_ROW_SUMS_H
 #define QUERY_QUESTIONS_ROW_SUMS_H
 
+#include "query/analysis/diff/binaries.h"
 #include "query/engine/question.h"
 
 struct sum_rule {
@@ -22,6 +24,7 @@ struct row_sums {
     vec(struct summed_row *) rows;
     struct map by_identity;
     struct arena memory;
+    struct binaries binaries;
     /* While gathering. */
     struct answer_reader outer;
     const char *store;
@@ -43,7 +46,8 @@ void row_sums_release(void *total);
     {                                                                             \
         return row_sums_gather(inquiry, __VA_ARGS__, total, error);               \
     }                                                                             \
-    static const struct merging merging = {                                       \
-        sizeof(struct row_sums), gather, row_sums_add, row_sums_give, row_sums_release, false}
+    static const struct merging merging =                                         \
+        {sizeof(struct row_sums), gather, row_sums_add, row_sums_give,            \
+         row_sums_release,        false,  NULL}
 
 #endif

@@ -134,7 +134,8 @@ class Waits(unittest.TestCase):
 
     def test_format_1_has_them_only_by_replay(self):
         old = scratch() / "old"
-        old.write_bytes(lzma.decompress((TESTS / "stores/release1/threads.tracedb.xz").read_bytes()))
+        packed = TESTS / "stores/release1/threads.tracedb.xz"
+        old.write_bytes(lzma.decompress(packed.read_bytes()))
         for more in [], ["--by", "module"], ["--inline"]:
             self.assertEqual({row[part] for row in rows("functions", old, *more) for part in PARTS},
                              {None})

@@ -51,9 +51,9 @@ const char *name_without_suffixes(const char *name, struct buffer *out)
     return buffer_string(out);
 }
 
-static bool has_name(const struct function_row *function)
+bool function_has_name(const char *name)
 {
-    return !strstr(function->name, "+0x");
+    return !strstr(name, "+0x");
 }
 
 /* The maps hold keys in place of pointers. */
@@ -76,7 +76,7 @@ static bool add_function(struct function_keys *keys, enum run run,
         return store_damaged(keys->stores[run], error, "module %" PRIu32 " is missing",
                              function->module);
     struct buffer text = {0};
-    bool named = has_name(function);
+    bool named = function_has_name(function->name);
     const char *name = name_without_suffixes(function->name, &text);
     uint64_t place = map_hash(module->build) + function->offset;
     uint64_t label = named ? text_key(name) + module->binary : place;
@@ -111,8 +111,8 @@ bool function_keys_make(struct store *old, struct store *new, struct function_ke
     for (int named = 1; named >= 0; named--)
         for (enum run run = RUNS; run--;)
             vec_each (function, &lists[run])
-                ok = ok &&
-                     (has_name(*function) != named || add_function(keys, run, *function, error));
+                ok = ok && (function_has_name((*function)->name) != named ||
+                            add_function(keys, run, *function, error));
     vec_free(&lists[RUN_OLD]);
     vec_free(&lists[RUN_NEW]);
     return ok;

@@ -31,6 +31,8 @@ void function_keys_release(struct function_keys *keys);
 bool function_key(struct function_keys *keys, enum run run, uint32_t function, uint32_t *key,
                   struct error *error);
 
+/* Otherwise it is called after its binary and offset. */
+bool function_has_name(const char *name);
 /* The name without what compilers add to a copy or a part of a function. It may be in `out`. */
 const char *name_without_suffixes(const char *name, struct buffer *out);
 

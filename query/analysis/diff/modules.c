@@ -7,16 +7,6 @@
 #include "query/engine/modules.h"
 #include "query/engine/text.h"
 
-enum evidence {
-    BY_BUILD_ID,
-    BY_PATH,
-    BY_FILE_NAME,
-    BY_LIBRARY_NAME,
-    BY_LETTERS,
-    BY_BEING_A_PROGRAM,
-    EVIDENCE_COUNT
-};
-
 /* Rust ends the name of a library with a hash of so many digits. */
 enum { HASH_DIGITS = 16 };
 
@@ -35,9 +25,7 @@ static void append_letters(struct buffer *label, const char *name, size_t length
             vec_push(label, (uint8_t)name[i]);
 }
 
-/* 0 if the module has no such label. */
-static uint64_t label_of(const struct module_row *module, enum evidence evidence,
-                         struct buffer *label)
+uint64_t module_label(const struct module_row *module, enum evidence evidence, struct buffer *label)
 {
     const char *name = path_base(module->path), *ending = strstr(name, ".so");
     size_t length = ending ? (size_t)(ending - name) : strlen(name);
@@ -129,7 +117,7 @@ static bool pair_by(struct pairing *pairing, enum evidence evidence, struct erro
     struct buffer text = {0};
     for (enum run run = 0; run < RUNS; run++)
         vec_each (module, &pairs->of[run]) {
-            uint64_t label = module->in_both ? 0 : label_of(&module->row, evidence, &text);
+            uint64_t label = module->in_both ? 0 : module_label(&module->row, evidence, &text);
             struct group *group = map_get(&groups, label);
             if (label && !group)
                 map_put(&groups, label, group = alloc_zeroed(1, sizeof *group));
@@ -140,7 +128,8 @@ static bool pair_by(struct pairing *pairing, enum evidence evidence, struct erro
     for (enum run run = 0; run < RUNS; run++)
         vec_each (module, &pairs->of[run]) {
             struct group *group =
-                module->in_both ? NULL : map_get(&groups, label_of(&module->row, evidence, &text));
+                module->in_both ? NULL
+                                : map_get(&groups, module_label(&module->row, evidence, &text));
             if (!group || !group->first[RUN_OLD] || !group->first[RUN_NEW])
                 continue;
             if (!group->number) {

@@ -6,6 +6,21 @@
 
 enum run { RUN_OLD, RUN_NEW, RUNS };
 
+/* That two modules are one binary, from the surest to the weakest. */
+enum evidence {
+    BY_BUILD_ID,
+    BY_PATH,
+    BY_FILE_NAME,
+    BY_LIBRARY_NAME,
+    BY_LETTERS,
+    BY_BEING_A_PROGRAM,
+    EVIDENCE_COUNT
+};
+
+/* A digest that modules with that evidence share; 0 if this has none. `label` is for scratch. */
+uint64_t module_label(const struct module_row *module, enum evidence evidence,
+                      struct buffer *label);
+
 /* Both numbers count from 1, and mean the same in both runs. */
 struct paired_module {
     struct module_row row;
