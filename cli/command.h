@@ -16,6 +16,6 @@ struct command {
 };
 
 extern const struct question index_command, note_command, export_command, report_command;
-extern const struct question debug_command;
+extern const struct question view_command, debug_command;
 
 #endif

@@ -18,6 +18,7 @@ static struct command command_at(size_t number)
                                           {&note_command, PRINTS_ROWS},
                                           {&export_command, READS_STORE},
                                           {&report_command, READS_STORE},
+                                          {&view_command, 0},
                                           {&debug_command, 0}};
 #if TRACEDB_INDEXER
     if (!number--)

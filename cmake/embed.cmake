@@ -1,10 +1,35 @@
-# embed_file(FILE) lets C code say `static const char text[] = {#include "dir/FILE.inc"};`
-# to get the bytes of dir/FILE with a terminator.
-function(embed_file file)
-  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${file})
-  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
-  file(READ ${source} hex HEX)
+# Lets C code say `static const char text[] = {#include "dir/NAME.inc"};` to get bytes with a
+# terminator, where dir is the current folder.
+function(embed_hex name hex)
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${name})
   string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${hex}")
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${name}.inc CONTENT "${bytes}0\n" @ONLY)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+endfunction()
+
+# embed_files(NAME FILE...) embeds the files one after another. JavaScript modules become one
+# module, so each must come after those that it imports, and no two may export the same name.
+function(embed_files name)
+  set(all "")
+  foreach(file ${ARGN})
+    get_filename_component(source ${file} ABSOLUTE)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    file(READ ${source} text)
+    if(file MATCHES "\\.js$")
+      string(REGEX MATCHALL "\nexport (async )?[a-z]+ [A-Za-z0-9_]+" exports "${text}")
+      list(TRANSFORM exports REPLACE ".* " "")
+      list(JOIN exports ", " exports)
+      string(REGEX REPLACE "\nimport [^;]*;" "" text "${text}")
+      string(REPLACE "\nexport " "\n" text "${text}")
+      set(text "const {${exports}} = await (async () => {\n${text}return {${exports}};\n})();\n")
+    endif()
+    string(APPEND all "${text}")
+  endforeach()
+  string(HEX "${all}" hex)
+  embed_hex(${name} "${hex}")
+endfunction()
+
+function(embed_file file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  file(READ ${CMAKE_CURRENT_SOURCE_DIR}/${file} hex HEX)
+  embed_hex(${file} "${hex}")
 endfunction()

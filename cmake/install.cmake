@@ -58,8 +58,9 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/generated/triggers
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "linux-perf, sqlite3, libdebuginfod1, python3, python3-pandas, python3-distributed")
-# Capstone is loaded at run time, where dpkg-shlibdeps cannot see it.
+# Capstone and libmicrohttpd are loaded at run time, where dpkg-shlibdeps cannot see them.
 pkg_check_modules(CAPSTONE REQUIRED capstone)
 string(REGEX MATCH "^[0-9]+" capstone_major ${CAPSTONE_VERSION})
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libcapstone${capstone_major})
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "libcapstone${capstone_major}, libmicrohttpd12 | libmicrohttpd12t64")
 include(CPack)

@@ -1,6 +1,15 @@
-foreach(file page.html page.css common.js summary.js threads.js flame.js functions.js)
-  embed_file(report/page/${file})
-endforeach()
+# What the report shares with the viewer.
+set(components ${CMAKE_CURRENT_SOURCE_DIR}/report/components)
+set(COMPONENT_STYLE ${components}/components.css CACHE INTERNAL "")
+set(scripts dom format colours command_line histogram function_table flame_graph)
+list(TRANSFORM scripts REPLACE ".+" "${components}/\\0.js")
+set(COMPONENT_SCRIPTS ${scripts} CACHE INTERNAL "")
+
+embed_file(report/page/page.html)
+embed_files(report/page/style ${COMPONENT_STYLE} report/page/page.css)
+set(scripts data commands summary lanes flame functions)
+list(TRANSFORM scripts REPLACE ".+" "report/page/\\0.js")
+embed_files(report/page/script ${COMPONENT_SCRIPTS} ${scripts})
 
 find_library(LIBRARY_Zydis Zydis REQUIRED)
 # Only Capstone's header is needed to build: disassemble.c loads the library when it meets Arm code.

@@ -19,7 +19,11 @@ struct store {
     vec(struct thread_row) threads; /* thread n is item n - 1 */
     struct store_cache *cache;
     pthread_mutex_t lock;
-    unsigned jobs;    /* the most threads that a question may use; 0 is one a core */
+    unsigned jobs; /* the most threads that a question may use; 0 is one a core */
+    /* Set for an asker who may read no file but the store, and source under this folder, which may
+     * be NULL. */
+    bool confined;
+    const char *confined_source;
     struct pool pool; /* what is allocated under the lock */
     struct progress_meter progress;
     struct sql_tables *sql_tables; /* once they are registered on its connection, which owns them */

@@ -88,7 +88,8 @@ static const struct call_part *add_part(struct splitter *splitter, const struct 
 static void open_parts(struct splitter *splitter, struct call_stack stack)
 {
     size_t end = stack.depth;
-    end -= end > splitter->base + 1 && is_stub(splitter, &stack.frames[end - 1]);
+    end -= end > splitter->base + 1 && !splitter->observer->with_stubs &&
+           is_stub(splitter, &stack.frames[end - 1]);
     for (size_t depth = splitter->base + splitter->open.count; depth < end; depth++) {
         const struct call_part *part = add_part(splitter, &stack.frames[depth], splitter->index,
                                                 splitter->ns, start_of(splitter, depth));
@@ -253,8 +254,12 @@ static void see_batch(void *context, const struct replay_batch *batch)
         const struct frame *frame = &stack.frames[depth];
         struct reading start = read_meters(splitter);
         start.ns -= splitter->ns - frame->entry_ns;
-        if (!frame->shape.forwards)
+        if (frame->shape.forwards && !splitter->observer->with_stubs)
+            continue;
+        const struct call_part *part =
             add_part(splitter, frame, frame->entry_index, frame->entry_ns, start);
+        if (frame->shape.forwards) /* its entry is no step */
+            splitter->observer->open(splitter->observer->context, part);
     }
 }
 

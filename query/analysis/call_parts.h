@@ -44,6 +44,8 @@ struct part_observer {
      * which some part is open throughout. A BATCH_ENTER opens a part that begins, and a BATCH_LEAVE
      * closes one that holds no waits. The parts that stay open get their `close` later. */
     void (*batch)(void *context, const struct replay_batch *batch);
+    /* Stubs get parts after all, and a BATCH_STUB is a whole one. This needs `open`. */
+    bool with_stubs;
 };
 
 bool parts_of_span(struct scan *scan, const struct span *span, const struct part_observer *observer,

@@ -143,31 +143,38 @@ static void close_node(void *context, const struct call_part *part)
     }
 }
 
+/* `top` is the innermost of the open nodes, whose count is not kept up. */
+HOT struct merged_node *enter_node(struct merged_tree *tree, struct merged_node **top,
+                                   uint32_t function)
+{
+    size_t slot =
+        ((uint32_t)(uintptr_t)*top + function * 0x10001U) * 0x9e3779b1U >> (32 - RECENT_BITS);
+    struct merged_node *node = tree->recent[slot];
+    if (unlikely(node->parent != *top || node->function != function)) {
+        tree->open.count = (size_t)(top - tree->open.data) + 1;
+        node = find_or_add(tree, function);
+        tree->recent[slot] = node ? node : tree->root;
+    }
+    if (likely(node))
+        node->calls++;
+    return node;
+}
+
 static void see_batch(void *context, const struct replay_batch *batch)
 {
     struct merged_tree *tree = context;
     vec_reserve(&tree->open, batch->count);
-    struct merged_node **top = vec_last(&tree->open), *node = *top, **recent = tree->recent;
+    struct merged_node **top = vec_last(&tree->open);
     for (const struct replay_step *step = batch->steps, *end = step + batch->count; step < end;
          step++) {
-        if (step->kind == BATCH_LEAVE) {
-            struct merged_node *callee = node;
-            node = *--top;
-            charge(callee, node,
+        if (step->kind == BATCH_ENTER) {
+            top[1] = enter_node(tree, top, step->function);
+            top++;
+        } else if (step->kind == BATCH_LEAVE || (step->kind == BATCH_STUB && tree->with_stubs)) {
+            struct merged_node *callee =
+                step->kind == BATCH_LEAVE ? *top-- : enter_node(tree, top, step->function);
+            charge(callee, *top,
                    (struct cost){step->index - step->entry_index, step->ns - step->entry_ns});
-        } else if (step->kind == BATCH_ENTER) {
-            size_t slot = ((uint32_t)(uintptr_t)node + step->function * 0x10001U) * 0x9e3779b1U >>
-                          (32 - RECENT_BITS);
-            if (likely(recent[slot]->parent == node && recent[slot]->function == step->function)) {
-                node = recent[slot];
-            } else {
-                tree->open.count = (size_t)(top - tree->open.data) + 1;
-                node = find_or_add(tree, step->function);
-                recent[slot] = node ? node : tree->root;
-            }
-            *++top = node;
-            if (likely(node))
-                node->calls++;
         }
     }
     tree->open.count = (size_t)(top - tree->open.data) + 1;
@@ -189,11 +196,12 @@ struct part_observer merged_piece_observer(const struct merged_tree *tree,
                                            struct merged_tree *piece)
 {
     if (!piece->root) {
-        *piece =
-            (struct merged_tree){tree->max_depth, tree->fold_recursion, .by_time = tree->by_time};
+        *piece = (struct merged_tree){tree->max_depth, tree->fold_recursion, tree->by_time,
+                                      .with_stubs = tree->with_stubs};
         merged_begin(piece);
     }
-    return (struct part_observer){piece, open_node, close_node, .batch = see_batch};
+    return (struct part_observer){piece, open_node, close_node, .batch = see_batch,
+                                  .with_stubs = piece->with_stubs};
 }
 
 /* In the order in which they were added. */

@@ -17,11 +17,12 @@ struct merged_node {
     uint32_t depth; /* 0 for an outermost function */
 };
 
-/* Set the first three members as needed, and zero the rest. */
+/* Set the first four members as needed, and zero the rest. */
 struct merged_tree {
     uint64_t max_depth;  /* if not 0, the number of levels to keep */
     bool fold_recursion; /* a function that calls itself stays in its node */
     bool by_time;        /* orders siblings; otherwise instructions do */
+    bool with_stubs;     /* stubs have nodes, so that own costs add up to those of `functions` */
 
     /* Stands for no function: its children are the outermost ones, its total is everything. */
     struct merged_node *root;

@@ -45,6 +45,11 @@ static bool parse_choice(const char *choices, const char *text, uint64_t *number
     return false;
 }
 
+bool is_path(const struct option_spec *spec)
+{
+    return spec->value && parse_choice("DIR|FILE|STORE|OLD|NEW", spec->value, &(uint64_t){0});
+}
+
 /* What the text should have been, or NULL. */
 static const char *read_number(struct option_value *option, const char *text)
 {

@@ -56,6 +56,9 @@ bool options_check(const struct options *options, bool needs_optional, struct er
 /* The name as the user would write it, for messages. */
 struct short_text options_spell(const struct options *options, const char *name);
 
+/* Whether it names a file or a folder. Help calls those DIR, FILE, STORE, OLD or NEW. */
+bool is_path(const struct option_spec *spec);
+
 static inline bool is_operand(const struct option_spec *spec)
 {
     return spec->letter == OPERAND || spec->letter == OPTIONAL_OPERAND;

@@ -69,10 +69,21 @@ bool inquiry_check(const struct inquiry *inquiry, struct error *error)
     return options_check(&inquiry->options, instead && !option_given(inquiry, instead), error);
 }
 
+static bool check_paths(const struct inquiry *inquiry, struct error *error)
+{
+    if (!inquiry->store || !store_base(inquiry->store)->confined)
+        return true;
+    vec_each (option, &inquiry->options.values)
+        if (is_path(option->spec) && option->texts.count)
+            return fail_usage(error, "%s names a file, and only the store may be read here",
+                              OPTION_NAME(inquiry, option->spec->name));
+    return true;
+}
+
 static bool run_or_gather(struct inquiry *inquiry, void *total, struct error *error)
 {
     struct store *store = inquiry->store;
-    if (!inquiry_check(inquiry, error))
+    if (!inquiry_check(inquiry, error) || !check_paths(inquiry, error))
         return false;
     if (store && !(inquiry->question->traits & TAKES_RANGE))
         progress_expect(&store->progress, store_instructions(store));

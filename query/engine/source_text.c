@@ -15,6 +15,8 @@ bool source_text_open(struct source_text *source, struct store *store, const cha
                       struct error *error)
 {
     *source = (struct source_text){.store = store};
+    if (store_base(store)->confined && !(folder = store_base(store)->confined_source))
+        return true;
     source->has_folder = source_folder_find(folder ? folder : ".", &source->folder, error);
     return source->has_folder || !folder;
 }

@@ -51,7 +51,12 @@ void notice_unlisted_threads(struct inquiry *inquiry, const struct turns *turns,
 
 void notice_missing_source(struct inquiry *inquiry)
 {
-    const char *folder = option_text(inquiry, "source");
+    const struct store *store = store_base(inquiry->store);
+    const char *folder = store->confined ? store->confined_source : option_text(inquiry, "source");
+    if (store->confined && !folder) {
+        answer_notice(inquiry, "the source files are not in the store, and no folder was given");
+        return;
+    }
     answer_notice(inquiry,
                   "the source files are not in the store, nor under %s; name their folder with %s",
                   folder ? folder : "the current folder", OPTION_NAME(inquiry, "source"));

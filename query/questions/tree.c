@@ -131,8 +131,10 @@ static bool give_merged(struct inquiry *inquiry, const struct range *range,
                         const struct tree_request *request, bool timed, struct error *error)
 {
     bool inverts = option_given(inquiry, "inverted");
-    struct merged_tree tree = {
-        .max_depth = inverts ? 0 : request->max_depth, .fold_recursion = true, .by_time = timed};
+    struct merged_tree tree = {.max_depth = inverts ? 0 : request->max_depth,
+                               .fold_recursion = true,
+                               .by_time = timed,
+                               .with_stubs = option_given(inquiry, "stubs")};
     bool ok = request->only ? merged_of_call(&tree, inquiry->store, request->only, error)
                             : merged_of_range(&tree, inquiry->store, range, error);
     if (ok && inverts) {
@@ -175,6 +177,9 @@ static bool give_tree(struct inquiry *inquiry, const struct range *range, const 
         timed |= thread_has_ns(inquiry->store, span->thread);
     if (option_given(inquiry, "inverted") && !option_given(inquiry, "merge"))
         return fail_usage(error, "%s goes with %s", OPTION_NAME(inquiry, "inverted"),
+                          OPTION_NAME(inquiry, "merge"));
+    if (option_given(inquiry, "stubs") && !option_given(inquiry, "merge"))
+        return fail_usage(error, "%s goes with %s", OPTION_NAME(inquiry, "stubs"),
                           OPTION_NAME(inquiry, "merge"));
     if (!request.max_depth)
         return fail_usage(error, "%s counts levels, and must be at least 1",
@@ -239,6 +244,8 @@ const struct question tree_question = {
             {"merge", OPTION_FLAG, NULL, "merge calls by path, with self and total cost", 0},
             {"inverted", OPTION_FLAG, NULL, "start from where the cost is, with the callers below",
              0},
+            {"stubs", OPTION_FLAG, NULL,
+             "merged, give PLT stubs lines of their own, as in `functions`", 0},
             {"waits", OPTION_FLAG, NULL, "in time order, split durations however long the range is",
              0},
             {"depth", OPTION_COUNT, "N", "show only the outermost N levels", 0},

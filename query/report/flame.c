@@ -25,7 +25,7 @@ static bool write_node(struct report *report, const struct merged_node *node, st
 {
     json_open(report, NULL, '[');
     json_number(report, NULL, node->depth);
-    if (map_get(named, node->function))
+    if (map_get(&report->listed, node->function) || map_get(named, node->function))
         json_number(report, NULL, node->function);
     else if (!json_function(report, NULL, node->function, error))
         return false;

@@ -1,4 +1,4 @@
-/* The costliest functions, with their latencies and slowest calls. */
+/* The functions' costs, and for the costliest their latencies and slowest calls. */
 #include "query/analysis/costs.h"
 #include "query/analysis/latency.h"
 #include "query/engine/chunks.h"
@@ -7,6 +7,7 @@
 
 enum {
     TOP_OF_EACH_COST = 40,
+    MAX_TABLE_BYTES = 2000000,
     SLOWEST_SHOWN = 5,
     SMALL_VALUES = 256,
     FUNCTION_SLOTS = 1 << 14,
@@ -59,6 +60,34 @@ static int compare_by_member(const void *left, const void *right, void *offset)
     return first != second ? ORDER_OF(second + 1, first + 1) : ORDER_OF(a->function, b->function);
 }
 
+/* All of them, unless that takes too much room: then the top ones, and those with the most in all.
+ */
+static bool write_table(const struct top *top, struct cost_list *list, struct error *error)
+{
+    struct report *report = top->report;
+    size_t member = offsetof(struct costs, total_instructions), start = report->json.count;
+    if (list->count)
+        qsort_r(list->data, list->count, sizeof *list->data, compare_by_member, &member);
+    json_open(report, "functions", '[');
+    vec_each (row, list) {
+        if (report->json.count - start > MAX_TABLE_BYTES &&
+            !function_set_has(&top->set, row->function))
+            continue;
+        json_open(report, NULL, '[');
+        if (!json_function(report, NULL, row->function, error))
+            return false;
+        map_put(&report->listed, row->function, report);
+        json_number(report, NULL, row->costs.entries);
+        json_number(report, NULL, row->costs.self_instructions);
+        json_number(report, NULL, row->costs.total_instructions);
+        json_number(report, NULL, row->costs.self_ns);
+        json_number(report, NULL, row->costs.total_ns);
+        json_close(report, ']');
+    }
+    json_close(report, ']');
+    return true;
+}
+
 /* The page can sort by any of these, so it gets the top of each. */
 static bool choose_functions(struct top *top, struct error *error)
 {
@@ -84,6 +113,7 @@ static bool choose_functions(struct top *top, struct error *error)
     json_number(top->report, "call_count", calls);
     json_number(top->report, "function_count", list.count);
     json_number(top->report, "top_count", TOP_OF_EACH_COST);
+    ok = ok && write_table(top, &list, error);
     vec_free(&list);
     return ok;
 }
@@ -254,10 +284,6 @@ static bool write_function(struct report *report, uint32_t id, const struct cost
     if (!json_function(report, "function", id, error))
         return false;
     json_number(report, "calls", costs->entries);
-    json_number(report, "self", costs->self_instructions);
-    json_number(report, "total", costs->total_instructions);
-    json_number(report, "self_ns", costs->self_ns);
-    json_number(report, "total_ns", costs->total_ns);
     json_number(report, "incomplete", function->incomplete);
     json_number(report, "measured", function->of[MEASURE_INSTRUCTIONS].count);
     write_latencies(report, "time", &function->of[MEASURE_TIME], report->resolution);

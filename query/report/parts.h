@@ -10,6 +10,7 @@ struct report {
     bool timed;          /* every thread that runs in the range has times */
     uint64_t resolution; /* of the clock, or UNKNOWN */
     struct buffer json;
+    struct map listed; /* the functions of the table, which the flame graph gives by ID */
 };
 
 static inline bool is_window(const struct span *span)

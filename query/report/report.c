@@ -9,22 +9,10 @@ static const char page[] = {
 #include "query/report/page/page.html.inc"
 };
 static const char style[] = {
-#include "query/report/page/page.css.inc"
+#include "query/report/page/style.inc"
 };
-static const char common_script[] = {
-#include "query/report/page/common.js.inc"
-};
-static const char summary_script[] = {
-#include "query/report/page/summary.js.inc"
-};
-static const char threads_script[] = {
-#include "query/report/page/threads.js.inc"
-};
-static const char flame_script[] = {
-#include "query/report/page/flame.js.inc"
-};
-static const char functions_script[] = {
-#include "query/report/page/functions.js.inc"
+static const char script[] = {
+#include "query/report/page/script.inc"
 };
 
 struct parts {
@@ -98,8 +86,9 @@ static bool scan_piece(const void *context, void *result, struct scan *scan,
         piece->calls = top_calls_create(parts->top);
     struct piece_builder builder = {parts->lanes, span, span_before_cutting(parts->range, span),
                                     piece, merged_piece_observer(&parts->tree, &piece->tree)};
-    struct part_observer observer = {&builder,         see_open,         see_close,
-                                     .time = see_time, .call = see_call, .batch = see_batch};
+    struct part_observer observer = {&builder,          see_open,         see_close,
+                                     .time = see_time,  .call = see_call, .batch = see_batch,
+                                     .with_stubs = true};
     lanes_start_span(parts->lanes, &piece->lanes, span);
     if (!parts_of_span(scan, span, &observer, error))
         return false;
@@ -118,7 +107,7 @@ static void merge_piece(void *context, void *result)
 
 static bool write_replayed_parts(struct report *report, struct error *error)
 {
-    struct parts parts = {report->range, .tree.max_depth = MAX_FLAME_DEPTH};
+    struct parts parts = {report->range, .tree = {MAX_FLAME_DEPTH, .with_stubs = true}};
     struct parallel_scan question = {&parts, sizeof(struct piece), scan_piece, merge_piece};
     merged_begin(&parts.tree);
     bool ok = (parts.top = top_create(report, error)) &&
@@ -175,8 +164,8 @@ static void write_page(struct buffer *out, const struct buffer *json)
     rest = append_page(out, rest, "{{data}}");
     buffer_append(out, json->data, json->count);
     rest = append_page(out, rest, "{{script}}");
-    append_format(out, "%s%s%s%s%s%s", common_script, summary_script, threads_script, flame_script,
-                  functions_script, rest);
+    append_text(out, script);
+    append_text(out, rest);
 }
 
 bool report_write(struct store *store, const struct range *range, struct range_text typed,
@@ -187,5 +176,6 @@ bool report_write(struct store *store, const struct range *range, struct range_t
     if (ok)
         write_page(&sink->text, &report.json);
     vec_free(&report.json);
+    map_free(&report.listed);
     return ok;
 }

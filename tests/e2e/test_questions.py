@@ -39,6 +39,9 @@ CASES = [
     ("explain", "explanation", {"call": "leaf"}),
     ("explain", "explanation", {"start": "work", "stop": "work", "tail": True}),
     ("outline", "outline", {"count": 12}),
+    ("timeline", "timeline", {"bins": 20, "depth": 4}),
+    ("timeline", "timeline", {"bins": 20, "estimate-above": 10}),
+    ("estimate", "estimated_tree", {"inverted": True}),
     ("notes", "note_list", {}),
     ("verify", "verification", {}),
 ]

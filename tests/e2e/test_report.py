@@ -8,7 +8,7 @@ import sqlite3
 import unittest
 
 from analysis_support import recording
-from browser import Browser
+from browser import Chromium
 from support import rows, scratch, tracedb
 from views_support import (HOSTILE_NAMES, call_range, hostile_store, repeats, threads, timeless,
                            with_gap, written)
@@ -77,13 +77,14 @@ class Data(unittest.TestCase):
 class Page(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        cls.browser = Browser()
+        cls.browser = Chromium()
+        cls.browser.resize(1280, 1600)
         cls.addClassCleanup(cls.browser.close)
 
     def open(self, store, *options, scheme="light"):
         self.store = store
         self.page, _ = written("report", store, *options)
-        self.browser.open(self.page, scheme)
+        self.browser.open(self.page.as_uri(), scheme)
 
     def tearDown(self):
         self.assertEqual(self.browser.problems, [])
