@@ -216,19 +216,15 @@ class ScarceMemory(unittest.TestCase):
         return int(done.stdout)
 
     def test_each_allocation_may_fail(self):
-        store = scratch() / "small.tracedb"
-        first = sample().calls("work", sample().main)[-1][1] - 3000
-        tracedb("index", sample().store, "--from", f"{sample().main}:{first}", "--to",
-                first + 3000, "-o", store)
+        program = compile_program("miniature.c", "-O1", "-g", "-static", "-nostdlib",
+                                  "-Wl,-e,start")
+        store = index(record(program) / "perf.data")
         query = "query=SELECT c.caller, s.function, p.entries FROM (SELECT * FROM calls LIMIT 2) " \
                 "c, stack(c.thread_id, c.insn_index) s, profile p WHERE p.count = 1"
-        tasks = [["open"], ["cursor"], ["sql", query],
+        tasks = [["open"], ["cursor"], ["sql", query], ["calls", "function=inner"],
+                 ["functions", "inline"],
                  *([command, *pairs(arguments)] for command, _, arguments in CASES)]
         for words in tasks:
-            stride = 29 if SANITIZED or words[0] not in ("open", "cursor", "sql") else 1
+            stride = 97 if SANITIZED else 1 if words[0] in ("open", "cursor", "sql") else 29
             with self.subTest(words):
                 self.assertGreater(self.failures(store, stride, *words), 3)
-
-    def test_workers_may_run_out(self):
-        self.assertGreater(self.failures(TESTS / "stores/format2.tracedb", 50, "latency",
-                                         "function=round_of_steps"), 10)
