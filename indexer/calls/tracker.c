@@ -108,8 +108,8 @@ static void log_calls(struct tracker *tracker, const struct node *call, struct p
 
 void tracker_log_calls_of(struct tracker *tracker, struct node *call)
 {
-    log_calls(tracker, call, &node_pairs(call)->calls[0]);
-    log_calls(tracker, call, &node_pairs(call)->calls[1]);
+    log_calls(tracker, call, &node_calls(call)[0]);
+    log_calls(tracker, call, &node_calls(call)[1]);
 }
 
 void tracker_log_sites(struct tracker *tracker)

@@ -92,7 +92,7 @@ HOT void tracker_leave(struct tracker *tracker, const struct local_frame *frame,
         unlikely(frame->shape.tails)
             ? pair_sums_of(&tracker->sites, counter, &counter->tail_calls, frame[-1].counter, true)
             : pair_sums_of(&tracker->sites, frame->call,
-                           &node_pairs(frame->call)->calls[counter->forwards], counter, false);
+                           &node_calls(frame->call)[counter->forwards], counter, false);
     site->count++;
     site->instructions += instructions;
     site->ns += duration;
@@ -112,6 +112,7 @@ HOT struct local_frame *tracker_call(struct tracker *tracker, struct local_frame
 {
     top++;
     top->call = call;
+    __builtin_prefetch(node_calls(call), 1); /* for the return */
     top->shape = (struct frame_shape){FRAME_CALL, 0, callee->forwards};
     top->pops = callee->returns_plainly;
     tracker_enter(tracker, top, callee, index, ns);

@@ -111,10 +111,10 @@ void counts_close_section(struct walker *walker)
 
 static bool has_moves(const struct node *node)
 {
-    return node && (node->moves[0] | node->moves[1] | node->moves[WAY_PLAIN]);
+    return node->moves[0] | node->moves[1] | node->moves[WAY_PLAIN];
 }
 
-/* Also lists the successors, which may be NULL. A call's include where it returns to. */
+/* Also lists the successors. A call's include where it returns to. */
 static void add_runs(struct walker *walker, const struct node *node, uint64_t runs,
                      const uint32_t ways[WAY_COUNT])
 {
@@ -125,42 +125,52 @@ static void add_runs(struct walker *walker, const struct node *node, uint64_t ru
     }
     vec_push(&walker->decoded->blocks, count);
     for (size_t i = 0; i < COUNT_OF(node->next); i++)
-        if (ways[i] || node->exit != EXIT_CONDITIONAL || node_place(node)->branches_to_next)
+        if (node->next[i] &&
+            (ways[i] || node->exit != EXIT_CONDITIONAL || node_place(node)->branches_to_next))
             vec_push(&walker->targets, node->next[i]);
 }
 
 /* To search the graph afterwards costs less than to list the nodes while they run. */
 static void collect_moves(struct walker *walker)
 {
-    while (walker->targets.count) {
-        struct node *from = walker->targets.data[--walker->targets.count];
+    enum { AHEAD = 8 }; /* a large program's nodes are not in the cache */
+    for (size_t i = 0; i < walker->targets.count; i++) {
+        if (i + AHEAD < walker->targets.count) {
+            const struct node *later = walker->targets.data[i + AHEAD];
+            __builtin_prefetch(later);
+            __builtin_prefetch(later + 1);
+            __builtin_prefetch(node_place(later));
+        }
+        struct node *from = walker->targets.data[i];
         if (!has_moves(from))
             continue;
         const uint32_t ways[] = {from->moves[0], from->moves[1], from->moves[WAY_PLAIN]};
         uint64_t quick = (uint64_t)ways[0] + ways[1];
         memset(from->moves, 0, sizeof from->moves);
         add_runs(walker, from, quick + ways[WAY_PLAIN], ways);
-        if (from->exit == EXIT_CALL || from->exit == EXIT_INDIRECT_CALL || from->exit == EXIT_SLOW)
+        if (node_place(from)->calls)
             tracker_log_calls_of(&walker->tracker, from);
         for (const struct node *node = from; quick && passes_jumps(node);)
             add_runs(walker, node = after_jump(node), quick, ways);
     }
+    walker->targets.count = 0;
 }
 
 /* Each indirect jump has led to a target. */
 static void collect_jumps(struct walker *walker)
 {
+    struct graph *graph = &walker->graph;
     vec_each (target, &walker->targets) {
-        struct pair_sums *arrivals = &node_pairs(*target)->arrivals;
-        if (arrivals->count)
-            add_jumps(walker, arrivals->partner, *target, arrivals->count);
-        arrivals->count = 0;
+        struct cached_address *slot = graph_cache_slot(graph, node_place(*target)->ip);
+        if (slot->jumps)
+            add_jumps(walker, slot->jumped_from, slot->node, slot->jumps);
+        slot->jumps = 0;
     }
-    vec_each (used, &walker->jumps.used) {
-        const struct pair_count *pair = &walker->jumps.pairs[*used];
+    vec_each (used, &graph->jumps.used) {
+        const struct pair_count *pair = &graph->jumps.pairs[*used];
         add_jumps(walker, pair->sums.partner, pair->owner, pair->sums.count);
     }
-    pair_counts_clear(&walker->jumps);
+    pair_counts_clear(&graph->jumps);
 }
 
 void counts_collect(struct walker *walker)

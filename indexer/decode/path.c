@@ -161,7 +161,7 @@ static void move_regularly(struct walker *walker, struct node *to, bool taken)
     unsigned way = way_between(from, to);
     walker->last_move = count_move(from, way);
     if (way && block_jumps_indirectly(block))
-        count_indirect_jump(walker, from, to);
+        count_indirect_jump(&walker->graph, from, to, node_place(to)->ip);
 
     if (block->conditional) {
         flow_write_outcome(&encoder->writer, taken);

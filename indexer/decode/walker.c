@@ -9,13 +9,15 @@ enum { MAX_KEPT_NODES = 1 << 19, MAX_MESSAGE_BYTES = 4608 };
 
 struct walker *walker_create(const struct recording *recording, struct blocks *blocks)
 {
-    struct walker *walker = alloc_zeroed(1, sizeof *walker);
+    /* Its cache of addresses is read at random, which would take many entries of the TLB. */
+    _Static_assert(sizeof(struct walker) <= HUGE_PAGE_BYTES, "a walker fits in a huge page");
+    struct walker *walker = memset(alloc_huge_pages(HUGE_PAGE_BYTES), 0, sizeof *walker);
     walker->recording = recording;
     walker->graph.blocks = blocks;
     walker->graph.modules = recording->modules;
     walker->graph.spaces = recording->spaces;
     walker->graph.counters = &walker->counters;
-    pair_counts_start(&walker->jumps);
+    pair_counts_start(&walker->graph.jumps);
     return walker;
 }
 
@@ -24,7 +26,7 @@ void walker_destroy(struct walker *walker)
     graph_reset(&walker->graph);
     tracker_release(&walker->tracker);
     function_counters_release(&walker->counters);
-    pair_counts_release(&walker->jumps);
+    pair_counts_release(&walker->graph.jumps);
     vec_free(&walker->held);
     vec_free(&walker->targets);
     encoder_release(&walker->encoder);

@@ -41,7 +41,6 @@ struct walker {
     uint32_t started_index;
     bool branch_may_be_open;
     uint32_t *last_move;
-    struct pair_counts jumps;
     vec(struct node *) targets; /* from which all nodes with moves can be reached */
     uint64_t uncollected;       /* instructions */
     bool owes_counts;
@@ -106,11 +105,6 @@ struct node *walker_continuation(struct walker *walker);
 static inline unsigned way_between(const struct node *from, const struct node *to)
 {
     return from->outcomes ? node_place(to)->ip != node_end(from) : WAY_PLAIN;
-}
-
-HOT void count_indirect_jump(struct walker *walker, const struct node *from, struct node *to)
-{
-    pair_sums_of(&walker->jumps, to, &node_pairs(to)->arrivals, from, false)->count++;
 }
 
 static inline bool walker_at_branch(const struct walker *walker)

@@ -23,7 +23,9 @@ struct function_counter *counter_of(struct function_counters *counters, struct f
     if (counter)
         return counter;
     char *target = stub_target_name(function);
-    counter = arena_alloc(&counters->arena, sizeof *counter);
+    size_t alignment = _Alignof(struct function_counter);
+    char *room = arena_alloc(&counters->arena, sizeof *counter + alignment);
+    counter = (struct function_counter *)(room + -(uintptr_t)room % alignment);
     counter->function = function;
     counter->role = (uint8_t)function->role;
     counter->forwards = role_forwards(function->role);

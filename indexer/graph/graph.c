@@ -12,7 +12,7 @@ void graph_reset(struct graph *graph)
         free(*slab);
     vec_free(&graph->slabs);
 
-    graph->node_count = 0;
+    graph->node_count = graph->free_cells = 0;
     graph->last_area = NULL;
     memset(graph->addresses, 0, sizeof graph->addresses);
 }
@@ -73,18 +73,24 @@ static enum exit first_exit(const struct code_block *code)
 static struct node *new_node(struct graph *graph, struct area *area, uint64_t ip,
                              const struct code_block *code)
 {
-    uint16_t slot = (uint16_t)(graph->node_count++ % SLAB_NODES);
-    if (!slot)
-        vec_push(&graph->slabs, alloc_huge_pages(HUGE_PAGE_BYTES));
-    struct slab *slab = *vec_last(&graph->slabs);
     const struct block *block = &code->block;
-    struct node *node = &slab->nodes[slot];
-    slab->pairs[slot] = (struct node_pairs){0};
-    slab->places[slot] = (struct node_place){
-        ip,         code,
-        area,       block->size,
-        block->isa, block->flow == FLOW_DIRECT && block_target(block, ip) == ip + block->size};
-    *node = (struct node){.counter = counter_of(graph->counters, code->function), .slot = slot};
+    bool calls = block->effect == EFFECT_CALL;
+    size_t cells = calls ? 2 : 1;
+    if (graph->free_cells < cells) {
+        vec_push(&graph->slabs, alloc_huge_pages(HUGE_PAGE_BYTES));
+        graph->free_cells = SLAB_CELLS;
+    }
+    struct slab *slab = *vec_last(&graph->slabs);
+    size_t cell = SLAB_CELLS - graph->free_cells;
+    graph->free_cells -= cells;
+    graph->node_count++;
+
+    bool to_next = block->flow == FLOW_DIRECT && block_target(block, ip) == ip + block->size;
+    slab->places[cell] =
+        (struct node_place){ip, code, area, block->size, block->isa, to_next, calls};
+    memset(&slab->cells[cell], 0, cells * sizeof(union cell));
+    struct node *node = &slab->cells[cell].node;
+    node->counter = counter_of(graph->counters, code->function);
     for (uint64_t at = ip; node->count < code->block.count && region_holds(&area->region, at);)
         at += code->sizes[node->count++];
     node->quick_count = node->count;
@@ -115,8 +121,12 @@ struct node *graph_find_uncached(struct graph *graph, uint64_t ip, enum isa isa)
             return NULL;
         map_put(&area->nodes, key, node = new_node(graph, area, ip, code));
     }
-    if (!switches_tasks(node))
-        *graph_cache_slot(graph, ip) = (struct cached_address){ip + graph_salt(graph, isa), node};
+    if (switches_tasks(node))
+        return node;
+    struct cached_address *slot = graph_cache_slot(graph, ip);
+    if (slot->jumps)
+        pair_sums_in(&graph->jumps, slot->node, slot->jumped_from, false)->count += slot->jumps;
+    *slot = (struct cached_address){.key = ip + graph_salt(graph, isa), .node = node};
     return node;
 }
 

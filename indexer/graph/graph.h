@@ -26,6 +26,7 @@ struct node_place {
     uint16_t size;
     uint8_t isa;
     bool branches_to_next; /* its two ways lead to one address */
+    bool calls;
 };
 
 /* How a fused loop leaves a node. PT has no trace for the three direct exits, so x86 code gets them
@@ -56,7 +57,6 @@ struct node {
     /* Not yet collected, by way. A quick move has the outcome of the branch at its end. */
     uint32_t moves[WAY_COUNT];
     uint32_t number; /* as a target, counted over all sections */
-    uint16_t slot;   /* in its slab */
     uint16_t quick_count;
     uint8_t count; /* fewer than the block's where the area ends inside it */
     uint8_t exit;
@@ -64,32 +64,31 @@ struct node {
     bool takes_jumps; /* a function's entry, where a jump makes an ordinary tail call */
 } __attribute__((aligned(64)));
 
-struct node_pairs {
-    struct pair_sums arrivals; /* by an indirect jump, from another node */
-    /* The calls that it makes and that have ended, by the callee's counter: the second are a
-     * stub's. */
+/* A node that calls has the next cell for the sums of its calls that have ended, by the callee's
+ * counter. The second are a stub's. */
+union cell {
+    struct node node;
     struct pair_sums calls[2];
 };
 
-enum {
-    SLAB_NODES = HUGE_PAGE_BYTES /
-                 (sizeof(struct node) + sizeof(struct node_pairs) + sizeof(struct node_place))
-};
+enum { SLAB_CELLS = HUGE_PAGE_BYTES / (sizeof(union cell) + sizeof(struct node_place)) };
 
+/* It starts a huge page. */
 struct slab {
-    struct node nodes[SLAB_NODES];
-    struct node_pairs pairs[SLAB_NODES];
-    struct node_place places[SLAB_NODES];
+    union cell cells[SLAB_CELLS];
+    struct node_place places[SLAB_CELLS];
 };
 
 static inline const struct node_place *node_place(const struct node *node)
 {
-    return &((const struct slab *)(node - node->slot))->places[node->slot];
+    size_t offset = (uintptr_t)node % HUGE_PAGE_BYTES;
+    const struct slab *slab = (const struct slab *)((const char *)node - offset);
+    return &slab->places[offset / sizeof(union cell)];
 }
 
-static inline struct node_pairs *node_pairs(struct node *node)
+static inline struct pair_sums *node_calls(struct node *call)
 {
-    return &((struct slab *)(node - node->slot))->pairs[node->slot];
+    return ((union cell *)call)[1].calls;
 }
 
 /* Returns the count, which stands for the move. */
@@ -102,7 +101,10 @@ HOT uint32_t *count_move(struct node *from, unsigned way)
 struct cached_address {
     uint64_t key;
     struct node *node;
-};
+    /* Indirect jumps from one node are counted here, where they have just looked. */
+    const struct node *jumped_from;
+    uint64_t jumps;
+} __attribute__((aligned(32)));
 
 struct graph {
     struct blocks *blocks;
@@ -115,7 +117,8 @@ struct graph {
     struct area *last_area; /* valid in this view, or NULL */
     struct arena arena;
     vec(struct slab *) slabs;
-    size_t node_count;
+    size_t node_count, free_cells;
+    struct pair_counts jumps; /* the indirect jumps that `addresses` does not hold, by target */
     struct cached_address addresses[1 << ADDRESS_CACHE_BITS];
 };
 
@@ -149,6 +152,18 @@ static inline struct node *graph_find(struct graph *graph, uint64_t ip, enum isa
     const struct cached_address *slot = graph_cache_slot(graph, ip);
     return slot->key == ip + graph_salt(graph, isa) ? slot->node
                                                     : graph_find_uncached(graph, ip, isa);
+}
+
+HOT void count_indirect_jump(struct graph *graph, const struct node *from, const struct node *to,
+                             uint64_t ip)
+{
+    struct cached_address *slot = graph_cache_slot(graph, ip);
+    if (likely(slot->node == to && (slot->jumped_from == from || !slot->jumps))) {
+        slot->jumped_from = from;
+        slot->jumps++;
+    } else {
+        pair_sums_in(&graph->jumps, to, from, false)->count++;
+    }
 }
 
 static inline const struct block *node_block(const struct node *node)

@@ -40,6 +40,15 @@ static inline size_t pair_hash(const void *owner, const void *partner)
     return ((uintptr_t)owner * 31 + (uintptr_t)partner) * UINT64_C(0x9e3779b97f4a7c15) >> 40;
 }
 
+HOT struct pair_sums *pair_sums_in(struct pair_counts *counts, const void *owner,
+                                   const void *partner, bool is_tail_call)
+{
+    struct pair_count *pair = &counts->pairs[pair_hash(owner, partner) & counts->mask];
+    return likely(pair->owner == owner && pair->sums.partner == partner)
+               ? &pair->sums
+               : pair_in_table(counts, owner, partner, is_tail_call);
+}
+
 HOT struct pair_sums *pair_sums_of(struct pair_counts *counts, const void *owner,
                                    struct pair_sums *own, const void *partner, bool is_tail_call)
 {
@@ -49,10 +58,7 @@ HOT struct pair_sums *pair_sums_of(struct pair_counts *counts, const void *owner
         own->partner = partner;
         return own;
     }
-    struct pair_count *pair = &counts->pairs[pair_hash(owner, partner) & counts->mask];
-    return likely(pair->owner == owner && pair->sums.partner == partner)
-               ? &pair->sums
-               : pair_in_table(counts, owner, partner, is_tail_call);
+    return pair_sums_in(counts, owner, partner, is_tail_call);
 }
 
 #endif

@@ -83,7 +83,7 @@ HOT void make_step(struct etm_path *path, struct walker *walker, struct fast_wal
     if (exit > EXIT_RETURN)
         fast_write_target(walker, walk, to);
     if (exit > EXIT_RETURN && exit != EXIT_INDIRECT_CALL && way)
-        count_indirect_jump(walker, walk->node, to);
+        count_indirect_jump(&walker->graph, walk->node, to, etm_ip_at(path, address));
     bool calls = exit == EXIT_CALL || exit == EXIT_INDIRECT_CALL;
     if (path->has_return_stack && (calls || exit == EXIT_DEVICE_CALL))
         etm_push_return(&path->returns, walk->node);

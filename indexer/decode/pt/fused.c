@@ -117,11 +117,12 @@ HOT uint64_t take_outcomes(struct pt_path *path, struct walker *walker, struct l
     return outcomes;
 }
 
-HOT void take_indirect_jump(struct walker *walker, struct fast_walk *walk, struct node *to)
+HOT void take_indirect_jump(struct walker *walker, struct fast_walk *walk, struct node *to,
+                            uint64_t ip)
 {
     fast_write_target(walker, walk, to);
     fast_count(walk, WAY_PLAIN);
-    count_indirect_jump(walker, walk->node, to);
+    count_indirect_jump(&walker->graph, walk->node, to, ip);
     fast_jump(walker, walk, to);
 }
 
@@ -134,7 +135,7 @@ HOT bool take_target(struct pt_path *path, struct walker *walker, struct loop *l
         return false;
     enum exit exit = walk->node->exit;
     if (exit == EXIT_INDIRECT_JUMP && fast_can_jump(walker, walk, to)) {
-        take_indirect_jump(walker, walk, to);
+        take_indirect_jump(walker, walk, to, ip);
     } else if (exit == EXIT_INDIRECT_CALL && fast_can_call(walker, walk)) {
         push_call(path, loop);
         fast_write_target(walker, walk, to);
@@ -146,7 +147,7 @@ HOT bool take_target(struct pt_path *path, struct walker *walker, struct loop *l
         fast_return(walker, walk, to);
     } else if (exit == EXIT_RETPOLINE && fast_can_jump(walker, walk, to)) {
         pop_call(path, loop);
-        take_indirect_jump(walker, walk, to);
+        take_indirect_jump(walker, walk, to, ip);
     } else {
         return false;
     }
