@@ -4,7 +4,7 @@
 
 /* Level 5 saves a tenth of the size, at three times the cost. Cycle counts are mostly noise, in
  * which a search for matches finds little. */
-enum { USUAL_LEVEL = 3, TIME_STEPS_LEVEL = 1 };
+enum { USUAL_LEVEL = 3, TIME_STEPS_LEVEL = 1, QUICK_LEVEL = -3 };
 
 static void release_packing(void *context)
 {
@@ -51,6 +51,11 @@ static void pack_at(int level, struct compressor *compressor, const struct buffe
 void pack(struct compressor *compressor, const struct buffer *data, struct buffer *out)
 {
     pack_at(USUAL_LEVEL, compressor, data, out);
+}
+
+void pack_quickly(struct compressor *compressor, const struct buffer *data, struct buffer *out)
+{
+    pack_at(QUICK_LEVEL, compressor, data, out);
 }
 
 bool unpack(struct compressor *compressor, struct bytes *in, struct buffer *out)

@@ -21,6 +21,9 @@ void compressor_release(struct compressor *compressor);
 /* Appends the size of a zstd frame and the frame, which has a checksum. Empty data takes a byte. */
 void pack(struct compressor *compressor, const struct buffer *data, struct buffer *out);
 
+/* The same, for data that is soon replaced. */
+void pack_quickly(struct compressor *compressor, const struct buffer *data, struct buffer *out);
+
 /* Replaces the contents of `out`. False if the frame is damaged. */
 bool unpack(struct compressor *compressor, struct bytes *in, struct buffer *out);
 

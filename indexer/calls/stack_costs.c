@@ -86,17 +86,23 @@ static void take_slow_call(struct stacks *stacks, const struct slow_call *slow,
                                      .complete = true});
 }
 
+static struct count count_of_site(const struct stacks *stacks, const struct site_cost *site)
+{
+    uint32_t caller =
+        site->caller ? site->caller->id : vec_last(&stacks->current->frames)->frame.function;
+    return (struct count){site_key(stacks->thread.id, caller, site->callee->id,
+                                   site->return_address == UNKNOWN ? FRAME_TAIL : FRAME_CALL,
+                                   site->return_address),
+                          {site->calls, site->instructions, site->ns}};
+}
+
 void stacks_take_sites(struct stacks *stacks, const struct call_log *log, struct list_part sites)
 {
-    for (uint32_t i = sites.first; i < sites.end; i++) {
-        const struct site_cost *site = &log->sites.data[i];
-        uint32_t caller =
-            site->caller ? site->caller->id : vec_last(&stacks->current->frames)->frame.function;
-        struct count count = {site_key(stacks->thread.id, caller, site->callee->id,
-                                       site->return_address == UNKNOWN ? FRAME_TAIL : FRAME_CALL,
-                                       site->return_address),
-                              {site->calls, site->instructions, site->ns}};
-        thread_counts_add(&stacks->counts, COUNT_SITES, &count, 1);
+    struct count batch[COUNT_BATCH];
+    for (size_t size; (size = MIN_OF(sites.end - sites.first, COUNT_BATCH));) {
+        for (size_t i = 0; i < size; i++)
+            batch[i] = count_of_site(stacks, &log->sites.data[sites.first++]);
+        thread_counts_add(&stacks->counts, COUNT_SITES, batch, size);
     }
 }
 

@@ -50,7 +50,13 @@ static void save_counts(const struct thread_counts *counts, struct buffer *out)
     for (size_t kind = 0; kind < COUNT_KINDS; kind++) {
         const struct count_list *items = &counts->sums.of[kind].items;
         buffer_varint(out, items->count);
-        buffer_append(out, items->data, items->count * sizeof *items->data);
+        vec_each (item, items) {
+            buffer_varint(out, item->key.owner);
+            buffer_varint(out, item->key.place);
+            buffer_varint(out, item->key.detail);
+            for (size_t word = 0; word < COUNT_WORDS; word++)
+                buffer_varint(out, item->values[word]);
+        }
     }
 }
 
@@ -63,7 +69,11 @@ static void restore_counts(struct thread_counts *counts, struct bytes *in)
     for (size_t kind = 0; kind < COUNT_KINDS; kind++)
         for (uint64_t count = bytes_varint(in); count && !in->overrun; count--) {
             struct count item;
-            bytes_copy(in, &item, sizeof item);
+            item.key.owner = bytes_varint(in);
+            item.key.place = bytes_varint(in);
+            item.key.detail = bytes_varint(in);
+            for (size_t word = 0; word < COUNT_WORDS; word++)
+                item.values[word] = bytes_varint(in);
             count_table_add(&counts->sums.of[kind], &item, 1, 1);
         }
 }

@@ -115,18 +115,16 @@ static bool has_moves(const struct node *node)
 }
 
 /* Also lists the successors. A call's include where it returns to. */
-static void add_runs(struct walker *walker, const struct node *node, uint64_t runs,
+static void add_runs(struct walker *walker, const struct node *node, uint32_t runs,
                      const uint32_t ways[WAY_COUNT])
 {
-    struct count count = {key_of(node, node->count), {runs}};
-    if (node->outcomes) {
-        count.values[BLOCK_TAKEN] = node_place(node)->branches_to_next ? 0 : ways[1];
-        count.values[BLOCK_NOT_TAKEN] = runs - count.values[BLOCK_TAKEN];
-    }
-    vec_push(&walker->decoded->blocks, count);
+    const struct node_place *place = node_place(node);
+    struct count_key key = key_of(node, 0);
+    *vec_add(&walker->decoded->moves) = (struct block_moves){
+        key.place,  (uint32_t)key.owner, runs,          place->branches_to_next ? 0 : ways[1],
+        place->isa, node->count,         node->outcomes};
     for (size_t i = 0; i < COUNT_OF(node->next); i++)
-        if (node->next[i] &&
-            (ways[i] || node->exit != EXIT_CONDITIONAL || node_place(node)->branches_to_next))
+        if (node->next[i] && (ways[i] || node->exit != EXIT_CONDITIONAL || place->branches_to_next))
             vec_push(&walker->targets, node->next[i]);
 }
 
@@ -145,7 +143,7 @@ static void collect_moves(struct walker *walker)
         if (!has_moves(from))
             continue;
         const uint32_t ways[] = {from->moves[0], from->moves[1], from->moves[WAY_PLAIN]};
-        uint64_t quick = (uint64_t)ways[0] + ways[1];
+        uint32_t quick = ways[0] + ways[1];
         memset(from->moves, 0, sizeof from->moves);
         add_runs(walker, from, quick + ways[WAY_PLAIN], ways);
         if (node_place(from)->calls)
@@ -183,8 +181,9 @@ void counts_collect(struct walker *walker)
     section->sites.first = (uint32_t)decoded->log.sites.count;
     tracker_log_sites(&walker->tracker);
     collect_jumps(walker);
-
+    section->moves.first = (uint32_t)decoded->moves.count;
     collect_moves(walker);
+    section->moves.end = (uint32_t)decoded->moves.count;
     section->sites.end = (uint32_t)decoded->log.sites.count;
     section->blocks = (struct list_part){decoded->blocks_given, (uint32_t)decoded->blocks.count};
     section->jumps = (struct list_part){decoded->jumps_given, (uint32_t)decoded->jumps.count};

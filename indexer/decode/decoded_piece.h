@@ -37,6 +37,15 @@ struct pause_note {
     struct function *function;
 };
 
+/* The regular moves from a block. It has half the size of its count, and a piece has one for every
+ * block that has run. */
+struct block_moves {
+    uint64_t offset;
+    uint32_t module, runs, taken;
+    uint8_t isa, instructions;
+    bool conditional;
+};
+
 struct section {
     struct thread_ref thread;
     uint64_t first_tsc, last_tsc; /* may be UNKNOWN */
@@ -49,7 +58,7 @@ struct section {
     struct list_part steps, notes, pauses;
     /* Sections that follow each other in one thread have their counts together, with the last. */
     bool starts_counts, ends_counts;
-    struct list_part blocks, jumps, sites;
+    struct list_part moves, blocks, jumps, sites;
     /* Its place in the piece's bytes: a packed payload, or else the streams one after another. */
     size_t offset, packed_size, stream_sizes[STREAM_COUNT];
 };
@@ -58,6 +67,7 @@ struct decoded_piece {
     vec(struct section) sections;
     struct buffer bytes;
     struct call_log log;
+    vec(struct block_moves) moves;
     struct count_list blocks, jumps;
     uint32_t blocks_given, jumps_given; /* to sections */
     vec(struct branch_note) notes;

@@ -11,6 +11,7 @@ void decoded_piece_release(struct decoded_piece *decoded)
     vec_free(&decoded->log.calls);
     vec_free(&decoded->log.stubs);
     vec_free(&decoded->log.sites);
+    vec_free(&decoded->moves);
     vec_free(&decoded->blocks);
     vec_free(&decoded->jumps);
     vec_free(&decoded->notes);

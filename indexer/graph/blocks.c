@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "store/base/map.h"
+#include "store/base/records.h"
 #include "store/rows.h"
 
 enum { READ_AHEAD = 64 };
@@ -199,16 +200,19 @@ void blocks_prepare_lines(struct blocks *blocks)
     pthread_mutex_unlock(&blocks->lock);
 }
 
-static int compare_blocks(const void *a, const void *b)
+/* Those whose functions have IDs. */
+static struct block_list sorted_blocks(const struct known_page *known)
 {
-    const struct block *x = &(*(const struct code_block *const *)a)->block;
-    const struct block *y = &(*(const struct code_block *const *)b)->block;
-    return x->offset != y->offset ? ORDER_OF(x->offset, y->offset) : ORDER_OF(x->isa, y->isa);
-}
-
-static int compare_pages(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct block_page *)a)->id, ((const struct block_page *)b)->id);
+    vec(struct map_entry) entries = {0};
+    map_each (entry, &known->blocks)
+        if (((struct code_block *)entry->value)->function->id)
+            vec_push(&entries, *entry);
+    vec_sort_by_key(&entries);
+    struct block_list list = {0};
+    vec_each (entry, &entries)
+        vec_push(&list, entry->value);
+    vec_free(&entries);
+    return list;
 }
 
 struct block_page_list blocks_changed_pages(struct blocks *blocks)
@@ -219,10 +223,7 @@ struct block_page_list blocks_changed_pages(struct blocks *blocks)
         struct known_page *known = entry->value;
         if (known->listed == known->blocks.count)
             continue;
-        struct block_page page = {.id = entry->key};
-        map_each (item, &known->blocks)
-            if (((struct code_block *)item->value)->function->id)
-                vec_push(&page.blocks, item->value);
+        struct block_page page = {entry->key, sorted_blocks(known)};
         if (page.blocks.count == known->listed) {
             vec_free(&page.blocks);
             continue;
@@ -231,8 +232,6 @@ struct block_page_list blocks_changed_pages(struct blocks *blocks)
         vec_push(&changed, page);
     }
     pthread_mutex_unlock(&blocks->lock);
-    vec_sort(&changed, compare_pages);
-    vec_each (page, &changed)
-        vec_sort(&page->blocks, compare_blocks);
+    vec_sort_by_key(&changed);
     return changed;
 }

@@ -27,6 +27,10 @@ bool x86_decode(enum isa isa, const uint8_t *code, size_t size, struct instructi
 bool arm_decode(enum isa isa, uint64_t offset, const uint8_t *code, size_t size,
                 struct instruction *instruction);
 
+/* As x86_decode(), for only what Zydis knows. */
+bool x86_decode_with_zydis(enum isa isa, const uint8_t *code, size_t size,
+                           struct instruction *instruction);
+
 /* For each Thumb instruction of a run in turn: makes a branch conditional if an IT instruction
  * covers it. `*covered` starts at 0. */
 void thumb_follow_it(uint8_t *covered, const uint8_t *code, struct instruction *instruction);

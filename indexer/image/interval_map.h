@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "store/base/records.h"
 #include "store/base/vec.h"
 
 struct interval {
@@ -25,15 +26,6 @@ static inline bool interval_holds(struct interval range, uint64_t position)
 {
     return position >= range.start && position < range.end;
 }
-
-/* A stable radix sort of records that begin with a uint64_t key. */
-void records_sort(void *records, size_t count, size_t size);
-
-/* How many of those sorted records have a key of at most `key`. */
-size_t records_up_to(const void *records, size_t count, size_t size, uint64_t key);
-
-#define vec_sort_by_key(v) records_sort((v)->data, (v)->count, sizeof *(v)->data)
-#define vec_count_up_to(v, key) records_up_to((v)->data, (v)->count, sizeof *(v)->data, key)
 
 /* Sorts the intervals and makes them disjoint. Where they overlap, the one that starts later wins,
  * or else the one that was added later. */

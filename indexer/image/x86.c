@@ -1,5 +1,6 @@
 #include <Zydis/Zydis.h>
 
+#include "indexer/image/x86_common.h"
 #include "indexer/image/x86_recent.h"
 
 static void set_branch(struct instruction *instruction, enum instruction_class class,
@@ -66,8 +67,8 @@ static void classify(const ZydisDecodedInstruction *decoded, struct instruction 
         instruction->displacement = (int32_t)decoded->raw.imm[0].value.s;
 }
 
-static bool decode_with_zydis(enum isa isa, const uint8_t *code, size_t size,
-                              struct instruction *instruction)
+bool x86_decode_with_zydis(enum isa isa, const uint8_t *code, size_t size,
+                           struct instruction *instruction)
 {
     static const struct {
         ZydisMachineMode mode;
@@ -90,11 +91,12 @@ static bool decode_with_zydis(enum isa isa, const uint8_t *code, size_t size,
 
 bool x86_decode(enum isa isa, const uint8_t *code, size_t size, struct instruction *instruction)
 {
-    if (decode_with_zydis(isa, code, size, instruction))
+    if ((isa == ISA_X86_64 && x86_decode_common(code, size, instruction)) ||
+        x86_decode_with_zydis(isa, code, size, instruction))
         return true;
     struct recent_instruction recent = x86_decode_recent(isa, code, size);
     if (recent.form == RECENT_RESPELLED) {
-        if (!decode_with_zydis(isa, recent.spelling, recent.size, instruction))
+        if (!x86_decode_with_zydis(isa, recent.spelling, recent.size, instruction))
             return false;
         instruction->size += recent.saved;
         return true;

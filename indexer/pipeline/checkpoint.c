@@ -31,8 +31,9 @@ bool checkpoint_write(struct job *job, struct error *error)
     writer_run(writer, "CREATE TABLE IF NOT EXISTS checkpoint(part BLOB)", "");
     writer_run(writer, "DELETE FROM checkpoint", "");
     for (size_t at = 0; at < state.count; at += PART_BYTES, packed.count = 0) {
-        pack(&job->stitcher.compressor,
-             &(struct buffer){state.data + at, MIN_OF(state.count - at, PART_BYTES), 0}, &packed);
+        pack_quickly(&job->stitcher.compressor,
+                     &(struct buffer){state.data + at, MIN_OF(state.count - at, PART_BYTES), 0},
+                     &packed);
         writer_run(writer, "INSERT INTO checkpoint VALUES(?)", "b", &packed);
     }
     vec_free(&state);

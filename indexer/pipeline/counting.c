@@ -26,12 +26,33 @@ static void add_part(struct thread_counts *counts, enum count_kind kind,
         thread_counts_add(counts, kind, list->data + part.first, part.end - part.first);
 }
 
+static struct count count_of_moves(const struct block_moves *moves)
+{
+    uint64_t decided = moves->conditional ? moves->runs : 0;
+    uint64_t taken = moves->conditional ? moves->taken : 0;
+    return (struct count){
+        block_key(moves->module, moves->offset, moves->isa, 0, moves->instructions),
+        {[BLOCK_RUNS] = moves->runs, [BLOCK_NOT_TAKEN] = decided - taken, [BLOCK_TAKEN] = taken}};
+}
+
+static void add_moves(struct thread_counts *counts, const struct block_moves *moves,
+                      struct list_part part)
+{
+    struct count batch[COUNT_BATCH];
+    for (size_t size; (size = MIN_OF(part.end - part.first, COUNT_BATCH));) {
+        for (size_t i = 0; i < size; i++)
+            batch[i] = count_of_moves(&moves[part.first++]);
+        thread_counts_add(counts, COUNT_BLOCKS, batch, size);
+    }
+}
+
 void count_section(struct stacks *stacks, const struct decoded_piece *decoded,
                    const struct section *section)
 {
     struct thread_counts *counts = &stacks->counts;
     counts->owed += (uint32_t)(section->starts_counts - section->ends_counts);
     stacks_take_sites(stacks, &decoded->log, section->sites);
+    add_moves(counts, decoded->moves.data, section->moves);
     add_part(counts, COUNT_BLOCKS, &decoded->blocks, section->blocks);
     add_part(counts, COUNT_JUMPS, &decoded->jumps, section->jumps);
     for (uint32_t i = section->notes.first; i < section->notes.end && !counts->given_up; i++)

@@ -52,13 +52,16 @@ static struct count decode_item(enum count_kind kind, struct count_key before,
 void write_running_counts(struct writer *writer, uint32_t thread, enum count_kind kind,
                           struct summary_point point, const struct count_table *table)
 {
-    struct count_list list = count_table_sorted(table);
+    struct count_order order = count_table_order(table);
     struct buffer columns[COLUMNS] = {0}, blob = {0};
-    const uint64_t header[] = {thread, kind, point.ordinal, point.index, list.count};
+    const uint64_t header[] = {thread, kind, point.ordinal, point.index, order.count};
     for (size_t i = 0; i < COUNT_OF(header); i++)
         buffer_varint(&columns[0], header[i]);
-    vec_each (item, &list)
-        encode_item(kind, item, item > list.data ? item[-1].key : (struct count_key){0}, columns);
+    struct count_key before = {0};
+    vec_each (each, &order) {
+        encode_item(kind, each->item, before, columns);
+        before = each->item->key;
+    }
     for (size_t i = 0; i < COLUMNS; i++) {
         pack(&writer->compressor, &columns[i], &blob);
         vec_free(&columns[i]);
@@ -66,7 +69,7 @@ void write_running_counts(struct writer *writer, uint32_t thread, enum count_kin
     writer_run(writer, "REPLACE INTO running_counts VALUES(?, ?, ?, ?, ?)", "dduub", thread,
                (uint32_t)kind, point.ordinal, point.index, &blob);
     vec_free(&blob);
-    vec_free(&list);
+    vec_free(&order);
 }
 
 void erase_running_sites(struct writer *writer, uint32_t thread, uint64_t index)

@@ -1,6 +1,7 @@
 #include "store/counts/table.h"
 
 #include "store/base/map.h"
+#include "store/base/records.h"
 
 static size_t hash_of(struct count_key key)
 {
@@ -61,27 +62,44 @@ void count_table_add(struct count_table *table, const struct count *counts, size
     }
 }
 
-static int by_key(const void *left, const void *right)
+static bool is_before(struct count_key a, struct count_key b)
 {
-    const struct count_key *a = left, *b = right;
-    if (a->owner != b->owner)
-        return ORDER_OF(a->owner, b->owner);
-    return a->place != b->place ? ORDER_OF(a->place, b->place) : ORDER_OF(a->detail, b->detail);
+    if (a.owner != b.owner)
+        return a.owner < b.owner;
+    return a.place != b.place ? a.place < b.place : a.detail < b.detail;
+}
+
+struct count_order count_table_order(const struct count_table *table)
+{
+    struct count_order order = {0};
+    bool in_order = true; /* as a table is that has one stored row */
+    vec_reserve(&order, table->items.count);
+    vec_each (item, &table->items) {
+        if (!(item->values[0] | item->values[1] | item->values[2]))
+            continue;
+        in_order = in_order && (!order.count || is_before(vec_last(&order)->item->key, item->key));
+        order.data[order.count++] = (struct ordered_count){item->key.detail, item};
+    }
+    if (in_order)
+        return order;
+    vec_sort_by_key(&order);
+    vec_each (each, &order)
+        each->word = each->item->key.place;
+    vec_sort_by_key(&order);
+    vec_each (each, &order)
+        each->word = each->item->key.owner;
+    vec_sort_by_key(&order);
+    return order;
 }
 
 struct count_list count_table_sorted(const struct count_table *table)
 {
+    struct count_order order = count_table_order(table);
     struct count_list list = {0};
-    bool in_order = true; /* as a table is that has one stored row */
-    vec_reserve(&list, table->items.count);
-    vec_each (item, &table->items) {
-        if (!(item->values[0] | item->values[1] | item->values[2]))
-            continue;
-        in_order = in_order && (!list.count || by_key(vec_last(&list), item) < 0);
-        list.data[list.count++] = *item;
-    }
-    if (!in_order)
-        vec_sort(&list, by_key);
+    vec_reserve(&list, order.count);
+    vec_each (each, &order)
+        list.data[list.count++] = *each->item;
+    vec_free(&order);
     return list;
 }
 

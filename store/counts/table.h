@@ -39,6 +39,16 @@ struct count_table {
     size_t slot_count;
 };
 
+struct ordered_count {
+    uint64_t word; /* of its key, while it is sorted */
+    const struct count *item;
+};
+
+struct count_order {
+    struct ordered_count *data;
+    size_t count, capacity;
+};
+
 struct counts {
     struct count_table of[COUNT_KINDS];
 };
@@ -80,6 +90,8 @@ void count_table_add(struct count_table *table, const struct count *counts, size
                      int factor);
 /* The items that are not all zero, by key. Release the list with vec_free(). */
 struct count_list count_table_sorted(const struct count_table *table);
+/* The same without copies, for as long as the table does not grow. */
+struct count_order count_table_order(const struct count_table *table);
 void count_table_release(struct count_table *table);
 void counts_release(struct counts *counts);
 
