@@ -121,12 +121,12 @@ static void take_outcome(struct decoder_state *state, bool new_packet)
         return;
     }
     const struct block *block = node_block(branch);
-    bool taken = path->outcomes >> 63;
+    bool taken = path->outcomes & 1;
     if (!block->conditional && !(block->class == CLASS_RETURN && taken)) {
         take_deferred_tip(state, branch);
         return;
     }
-    path->outcomes <<= 1;
+    path->outcomes >>= 1;
     if (block->conditional)
         branch_to(state, taken ? block_target(block, node_place(branch)->ip) : node_end(branch),
                   taken);

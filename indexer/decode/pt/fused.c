@@ -5,19 +5,14 @@
 
 enum { BATCH_BYTES = 1 << 14, OVF_PACKET = OPCODE_OVF << 8 | OPCODE_EXTENDED };
 
-struct loop {
-    struct fast_walk walk;
-    unsigned call_count;
-};
-
-HOT void push_call(struct pt_path *path, struct loop *loop)
+HOT void push_call(struct pt_path *path, const struct fast_walk *walk)
 {
-    path->calls[loop->call_count++ % RETURN_STACK_SIZE] = loop->walk.node;
+    path->calls[path->call_count++ % RETURN_STACK_SIZE] = walk->node;
 }
 
-HOT void pop_call(struct pt_path *path, struct loop *loop)
+HOT void pop_call(struct pt_path *path)
 {
-    path->calls[--loop->call_count % RETURN_STACK_SIZE] = NULL;
+    path->calls[--path->call_count % RETURN_STACK_SIZE] = NULL;
 }
 
 /* Lets the next outcome skip this jump. */
@@ -32,15 +27,14 @@ HOT void shorten(struct node *from, const struct node *to)
 }
 
 /* Follows direct jumps and calls to the next branch that needs trace. */
-HOT bool reach_branch(struct pt_path *path, struct walker *walker, struct loop *loop)
+HOT bool reach_branch(struct pt_path *path, struct walker *walker, struct fast_walk *walk)
 {
-    struct fast_walk *walk = &loop->walk;
     while (walk->node->exit < EXIT_CONDITIONAL) {
         struct node *node = walk->node, *to = node->next[1];
         if (node->exit == EXIT_CALL) {
             if (unlikely(!to || !fast_can_call(walker, walk)))
                 return false;
-            push_call(path, loop);
+            push_call(path, walk);
             fast_count(walk, WAY_PLAIN);
             fast_call(walker, walk, to);
             continue;
@@ -49,7 +43,7 @@ HOT bool reach_branch(struct pt_path *path, struct walker *walker, struct loop *
         if (unlikely(node->exit == EXIT_SLOW || !to || !fast_can_jump(walker, walk, to)))
             return false;
         if (unlikely(node->exit == EXIT_DEVICE_CALL))
-            push_call(path, loop);
+            push_call(path, walk);
         else
             shorten(node, to);
         fast_count(walk, WAY_PLAIN);
@@ -59,61 +53,76 @@ HOT bool reach_branch(struct pt_path *path, struct walker *walker, struct loop *
 }
 
 /* The time of the packets before a branch takes effect after it. */
-HOT bool apply_time(struct pt_path *path, struct walker *walker, struct loop *loop)
+HOT bool apply_time(struct pt_path *path, struct walker *walker, struct fast_walk *walk)
 {
     struct packet_reader *reader = &path->context.reader;
     uint64_t tsc = pt_clock_now(&reader->clock);
-    if (unlikely(!reach_branch(path, walker, loop)) ||
+    if (unlikely(!reach_branch(path, walker, walk)) ||
         unlikely(tsc != walker->tsc && !fast_can_set_time(walker, tsc)))
         return false;
-    fast_set_time(walker, &loop->walk, tsc);
+    fast_set_time(walker, walk, tsc);
     reader->timed = false;
     return true;
 }
 
-HOT bool take_outcome_slowly(struct pt_path *path, struct walker *walker, struct loop *loop,
-                             bool taken)
+/* A packet's outcomes are written all at once, as if they were all conditional branches'. */
+HOT void write_ahead(struct flow_writer *writer, uint64_t outcomes)
 {
-    if (unlikely(!reach_branch(path, walker, loop)))
+    unsigned count = outcome_count(outcomes);
+    writer->outcomes |= (outcomes ^ UINT64_C(1) << count) << writer->outcome_count;
+    writer->outcome_count += count;
+}
+
+HOT void take_back(struct flow_writer *writer, uint64_t outcomes)
+{
+    writer->outcome_count -= outcome_count(outcomes);
+    writer->outcomes &= (UINT64_C(1) << writer->outcome_count) - 1;
+}
+
+HOT bool take_outcome_slowly(struct pt_path *path, struct walker *walker, struct fast_walk *walk,
+                             uint64_t outcomes)
+{
+    if (unlikely(!reach_branch(path, walker, walk)))
         return false;
-    struct fast_walk *walk = &loop->walk;
     struct node *node = walk->node, *to;
+    bool taken = outcomes & 1;
     if (node->exit == EXIT_RETURN) {
         if (unlikely(!taken || !(to = fast_return_site(walk)) ||
-                     path->calls[(loop->call_count - 1) % RETURN_STACK_SIZE] != walk->top->call))
+                     path->calls[(path->call_count - 1) % RETURN_STACK_SIZE] != walk->top->call))
             return false;
-        pop_call(path, loop);
+        pop_call(path);
+        take_back(&walk->writer, outcomes);
         fast_count(walk, WAY_PLAIN);
         fast_return(walker, walk, to);
+        write_ahead(&walk->writer, outcomes >> 1);
         return true;
     }
     if (unlikely(node->exit != EXIT_CONDITIONAL || !(to = node->next[taken]) ||
                  !fast_can_jump(walker, walk, to)))
         return false;
-    flow_write_outcome(&walk->writer, taken);
     fast_count(walk, taken);
     fast_jump(walker, walk, to);
     return true;
 }
 
 /* Returns the outcomes that it could not take. */
-HOT uint64_t take_outcomes(struct pt_path *path, struct walker *walker, struct loop *loop,
+HOT uint64_t take_outcomes(struct pt_path *path, struct walker *walker, struct fast_walk *walk,
                            uint64_t outcomes)
 {
-    struct fast_walk *walk = &loop->walk;
+    write_ahead(&walk->writer, outcomes);
     do {
-        bool taken = outcomes >> 63;
-        struct node *to = walk->node->quick[taken];
+        struct node *to = walk->node->quick[outcomes & 1];
         if (likely(to)) {
-            fast_count(walk, taken);
+            fast_count(walk, outcomes & 1);
             walk->index += walk->node->quick_count;
             walk->node = to;
-            flow_write_outcome(&walk->writer, taken);
-        } else if (!take_outcome_slowly(path, walker, loop, taken)) {
+        } else if (unlikely(!take_outcome_slowly(path, walker, walk, outcomes))) {
+            take_back(&walk->writer, outcomes);
             break;
         }
-    } while ((outcomes <<= 1) != NO_OUTCOMES);
-    flow_flush(&walk->writer);
+    } while ((outcomes >>= 1) != NO_OUTCOMES);
+    if (unlikely(walk->writer.outcome_count > MAX_UNSPILLED_OUTCOMES))
+        flow_flush(&walk->writer);
     return outcomes;
 }
 
@@ -126,27 +135,26 @@ HOT void take_indirect_jump(struct walker *walker, struct fast_walk *walk, struc
     fast_jump(walker, walk, to);
 }
 
-HOT bool take_target(struct pt_path *path, struct walker *walker, struct loop *loop, uint64_t ip,
-                     uint64_t salt)
+HOT bool take_target(struct pt_path *path, struct walker *walker, struct fast_walk *walk,
+                     uint64_t ip, uint64_t salt)
 {
-    struct fast_walk *walk = &loop->walk;
     struct node *to = fast_find(walker, ip, salt);
-    if (unlikely(!to || !reach_branch(path, walker, loop)))
+    if (unlikely(!to || !reach_branch(path, walker, walk)))
         return false;
     enum exit exit = walk->node->exit;
     if (exit == EXIT_INDIRECT_JUMP && fast_can_jump(walker, walk, to)) {
         take_indirect_jump(walker, walk, to, ip);
     } else if (exit == EXIT_INDIRECT_CALL && fast_can_call(walker, walk)) {
-        push_call(path, loop);
+        push_call(path, walk);
         fast_write_target(walker, walk, to);
         fast_count(walk, WAY_PLAIN);
         fast_call(walker, walk, to);
     } else if (exit == EXIT_RETURN && to == fast_return_site(walk)) {
-        pop_call(path, loop);
+        pop_call(path);
         fast_count(walk, WAY_PLAIN);
         fast_return(walker, walk, to);
     } else if (exit == EXIT_RETPOLINE && fast_can_jump(walker, walk, to)) {
-        pop_call(path, loop);
+        pop_call(path);
         take_indirect_jump(walker, walk, to, ip);
     } else {
         return false;
@@ -176,47 +184,64 @@ HOT size_t take_timing(struct packet_reader *reader, const uint8_t *at)
 
 enum stop { STOP_AT_END, STOP_BEFORE_PACKET, STOP_IN_PACKET };
 
-static enum stop run_batch(struct pt_path *path, struct walker *walker, size_t bytes)
+static bool is_short_tnt(uint8_t opcode)
+{
+    return !(opcode & 1) && opcode > OPCODE_EXTENDED;
+}
+
+static bool is_tip(uint8_t opcode)
+{
+    return (opcode & 0x1f) == OPCODE_TIP && ip_packet_size(opcode);
+}
+
+HOT enum stop take_packets(struct pt_path *path, struct walker *walker, struct fast_walk *walk,
+                           const uint8_t **place, const uint8_t *end)
 {
     struct packet_reader *reader = &path->context.reader;
-    struct loop loop = {fast_begin(walker, bytes + MAX_UNSPILLED_OUTCOMES), path->call_count};
-    const uint8_t *at = reader->at, *end = at + bytes;
-    uint64_t salt = graph_salt(&walker->graph, path->context.isa), outcomes = path->outcomes;
-    enum stop stop = STOP_IN_PACKET;
-    for (;;) {
-        if (outcomes != NO_OUTCOMES &&
-            unlikely((outcomes = take_outcomes(path, walker, &loop, outcomes)) != NO_OUTCOMES))
-            break;
-        if (unlikely(at >= end || loop.walk.index >= SECTION_INSTRUCTIONS)) {
-            stop = at >= end ? STOP_AT_END : STOP_BEFORE_PACKET;
-            break;
-        }
+    uint64_t salt = graph_salt(&walker->graph, path->context.isa);
+    while (likely(*place < end)) {
+        const uint8_t *at = *place;
+        if (unlikely(walk->index >= SECTION_INSTRUCTIONS))
+            return STOP_BEFORE_PACKET;
         uint8_t opcode = *at;
-        size_t size = 1;
-        if (!(opcode & 1)) {
-            if (opcode > OPCODE_EXTENDED) {
-                if (reader->timed && unlikely(!apply_time(path, walker, &loop)))
-                    break;
-                outcomes = short_tnt_outcomes(opcode);
-            } else if (opcode) {
-                break;
+        if (unlikely(reader->timed) && (is_short_tnt(opcode) || is_tip(opcode)) &&
+            unlikely(!apply_time(path, walker, walk)))
+            return STOP_IN_PACKET;
+        if (is_short_tnt(opcode)) {
+            ++*place;
+            uint64_t rest = take_outcomes(path, walker, walk, short_tnt_outcomes[opcode >> 1]);
+            if (unlikely(rest != NO_OUTCOMES)) {
+                path->outcomes = rest;
+                return STOP_IN_PACKET;
             }
-        } else if ((opcode & 0x1f) == OPCODE_TIP) {
+        } else if (is_tip(opcode)) {
             uint64_t ip = ip_packet_address(at, reader->last_ip);
-            if (unlikely(!(size = ip_packet_size(opcode)) ||
-                         (reader->timed && !apply_time(path, walker, &loop)) ||
-                         !take_target(path, walker, &loop, ip, salt)))
-                break;
+            if (unlikely(!take_target(path, walker, walk, ip, salt)))
+                return STOP_IN_PACKET;
             reader->last_ip = ip;
-        } else if (unlikely(!(size = take_timing(reader, at)))) {
-            break;
+            *place += ip_packet_size(opcode);
+        } else {
+            size_t size = opcode ? take_timing(reader, at) : 1;
+            if (unlikely(!size))
+                return STOP_IN_PACKET;
+            *place += size;
         }
-        at += size;
     }
-    fast_end(walker, &loop.walk);
-    path->call_count = loop.call_count;
-    path->outcomes = outcomes;
-    reader->at = at;
+    return STOP_AT_END;
+}
+
+static enum stop run_batch(struct pt_path *path, struct walker *walker, size_t bytes)
+{
+    struct fast_walk walk = fast_begin(walker, bytes + MAX_UNSPILLED_OUTCOMES);
+    const uint8_t *at = path->context.reader.at;
+    if (path->outcomes != NO_OUTCOMES)
+        path->outcomes = take_outcomes(path, walker, &walk, path->outcomes);
+    enum stop stop = path->outcomes == NO_OUTCOMES
+                         ? take_packets(path, walker, &walk, &at, at + bytes)
+                         : STOP_IN_PACKET;
+    flow_flush(&walk.writer);
+    fast_end(walker, &walk);
+    path->context.reader.at = at;
     return stop;
 }
 

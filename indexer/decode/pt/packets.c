@@ -16,6 +16,17 @@ static uint64_t payload(const uint8_t *at, size_t size)
 }
 
 /* Eight aligned bytes of any PSB are one of two words, which is much quicker than memmem(). */
+/* All outcomes of 1 to 6 branches, in the order of their packets. `bit` is the first branch's. */
+#define TNT_1(first, bit) (first), (first) | (bit)
+#define TNT_2(first, bit) TNT_1(first, (bit)*2), TNT_1((first) | (bit), (bit)*2)
+#define TNT_3(first, bit) TNT_2(first, (bit)*2), TNT_2((first) | (bit), (bit)*2)
+#define TNT_4(first, bit) TNT_3(first, (bit)*2), TNT_3((first) | (bit), (bit)*2)
+#define TNT_5(first, bit) TNT_4(first, (bit)*2), TNT_4((first) | (bit), (bit)*2)
+#define TNT_6(first, bit) TNT_5(first, (bit)*2), TNT_5((first) | (bit), (bit)*2)
+
+const uint8_t short_tnt_outcomes[] = {NO_OUTCOMES, NO_OUTCOMES,  TNT_1(2, 1),  TNT_2(4, 1),
+                                      TNT_3(8, 1), TNT_4(16, 1), TNT_5(32, 1), TNT_6(64, 1)};
+
 const uint8_t *packet_find_psb(const uint8_t *start, const uint8_t *end)
 {
     for (const uint8_t *word = start; end - word >= 8; word += 8) {
@@ -76,7 +87,9 @@ static size_t decode_extended(struct packet_reader *reader, struct packet *packe
         return as(packet, PACKET_OVF, 2);
     case 0xa3: {
         uint64_t bits = payload(at + 2, 6);
-        packet->value = bits ? (bits << 1 | 1) << __builtin_clzll(bits) : 0;
+        packet->value = NO_OUTCOMES;
+        for (uint64_t rest = bits; rest > 1; rest >>= 1)
+            packet->value = packet->value << 1 | (rest & 1);
         return bits > 1 ? as(packet, PACKET_TNT, 8) : bits * 8;
     }
     case 0x73:
@@ -176,7 +189,7 @@ static size_t decode(struct packet_reader *reader, struct packet *packet)
     if (reader->item_bytes && (*at & 7) == 4)
         return reader->item_bytes;
     if (!(*at & 1)) {
-        packet->value = short_tnt_outcomes(*at);
+        packet->value = short_tnt_outcomes[*at >> 1];
         return as(packet, PACKET_TNT, 1);
     }
     if ((*at & 3) == 3)

@@ -17,8 +17,8 @@ enum {
     OPCODE_TIP = 0x0d, /* in the low five bits */
 };
 
-/* Outcomes are kept with the next in the top bit, and a 1 after the last. */
-#define NO_OUTCOMES (UINT64_C(1) << 63)
+/* Outcomes are kept with the next in bit 0, and a 1 after the last. */
+enum { NO_OUTCOMES = 1 };
 
 enum packet_kind {
     PACKET_END,
@@ -67,9 +67,12 @@ uint64_t packet_upcoming_stop_ip(struct packet_reader reader);
 /* The first PSB that lies whole in [start, end), or else `end`. */
 const uint8_t *packet_find_psb(const uint8_t *start, const uint8_t *end);
 
-static inline uint64_t short_tnt_outcomes(uint8_t byte)
+/* By the top seven bits of a short TNT packet, which has them in the opposite order. */
+extern const uint8_t short_tnt_outcomes[128] __attribute__((visibility("hidden")));
+
+static inline unsigned outcome_count(uint64_t outcomes)
 {
-    return (uint64_t)(byte | 1) << 1 << __builtin_clzll(byte);
+    return 63U ^ (unsigned)__builtin_clzll(outcomes);
 }
 
 /* By the top three bits of an IP packet: its size; 0 if it has no address or is reserved. */

@@ -70,12 +70,12 @@ static void pass_branch(struct reference *state, const struct block *block)
             return;
         state->outcomes = tnt.value;
     }
-    if (!block->conditional && !(block->class == CLASS_RETURN && state->outcomes >> 63)) {
+    if (!block->conditional && !(block->class == CLASS_RETURN && state->outcomes & 1)) {
         pass_packet(state, PACKET_TIP);
         return;
     }
-    state->taken = state->outcomes >> 63;
-    state->outcomes <<= 1;
+    state->taken = state->outcomes & 1;
+    state->outcomes >>= 1;
 }
 
 static bool arrive(struct reference *state, uint64_t ip)
