@@ -1,4 +1,5 @@
 """`report`, in headless Chromium."""
+import collections
 import contextlib
 import json
 import re
@@ -58,6 +59,18 @@ class Data(unittest.TestCase):
             self.assertEqual(sum(node[3] for node in data["flame"]["nodes"] if not node[0]),
                              sum(counts.values()))
 
+    def test_own_costs_in_the_flame_graph_are_those_of_the_table(self):
+        data = report_data(hostile_store())
+        own = collections.Counter()
+        for node in data["flame"]["nodes"]:
+            own[node[1]] += node[4]
+        table = {row[0]["id"]: row for row in data["functions"]}
+        self.assertEqual(len(table), data["function_count"])
+        self.assertTrue(any(row[0]["name"].endswith("@plt") for row in table.values()))
+        for number, (function, _, self_instructions, *_) in table.items():
+            if not function["name"].startswith("é"):  # it recurses past the deepest level
+                self.assertEqual(own[number], self_instructions, function)
+
     def test_the_quietest_threads_share_a_lane(self):
         trace = recording("crowd.c")
         lanes = report_data(trace.store)["lanes"]
@@ -91,7 +104,7 @@ class Page(unittest.TestCase):
         self.assertEqual(self.browser.requests, [self.page.as_uri()])
 
     def width(self, name):
-        return self.browser.box(".frame", name)["width"] / self.browser.box("#flame")["width"]
+        return self.browser.box(".frame", name)["width"] / self.browser.box(".flame")["width"]
 
     def run_commands(self, selector="#dock code"):
         """Returns what each printed."""
@@ -110,20 +123,72 @@ class Page(unittest.TestCase):
         self.browser.click(".frame", "iterations")
         self.assertAlmostEqual(self.width("usual"), usual / outer.instructions, places=2)
         self.assertNotIn("nested", self.browser.texts(".frame"))
-        self.browser.click("#reset")
+        self.browser.click(".reset")
         self.assertAlmostEqual(self.width("usual"), usual / everything, places=2)
-        self.browser.click("#weight button", "Time")
+        self.browser.click(".switch button", "Time")
         self.assertRegex(self.browser.texts(".frame.root")[0], r" µs$")
 
     def test_search(self):
         trace = repeats()
         self.open(trace.store, *call_range(trace, "main"))
-        self.browser.type("#search", "NEST")
+        self.browser.type("#flame-heading input", "NEST")
         self.assertEqual(self.browser.texts(".frame.match"), ["nested"])
         share = trace.calls_of("nested")[0].instructions / trace.calls_of("main")[0].instructions
-        self.assertEqual(self.browser.texts("#matches"), [f"{share:.1%} matches"])
-        self.browser.type("#search", "(")
-        self.assertEqual(self.browser.texts("#matches, .frame.match"), ["No match"])
+        self.assertEqual(self.browser.texts(".matches"),
+                         [f"1 function: {share:.1%} self, {share:.1%} total"])
+        self.browser.type("#flame-heading input", "(")
+        self.assertEqual(self.browser.texts(".matches, .frame.match"), ["No match"])
+
+    def test_search_jumps_to_a_match_too_narrow_to_draw(self):
+        self.open(repeats().store)
+        self.browser.type("#flame-heading input", "odd")
+        self.assertEqual(self.browser.texts(".frame.match"), [])
+        self.browser.press("Enter")
+        self.assertEqual(self.browser.texts("#current-frame"), ["odd"])
+
+    def test_the_keyboard_reaches_frames_lanes_and_commands(self):
+        trace = repeats()
+        self.open(trace.store, *call_range(trace, "iterations"))
+        for target, keys in (".lane svg", ["ArrowRight"]), (".flame", ["ArrowDown"] * 9):
+            has_focus = f"document.activeElement.matches('{target}')"
+            for _ in range(20):
+                if not self.browser.value(has_focus):
+                    self.browser.press("Tab")
+            for key in *keys, "Enter":
+                self.browser.press(key)
+            self.assertEqual(self.browser.value("document.activeElement.id"), "dock")
+            self.assertTrue(self.browser.value(
+                "document.getElementById('dock').getBoundingClientRect().top >= "
+                f"document.querySelector('{target}').getBoundingClientRect().bottom"))
+            self.run_commands()
+            self.browser.press("Escape")
+            self.assertTrue(self.browser.value(has_focus))
+            self.assertTrue(self.browser.value("document.getElementById('dock').hidden"))
+        self.assertEqual(self.browser.texts("#dock-title"), ["usual"])
+
+    def test_a_narrow_screen_cuts_off_no_number(self):
+        self.browser.resize(400, 800)
+        self.addCleanup(self.browser.resize, 1280, 1600)
+        self.open(threads().store)
+        self.assertEqual(self.browser.value("""[...document.querySelectorAll(
+            "html, #function-table, .lane > button, .lane .muted, .call, #ticks")]
+            .filter(part => part.scrollWidth > part.clientWidth + 1).length"""), 0)
+        ticks = self.browser.value("[...document.querySelectorAll('#ticks span')]"
+                                   ".map(tick => tick.getBoundingClientRect().toJSON())")
+        self.assertGreater(len(ticks), 1)
+        for tick, following in zip(ticks, ticks[1:]):
+            self.assertLess(tick["right"], following["left"])
+
+    def test_explain_is_offered_for_the_slowest_call_itself(self):
+        trace = repeats()
+        self.open(trace.store)
+        self.browser.type("#functions-heading input", "descend")
+        self.browser.click("tr.function")
+        position = f"{trace.tids[0]}:{trace.calls_of('descend')[0].index}"
+        self.assertIn(f"descend at {position}", self.run_commands(".details code")[-1])
+        self.browser.type("#functions-heading input", "nested")
+        self.browser.click("tr.function")
+        self.assertNotIn("explain", "".join(self.browser.texts(".details code")))
 
     def test_the_offered_commands_run(self):
         for trace in repeats(), timeless():
@@ -153,11 +218,12 @@ class Page(unittest.TestCase):
         self.assertEqual(self.browser.texts(".note"), [note])
         self.assertIn("<b>&", self.browser.texts("#legend > span"))
         for name in HOSTILE_NAMES["usual"], HOSTILE_NAMES["nested"], r"line\x0abreak\x1b[31m\xff":
-            self.assertIn(name, self.browser.texts("tr.function td"))
+            self.browser.type("#functions-heading input", name)
+            self.assertEqual(self.browser.texts("tr.function td:first-child"), [name])
             self.browser.click(".frame", name)
             self.assertEqual(self.browser.texts("#dock-title"), [name])
             self.assertTrue(all(self.run_commands()))
-            self.browser.click("#reset")
+            self.browser.click(".reset")
         self.assertEqual(len(self.browser.texts("img, script")), 2)
 
     def test_light_and_dark(self):

@@ -32,6 +32,12 @@ export function nodesUnder(root) {
   return nodes;
 }
 
+/** @type {(box: HTMLElement, left: number, width: number, depth: number) => HTMLElement} */
+function place(box, left, width, depth) {
+  Object.assign(box.style, {left: `${100 * left}%`, width: `${100 * width}%`, top: `calc(${depth} * var(--row))`});
+  return box;
+}
+
 export class FlameGraph {
   root = flameTree([]);
   zoomed = this.root;
@@ -161,8 +167,7 @@ export class FlameGraph {
     const frame = element("div.frame", pixels > 30 && nameLabel(node.parent ? node.name : `Everything · ${whole}`));
     frame.classList.toggle("root", !node.parent);
     frame.classList.toggle("above", node.depth < this.zoomed.depth);
-    Object.assign(frame.style,
-                  {left: `${100 * left}%`, width: `${100 * width}%`, top: `calc(${node.depth} * var(--row))`});
+    place(frame, left, width, node.depth);
     if (node.parent) {
       paint(frame, functionTint(node.name, node.module));
       this.options.repaint?.(node, frame);
@@ -172,24 +177,26 @@ export class FlameGraph {
   }
 
   draw() {
-    const {weight, zoomed} = this, pixels = this.view.clientWidth;
+    const {weight, zoomed} = this, pixels = this.view.clientWidth, drawn = document.createDocumentFragment();
     this.frames.clear();
     for (let node = zoomed.parent; node; node = node.parent) this.addFrame(node, 0, 1, pixels);
     const placed = [{node: zoomed, left: 0, width: 1}];
     for (const {node, left, width} of placed) {
       this.addFrame(node, left, width, width * pixels);
-      let next = left;
+      let next = left, narrow = 0;
       for (const child of node.children.sort((a, b) => b[weight] - a[weight])) {
         const share = child[weight] / (zoomed[weight] || 1);
         if (share * pixels >= 1.5) placed.push({node: child, left: next, width: share});
+        else narrow += share;
         next += share;
       }
+      // Otherwise they would pass for the caller's own cost.
+      if (narrow * pixels >= 1.5) drawn.append(place(element("div.narrow-frames"), next - narrow, narrow, node.depth + 1));
     }
     for (const match of this.matches) this.frames.get(match)?.classList.add("match");
-    const drawn = document.createDocumentFragment();
     for (const frame of this.frames.values()) drawn.append(frame);
     fill(this.view, drawn);
-    this.view.style.height = `calc(${placed[placed.length - 1].node.depth + 1} * var(--row))`;
+    this.view.style.height = `calc(${placed[placed.length - 1].node.depth + 1.5} * var(--row))`;
     this.view.classList.toggle("searching", Boolean(this.search.value.trim()));
     this.reset.disabled = zoomed === this.root;
     this.markCurrent();
