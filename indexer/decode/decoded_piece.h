@@ -63,6 +63,17 @@ struct section {
     size_t offset, packed_size, stream_sizes[STREAM_COUNT];
 };
 
+/* A section that starts before its thread's last one ended, as the clocks of two CPUs differ. Its
+ * calls must see the time stand still until then, as a replay does. */
+struct held_time {
+    uint64_t section, until_ns;
+};
+
+struct held_times {
+    struct held_time *data; /* by section */
+    size_t count, capacity;
+};
+
 struct decoded_piece {
     vec(struct section) sections;
     struct buffer bytes;

@@ -134,7 +134,7 @@ HOT void fast_set_time(struct walker *walker, const struct fast_walk *walk, uint
         return;
     time_write_step(&walker->encoder.time, walk->index + walk->node->count, tsc);
     walker->tsc = tsc;
-    walker->ns = clock_ns(&walker->recording->clock, tsc);
+    walker->ns = walker_ns_at(walker, tsc);
 }
 
 #endif

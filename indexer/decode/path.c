@@ -157,7 +157,7 @@ static void move_regularly(struct walker *walker, struct node *to, bool taken)
     section_stamp_time(walker, time_of_transfer(walker));
     uint64_t ns = likely(encoder->time.tsc == walker->tsc)
                       ? walker->ns
-                      : clock_ns(&walker->recording->clock, encoder->time.tsc);
+                      : walker_ns_at(walker, encoder->time.tsc);
     unsigned way = way_between(from, to);
     walker->last_move = count_move(from, way);
     if (way && block_jumps_indirectly(block))

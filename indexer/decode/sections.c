@@ -19,6 +19,16 @@ void decoded_piece_release(struct decoded_piece *decoded)
     arena_free(&decoded->messages);
 }
 
+static void hold_time(struct walker *walker)
+{
+    walker->least_ns = 0;
+    vec_each (held, &walker->held_times)
+        if (held->section == walker->decoded->sections.count)
+            walker->least_ns = held->until_ns;
+    if (walker->tsc != UNKNOWN)
+        walker->ns = walker_ns_at(walker, walker->tsc);
+}
+
 void section_open(struct walker *walker)
 {
     if (walker->section_open)
@@ -28,6 +38,7 @@ void section_open(struct walker *walker)
                                        .first_tsc = walker->tsc,
                                        .incidental = true,
                                        .steps.first = (uint32_t)walker->decoded->log.steps.count};
+    hold_time(walker);
     counts_open_section(walker);
     walker->section.pauses.first = (uint32_t)walker->decoded->pauses.count;
     pause_note_time(walker);

@@ -108,7 +108,7 @@ void walker_set_time(struct walker *walker, uint64_t tsc)
     if (first)
         walker_end(walker);
     walker->tsc = tsc;
-    walker->ns = clock_ns(&walker->recording->clock, tsc);
+    walker->ns = walker_ns_at(walker, tsc);
     if (continuation)
         walker_follow(walker, continuation, false);
     if ((first || tsc >= walker->graph.view.until) && update_view(walker))

@@ -27,8 +27,10 @@ struct walker {
 
     bool section_open, incidental;
     struct section section;
-    uint32_t numbers_before; /* targets of earlier sections */
-    size_t last_gap;         /* if nothing has happened since: the number of steps then */
+    struct held_times held_times; /* of the piece, whose owner keeps them */
+    uint64_t least_ns;            /* of the open section */
+    uint32_t numbers_before;      /* targets of earlier sections */
+    size_t last_gap;              /* if nothing has happened since: the number of steps then */
     struct encoder encoder;
     struct compressor compressor;
 
@@ -105,6 +107,12 @@ struct node *walker_continuation(struct walker *walker);
 static inline unsigned way_between(const struct node *from, const struct node *to)
 {
     return from->outcomes ? node_place(to)->ip != node_end(from) : WAY_PLAIN;
+}
+
+static inline uint64_t walker_ns_at(const struct walker *walker, uint64_t tsc)
+{
+    uint64_t ns = clock_ns(&walker->recording->clock, tsc);
+    return MAX_OF(ns, walker->least_ns);
 }
 
 static inline bool walker_at_branch(const struct walker *walker)

@@ -3,6 +3,7 @@
 static void close_piece(struct open_piece *open)
 {
     decoded_piece_release(&open->decoded);
+    vec_free(&open->held);
     free(open);
 }
 
@@ -65,6 +66,46 @@ static void count_piece(struct totals *totals, const struct piece *piece,
     totals->time_corrections += decoded->time_corrections;
 }
 
+/* The piece has crashed the decoder since the checkpoint, and what is left of it is a gap. */
+static void skip_stitched_time(struct open_piece *open)
+{
+    const struct section *sections = open->decoded.sections.data;
+    open->section = 0;
+    while (open->section + 1 < open->decoded.sections.count &&
+           sections[open->section + 1].first_tsc <= open->tsc)
+        open->section++;
+}
+
+static bool decode_again(struct open_piece *open, struct workers *workers, struct error *error)
+{
+    bool was_given_up = open->decoded.given_up;
+    decoded_piece_release(&open->decoded);
+    if (!workers_decode(workers, open->piece, was_given_up, open->held, &open->decoded, error))
+        return false;
+    if (open->decoded.given_up && !was_given_up)
+        skip_stitched_time(open);
+    return open->section < open->decoded.sections.count ||
+           fail(error, "the trace decodes differently than before");
+}
+
+/* Only here is it known that a clock was behind. A worker's longest calls cannot be corrected
+ * afterwards, so the piece is then decoded again. */
+static bool stitch_next_section(struct merge *merge, struct open_piece *open,
+                                struct workers *workers, struct error *error)
+{
+    const struct trace_buffer *buffer = merge->plan->pieces.data[open->piece].piece.buffer;
+    uint64_t ns = stitcher_time_to_hold(merge->stitcher, buffer, &open->decoded,
+                                        &open->decoded.sections.data[open->section]);
+    if (ns) {
+        vec_push(&open->held, (struct held_time){open->section, ns});
+        if (!decode_again(open, workers, error))
+            return false;
+    }
+    stitch_section(merge->stitcher, buffer, &open->decoded,
+                   &open->decoded.sections.data[open->section++]);
+    return true;
+}
+
 bool merge_next_piece(struct merge *merge, struct workers *workers, struct error *error)
 {
     const struct planned_piece *pieces = merge->plan->pieces.data;
@@ -82,8 +123,10 @@ bool merge_next_piece(struct merge *merge, struct workers *workers, struct error
     while (merge->heap.count &&
            (last || merge->heap.data[0]->tsc <= pieces[merge->collected].piece.tsc)) {
         open = heap_take(merge);
-        stitch_section(merge->stitcher, pieces[open->piece].piece.buffer, &open->decoded,
-                       &open->decoded.sections.data[open->section++]);
+        if (!stitch_next_section(merge, open, workers, error)) {
+            close_piece(open);
+            return false;
+        }
         queue_next_section(merge, open);
     }
     return true;
@@ -98,6 +141,8 @@ void merge_save(const struct merge *merge, struct buffer *out)
         buffer_varint(out, (*open)->section);
         buffer_varint(out, (*open)->tsc);
         buffer_varint(out, (*open)->decoded.given_up);
+        buffer_varint(out, (*open)->held.count);
+        buffer_append(out, (*open)->held.data, (*open)->held.count * sizeof(struct held_time));
     }
 }
 
@@ -110,31 +155,16 @@ void merge_restore(struct merge *merge, struct bytes *in)
         open->section = bytes_varint(in);
         open->tsc = bytes_varint(in);
         open->decoded.given_up = bytes_varint(in);
+        for (uint64_t held = bytes_varint(in); held && !in->overrun; held--)
+            bytes_copy(in, vec_add(&open->held), sizeof(struct held_time));
         heap_add(merge, open);
     }
 }
 
-/* The piece has crashed the decoder since the checkpoint, and what is left of it is a gap. */
-static void skip_stitched_time(struct open_piece *open)
-{
-    const struct section *sections = open->decoded.sections.data;
-    open->section = 0;
-    while (open->section + 1 < open->decoded.sections.count &&
-           sections[open->section + 1].first_tsc <= open->tsc)
-        open->section++;
-}
-
 bool merge_reopen(struct merge *merge, struct workers *workers, struct error *error)
 {
-    vec_each (item, &merge->heap) {
-        struct open_piece *open = *item;
-        bool was_given_up = open->decoded.given_up;
-        if (!workers_decode(workers, open->piece, was_given_up, &open->decoded, error))
+    vec_each (open, &merge->heap)
+        if (!decode_again(*open, workers, error))
             return false;
-        if (open->decoded.given_up && !was_given_up)
-            skip_stitched_time(open);
-        if (open->section >= open->decoded.sections.count)
-            return fail(error, "the trace decodes differently than before the checkpoint");
-    }
     return true;
 }

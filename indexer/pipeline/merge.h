@@ -10,6 +10,7 @@
 struct open_piece {
     size_t piece, section;
     uint64_t tsc; /* of that section, kept within the piece's times */
+    struct held_times held;
     struct decoded_piece decoded;
 };
 

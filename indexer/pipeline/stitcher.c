@@ -248,6 +248,24 @@ static void note_new_items(struct stitcher *stitcher, size_t items)
     vec_free(&all);
 }
 
+uint64_t stitcher_time_to_hold(struct stitcher *stitcher, const struct trace_buffer *buffer,
+                               const struct decoded_piece *decoded, const struct section *section)
+{
+    const struct stitched_thread *thread = thread_of(stitcher, buffer, section);
+    if (!thread || section->first_tsc == UNKNOWN)
+        return 0;
+    uint64_t reached = thread->stacks.thread.ns;
+    uint64_t ns = clock_ns(&stitcher->recording->clock, section->first_tsc);
+    for (uint32_t i = section->steps.first; i < section->steps.end && ns < reached; i++) {
+        const struct step *step = &decoded->log.steps.data[i];
+        if (step->kind == STEP_HANDOVER &&
+            (step->handover.covered_ns || step->handover.calls.first < step->handover.calls.end))
+            return reached;
+        ns = step->ns;
+    }
+    return 0;
+}
+
 void stitch_section(struct stitcher *stitcher, const struct trace_buffer *buffer,
                     const struct decoded_piece *decoded, const struct section *section)
 {

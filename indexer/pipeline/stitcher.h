@@ -33,6 +33,11 @@ struct stitcher {
 
 void stitcher_release(struct stitcher *stitcher);
 
+/* The time that the section's thread has reached, if a call that the worker has counted can be
+ * earlier; else 0. */
+uint64_t stitcher_time_to_hold(struct stitcher *stitcher, const struct trace_buffer *buffer,
+                               const struct decoded_piece *decoded, const struct section *section);
+
 void stitch_section(struct stitcher *stitcher, const struct trace_buffer *buffer,
                     const struct decoded_piece *decoded, const struct section *section);
 

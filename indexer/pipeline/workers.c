@@ -47,6 +47,7 @@ static void record_crash(struct walker *walker)
 static void give_up(const struct planned_piece *planned, struct walker *walker)
 {
     const struct piece *piece = &planned->piece;
+    walker->held_times = (struct held_times){0};
     walker->decoded->given_up = true;
     walker->decoded->skipped_bytes = piece->end - piece->start;
     walker_set_time(walker, piece->tsc ? piece->tsc : UNKNOWN);
@@ -155,18 +156,20 @@ void workers_stop(struct workers *workers)
     free(workers);
 }
 
-bool workers_decode(struct workers *workers, size_t piece, bool as_gap,
+bool workers_decode(struct workers *workers, size_t piece, bool as_gap, struct held_times held,
                     struct decoded_piece *decoded, struct error *error)
 {
     if (!workers->own_walker)
         workers->own_walker = walker_create(workers->recording, workers->blocks);
+    workers->own_walker->held_times = held;
     return decode(workers, workers->own_walker, piece, as_gap, decoded, error);
 }
 
 bool workers_collect(struct workers *workers, struct decoded_piece *decoded, struct error *error)
 {
     if (!workers->threads.count)
-        return workers_decode(workers, workers->collected++, false, decoded, error);
+        return workers_decode(workers, workers->collected++, false, (struct held_times){0}, decoded,
+                              error);
     pthread_mutex_lock(&workers->lock);
     struct result *result = &workers->results[workers->collected % workers->window];
     while (!result->ready)

@@ -21,7 +21,7 @@ void workers_stop(struct workers *workers);
 bool workers_collect(struct workers *workers, struct decoded_piece *decoded, struct error *error);
 
 /* Decodes any one piece on the calling thread; `as_gap` gives it up without trying. */
-bool workers_decode(struct workers *workers, size_t piece, bool as_gap,
+bool workers_decode(struct workers *workers, size_t piece, bool as_gap, struct held_times held,
                     struct decoded_piece *decoded, struct error *error);
 
 /* The piece that the calling thread is decoding, or SIZE_MAX. Safe in a signal handler. */
