@@ -46,7 +46,9 @@ void print_command_help(const struct inquiry *inquiry)
     vec_each (option, &inquiry->options.values) {
         const struct option_spec *spec = option->spec;
         takes_positions |= spec->value && strstr(spec->value, "POSITION");
-        if (is_operand(spec))
+        if (command->store_name && !strcmp(spec->name, "store"))
+            printf(" %s", command->store_name);
+        else if (is_operand(spec))
             printf(spec->letter == OPERAND ? " %s" : " [%s]", spec->value);
     }
     printf(" [OPTION]...\n\n");

@@ -30,7 +30,7 @@ static struct command command_at(size_t number)
     return number < COUNT_OF(last) ? last[number] : (struct command){0};
 }
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, EXIT_OVER_LIMIT };
 
 static void print_overview(FILE *file)
 {
@@ -93,7 +93,7 @@ static int run_command(struct command command, int count, char **arguments)
     inquiry_release(&inquiry);
     store_close(inquiry.store);
     if (ok)
-        return EXIT_SUCCESS;
+        return inquiry.is_over_limit ? EXIT_OVER_LIMIT : EXIT_SUCCESS;
     output_notice(NULL, "%s", error.message);
     if (error.code != ERROR_USAGE)
         return EXIT_FAILURE;

@@ -4,7 +4,7 @@
 
 static const struct presenter *const presenters[] = {
     &insns_table, &find_table,    &latency_table, &tree_table,    &explain_table,
-    &explain_csv, &outline_table, &lines_table,   &annotate_table};
+    &explain_csv, &outline_table, &lines_table,   &annotate_table, &diff_table};
 
 struct printer {
     struct presentation presentation;

@@ -22,6 +22,7 @@ struct progress_meter {
     /* The share is of the workers' tasks while there are any, and otherwise of instructions. */
     atomic_uint_least64_t instructions, tasks;
     uint64_t all_instructions, all_tasks;
+    unsigned stage, stages; /* if there are any, the share is of one of so many equal stages */
 };
 
 /* For a question that may replay so many instructions. */
@@ -29,6 +30,10 @@ void progress_expect(struct progress_meter *meter, uint64_t instructions);
 
 /* The calling thread takes up a question, which no earlier cancelling stops. */
 void progress_attend(struct progress_meter *meter);
+
+/* For a second store of the same question: its progress goes to the first one's listener, and both
+ * are cancelled together. */
+void progress_follow(struct progress_meter *second, struct progress_meter *first);
 
 /* From any thread, before it replays the instructions. Fails once the question is cancelled. */
 bool progress_advance(struct progress_meter *meter, uint64_t instructions, struct error *error);

@@ -6,8 +6,6 @@
 #include "query/questions/explanation_text.h"
 #include "query/questions/listing.h"
 
-enum { CALLERS_AT_EACH_END = 3 };
-
 static void present_csv(struct presentation *presentation, struct row row)
 {
     static const struct heading headings[] = {
@@ -77,19 +75,6 @@ static void print_verdict(const struct presentation *presentation, struct row ro
         output_line(output, by_time ? "This call is not measurably slower than a typical one."
                                     : "This call runs no more instructions than a typical one.");
     output_line(output, "%s", "");
-}
-
-/* "under handle > insert"; empty if the cause is in the call's function or a direct callee. */
-static const char *callers_text(struct buffer *text, struct cell path)
-{
-    text->count = 0;
-    for (size_t i = 1; i + 1 < path.number; i++) {
-        if (i <= CALLERS_AT_EACH_END || i + 1 + CALLERS_AT_EACH_END >= path.number)
-            append_name(text, i > 1 ? " > " : "  under ", path.items[i].text);
-        else if (i == CALLERS_AT_EACH_END + 1)
-            append_text(text, " > ...");
-    }
-    return buffer_string(text);
 }
 
 static void print_remark(struct output *output, const char *text)

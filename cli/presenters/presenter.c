@@ -1,5 +1,7 @@
 #include "cli/presenters/presenter.h"
 
+#include "query/questions/explanation_text.h"
+
 #include <inttypes.h>
 
 void append_indentation(struct buffer *label, uint64_t depth)
@@ -18,4 +20,18 @@ void append_source_text(struct buffer *out, const char *line)
         while (*line == '\t' && (out->count - start) % TAB_COLUMNS)
             vec_push(out, ' ');
     }
+}
+
+enum { CALLERS_AT_EACH_END = 3 };
+
+const char *callers_text(struct buffer *text, struct cell path)
+{
+    text->count = 0;
+    for (size_t i = 1; i + 1 < path.number; i++) {
+        if (i <= CALLERS_AT_EACH_END || i + 1 + CALLERS_AT_EACH_END >= path.number)
+            append_name(text, i > 1 ? " > " : "  under ", path.items[i].text);
+        else if (i == CALLERS_AT_EACH_END + 1)
+            append_text(text, " > ...");
+    }
+    return buffer_string(text);
 }

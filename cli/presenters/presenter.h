@@ -22,7 +22,7 @@ struct presenter {
 };
 
 extern const struct presenter insns_table, find_table, latency_table, tree_table, explain_table,
-    explain_csv, outline_table, lines_table, annotate_table;
+    explain_csv, outline_table, lines_table, annotate_table, diff_table;
 
 /* Starts a table before the first row. */
 #define HEADINGS(presentation, array) \
@@ -49,6 +49,9 @@ static inline bool is_word(struct cell cell, const char *word)
 /* Deeper lines give their depth as a number, or the output of a recursion would be quadratic. */
 enum { MAX_INDENTED_DEPTH = 40 };
 void append_indentation(struct buffer *label, uint64_t depth);
+
+/* "under handle > insert"; empty if the cause is in the call's function or a direct callee. */
+const char *callers_text(struct buffer *text, struct cell path);
 
 /* With its tabs as spaces. */
 void append_source_text(struct buffer *out, const char *line);

@@ -42,8 +42,7 @@ static struct profile_node *add_node(struct profile *profile, uint32_t parent, u
     return node;
 }
 
-/* NULL if the profile has no room. */
-static struct profile_node *child_of(struct profile *profile, struct profile_node *parent,
+struct profile_node *profile_child(struct profile *profile, struct profile_node *parent,
                                      uint32_t function)
 {
     uint64_t key = (uint64_t)parent->number << 32 | function;
@@ -60,7 +59,7 @@ static struct profile_node *child_of(struct profile *profile, struct profile_nod
 static struct profile_node *open_callee(struct profiler *profiler, uint32_t function)
 {
     struct profile_node *parent = *vec_last(&profiler->open);
-    struct profile_node *node = child_of(profiler->profile, parent, function);
+    struct profile_node *node = profile_child(profiler->profile, parent, function);
     vec_push(&profiler->open, node ? node : parent);
     return node;
 }
@@ -223,7 +222,7 @@ static void see_batch(void *context, const struct replay_batch *batch)
     profiler->last_index = batch->end - 1;
 }
 
-static void add_root(struct profile *profile, const struct call *call, enum side side)
+void profile_add_root(struct profile *profile, const struct call *call, enum side side)
 {
     if (!profile->nodes.count)
         add_node(profile, 0, call->function);
@@ -232,22 +231,55 @@ static void add_root(struct profile *profile, const struct call *call, enum side
 }
 
 /* Takes the members up to `side`. */
+static struct part_observer begin_span(struct profiler *profiler)
+{
+    profile_add_root(profiler->profile, profiler->call, profiler->side);
+    profiler->last_node = *profiler->profile->nodes.data;
+    profiler->last_index = profiler->span->first;
+    profiler->ns = profiler->call->ns;
+    if (!profiler->call->function) /* no frame stands for a marked span */
+        vec_push(&profiler->open, profiler->last_node);
+    return (struct part_observer){profiler, see_open, see_close, see_event, see_time, see_execute, .batch = see_batch};
+}
+
 static bool add_span(struct profiler profiler, struct scan *scan, struct error *error)
 {
-    add_root(profiler.profile, profiler.call, profiler.side);
-    profiler.last_node = *profiler.profile->nodes.data;
-    profiler.last_index = profiler.span->first;
-    profiler.ns = profiler.call->ns;
-    if (!profiler.call->function) /* no frame stands for a marked span */
-        vec_push(&profiler.open, profiler.last_node);
-    struct part_observer observer = {&profiler, see_open,    see_close,         see_event,
-                                     see_time,  see_execute, .batch = see_batch};
+    struct part_observer observer = begin_span(&profiler);
     bool ok = parts_of_call_in(scan, profiler.call, profiler.span, &observer, error);
     if (!profiler.call->function && profiler.span->end == profiler.call->end_index)
         see_time(&profiler, profiler.span->end, UNKNOWN);
     charge_pause(&profiler, profiler.last_node, profiler.last_index);
     vec_free(&profiler.open);
     return ok;
+}
+
+struct profiler *profiler_create(struct profile *profile, struct store *store)
+{
+    struct profiler *profiler = alloc_zeroed(1, sizeof *profiler);
+    *profiler = (struct profiler){profile, .store = store};
+    return profiler;
+}
+
+struct part_observer profiler_begin(struct profiler *profiler, const struct call *call, const struct span *span)
+{
+    if (profiler->has_paused)
+        charge_pause(profiler, profiler->last_node, profiler->last_index);
+    *profiler = (struct profiler){profiler->profile, profiler->store, call, span, .open = profiler->open};
+    profiler->open.count = 0;
+    return begin_span(profiler);
+}
+
+const struct profile_node *profiler_node(const struct profiler *profiler)
+{
+    return profiler->open.count ? *vec_last(&profiler->open) : NULL;
+}
+
+void profiler_finish(struct profiler *profiler)
+{
+    if (profiler->has_paused)
+        charge_pause(profiler, profiler->last_node, profiler->last_index);
+    vec_free(&profiler->open);
+    alloc_free(profiler);
 }
 
 struct long_call {
@@ -288,7 +320,7 @@ static void merge_piece(void *context, void *result)
     vec_each (item, &piece->profile.nodes) {
         const struct profile_node *node = *item;
         struct profile_node *parent = same[node->parent];
-        struct profile_node *own = child_of(whole->profile, parent, node->function);
+        struct profile_node *own = profile_child(whole->profile, parent, node->function);
         add_spending(same[node->number] = own ? own : parent, node, whole->side);
         if (own)
             own->of[whole->side].calls += node->of[whole->side].calls;
@@ -324,7 +356,7 @@ bool profile_add(struct profile *profile, struct scan *scan, const struct call *
 
     struct long_call whole = {profile, call, .side = side};
     struct parallel_scan question = {&whole, sizeof(struct piece), scan_piece, merge_piece};
-    add_root(profile, call, side);
+    profile_add_root(profile, call, side);
     bool ok = parallel_scan_run(scan->store, &(struct range){&span, 1, 1}, &question, error);
     vec_free(&whole.carried);
     return ok;

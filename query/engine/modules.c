@@ -21,3 +21,10 @@ bool module_is_program(const char *path)
                 return false;
     return path[0] != '[' && strncmp(path, "//", 2) != 0;
 }
+
+bool module_is_loader(const char *path)
+{
+    const char *name = path_base(path);
+    return (!strncmp(name, "ld", 2) && name[2] && strchr("-.6", name[2]) && strstr(name, ".so")) ||
+           !strcmp(name, "linker") || !strcmp(name, "linker64");
+}

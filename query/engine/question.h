@@ -89,6 +89,7 @@ struct question {
     bool (*reads_whole_file)(const struct inquiry *inquiry);
     bool (*run)(struct inquiry *inquiry, struct error *error);
     const struct merging *merging;  /* if it is not NULL, several stores can be asked at once */
+    const char *store_name; /* may be NULL: what help calls the store, if not STORE */
     const char *instead_of_operand; /* may be NULL: an option without which the operand is needed */
 };
 
@@ -109,6 +110,7 @@ struct inquiry {
     struct answer_reader reader;
 
     struct range range; /* with TAKES_RANGE */
+    bool is_over_limit; /* the answer is complete, and beyond a limit that an option set */
     bool stopped;       /* the reader wants no more rows; the question ends soon, with success */
     bool counts_gaps;
     struct gap_summary gaps;

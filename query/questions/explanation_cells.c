@@ -5,9 +5,11 @@
 #include "query/analysis/wakers.h"
 #include "query/questions/explanation_text.h"
 
-static const char *const cause_names[] = {"only_here", "more_often", "longer",       "slower",
-                                          "kernel",    "interrupt",  "switched_out", "other_stacks",
-                                          "untraced",  "rest"};
+const char *cause_name(enum cause cause)
+{
+    static const char *const names[] = {"only_here", "more_often", "longer", "slower", "kernel", "interrupt", "switched_out", "other_stacks", "untraced", "rest"};
+    return names[cause];
+}
 
 /* A finding or the divergence, with the names and the line that the store has for it. */
 struct described {
@@ -131,12 +133,12 @@ bool finding_cell(struct describer *describer, const struct finding *finding, st
     bool placed = finding->path.count;
     *cell = cell_kept_object(
         &describer->arena,
-        CELLS(keyed("cause", cell_text(cause_names[finding->cause])),
+        CELLS(keyed("cause", cell_text(cause_name(finding->cause))),
               keyed("extra_ns",
                     cell_rounded(describer->explanation->measure == MEASURE_TIME, finding->extra)),
               keyed("extra_instructions", cell_rounded(true, finding_extra_instructions(finding))),
               keyed("share", cell_fraction(describer, finding)),
-              keyed("calls", cell_number(placed ? finding->calls : UNKNOWN)),
+              keyed("calls", cell_number(placed ? (uint64_t)finding->calls : UNKNOWN)),
               keyed("typical_calls", placed ? cell_real(finding->typical_calls) : cell_null()),
               keyed("path", cell_list(path, length)), keyed("mostly_in", cell_function(name.name)),
               PLACE_CELLS(describer, finding->index, described), keyed("wait", wait)));

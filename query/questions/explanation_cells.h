@@ -20,6 +20,8 @@ bool finding_cell(struct describer *describer, const struct finding *finding, st
 bool branch_cell(struct describer *describer, struct cell *cell, struct error *error);
 void describer_release(struct describer *describer);
 
+const char *cause_name(enum cause cause);
+
 /* Null unless it is known. */
 struct cell cell_rounded(bool known, double value);
 

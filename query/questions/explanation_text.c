@@ -14,7 +14,7 @@ struct short_text amount_text(double amount, enum measure measure)
     return measure == MEASURE_TIME ? duration_text(rounded) : count_text(rounded);
 }
 
-static struct short_text mean_text(double mean)
+struct short_text mean_text(double mean)
 {
     struct short_text text = amount_text(mean, MEASURE_INSTRUCTIONS);
     if (mean < 10)
@@ -62,13 +62,13 @@ static void append_instructions(struct buffer *out, const char *before, const ch
 /* These go on from the function's name. */
 static void append_extra_work(struct buffer *out, const struct finding *finding)
 {
-    struct short_text calls = count_text(finding->calls);
+    struct short_text calls = count_text((uint64_t)finding->calls);
     if (finding->cause == CAUSE_ONLY_HERE) {
-        append_format(out, " ran only here: %s call%s", calls.text, plural(finding->calls));
+        append_format(out, " ran only here: %s call%s", calls.text, plural((uint64_t)finding->calls));
         append_instructions(out, ",", "", finding);
     } else if (finding->cause == CAUSE_MORE_OFTEN) {
         append_format(out, " was called %s time%s instead of %s", calls.text,
-                      plural(finding->calls), mean_text(finding->typical_calls).text);
+                      plural((uint64_t)finding->calls), mean_text(finding->typical_calls).text);
     } else if (finding->instructions >= 0.5) {
         append_instructions(out, finding->with_callees ? " and its callees ran" : " ran", "more ",
                             finding);
@@ -86,7 +86,7 @@ static void append_handler(struct buffer *out, const struct finding *finding)
         append_text(out, " ran slower");
 }
 
-static void append_lost_time(struct buffer *out, const struct finding *finding,
+void append_lost_time(struct buffer *out, const struct finding *finding,
                              enum measure measure)
 {
     static const char *const ways[] = {

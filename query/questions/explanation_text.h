@@ -8,6 +8,12 @@
 /* "12.1 µs" or "53,248". */
 struct short_text amount_text(double amount, enum measure measure);
 
+/* With a fraction if it is small. */
+struct short_text mean_text(double mean);
+
+/* Goes on from a function's name, for the causes from CAUSE_SLOWER on. */
+void append_lost_time(struct buffer *out, const struct finding *finding, enum measure measure);
+
 /* `before`, then the name, without its parameters if it is long. */
 void append_name(struct buffer *out, const char *before, const char *name);
 
