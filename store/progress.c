@@ -5,11 +5,17 @@
 /* A question may pass over its range more than once. */
 #define MOST_SHOWN 0.99
 
-void progress_expect(struct progress_meter *meter, uint64_t instructions)
+void progress_expect_stage(struct progress_meter *meter, uint64_t instructions, unsigned stage, unsigned stages)
 {
     meter->instructions = 0;
     meter->all_instructions = instructions;
-    meter->stage = meter->stages = 0;
+    meter->stage = stage;
+    meter->stages = stages;
+}
+
+void progress_expect(struct progress_meter *meter, uint64_t instructions)
+{
+    progress_expect_stage(meter, instructions, 0, 1);
 }
 
 void progress_attend(struct progress_meter *meter)

@@ -61,6 +61,15 @@ void merged_invert(const struct merged_tree *tree, struct merged_tree *inverted)
 
 void merged_release(struct merged_tree *tree);
 
+/* What no child accounts for. */
+static inline struct cost merged_own_cost(const struct merged_node *node)
+{
+    struct cost cost = node->total;
+    for (const struct merged_node *child = node->first_child; child; child = child->next_sibling)
+        cost = cost_less(cost, child->total);
+    return cost;
+}
+
 /* The node after this one, parents first; NULL after the last. Trees can be too deep to recurse. */
 static inline const struct merged_node *merged_next(const struct merged_node *node, bool descend)
 {

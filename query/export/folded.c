@@ -2,15 +2,6 @@
 
 #include "query/engine/text.h"
 
-/* What no child accounts for. */
-static struct cost own_cost(const struct merged_node *node)
-{
-    struct cost cost = node->total;
-    for (const struct merged_node *child = node->first_child; child; child = child->next_sibling)
-        cost = cost_less(cost, child->total);
-    return cost;
-}
-
 bool folded_read(struct folded *folded, struct store *store, const struct range *range,
                  struct error *error)
 {
@@ -71,7 +62,7 @@ bool export_folded(struct folded *folded, struct sink *sink, struct error *error
         append_text(&path, names[node->function]);
         starts[node->depth + 1] = path.count;
 
-        struct cost cost = own_cost(node);
+        struct cost cost = merged_own_cost(node);
         folded->cut_by_depth |=
             node->depth + 1 == tree->max_depth && cost.instructions > node->self.instructions;
         uint64_t weight = tree->by_time ? cost.ns : cost.instructions;

@@ -1,6 +1,7 @@
 /* The functions of two runs, by how much their cost changed. */
 #include "query/analysis/diff/functions.h"
 #include "query/questions/diff.h"
+#include "store/summaries.h"
 
 /* In the order of --sort's choices. */
 enum sort_key { BY_SELF, BY_TOTAL, BY_SELF_TIME, BY_TOTAL_TIME, BY_ENTRIES };

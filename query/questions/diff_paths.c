@@ -162,7 +162,7 @@ static bool compare_pair(struct search *search, struct pair pair, struct error *
         keyed("file", cell_text(location_file((instruction)->location))), \
         keyed("line", cell_number(location_line((instruction)->location)))
 
-static const struct traced_instruction *instruction_at(struct cursor *cursor, const struct thread_row *thread, uint64_t index, struct error *error)
+static const struct traced_instruction *seek_instruction(struct cursor *cursor, const struct thread_row *thread, uint64_t index, struct error *error)
 {
     return cursor_seek(cursor, thread, index, false, error) ? cursor_instruction(cursor, error) : NULL;
 }
@@ -174,7 +174,7 @@ static bool describe_way(struct search *search, const struct parting *parting, e
     const struct thread_row *thread = parting->threads[run];
     const struct traced_instruction *next;
     if (!cursor_seek(cursor, thread, parting->difference.last[run], false, error) || !stack_show(cursor, shown, error) ||
-        !(next = instruction_at(cursor, thread, parting->difference.next[run], error)))
+        !(next = seek_instruction(cursor, thread, parting->difference.next[run], error)))
         return false;
     *went = cell_kept_object(&search->arena, CELLS(keyed("position", cell_position(thread, next->index)), keyed("ip", cell_address(next->ip)), PLACE_CELLS(next)));
     struct cell *frames = arena_alloc(&search->arena, shown->frames.count * sizeof *frames);
@@ -193,7 +193,7 @@ static bool describe_meeting(struct search *search, const struct parting *partin
     *cell = cell_null();
     if (meeting[RUN_NEW] == UNKNOWN)
         return true;
-    const struct traced_instruction *at = instruction_at(&search->cursors[RUN_NEW], parting->threads[RUN_NEW], meeting[RUN_NEW], error);
+    const struct traced_instruction *at = seek_instruction(&search->cursors[RUN_NEW], parting->threads[RUN_NEW], meeting[RUN_NEW], error);
     if (at)
         *cell = cell_kept_object(&search->arena,
             CELLS(keyed("old_position", cell_position(parting->threads[RUN_OLD], meeting[RUN_OLD])),
@@ -211,7 +211,7 @@ static bool give_parting(struct search *search, const struct parting *parting, s
     if (!describe_way(search, parting, RUN_OLD, &went[RUN_OLD], &stacks[RUN_OLD], error) ||
         !describe_way(search, parting, RUN_NEW, &went[RUN_NEW], &stacks[RUN_NEW], error) ||
         !describe_meeting(search, parting, &meeting, error) ||
-        !(branch = instruction_at(&search->cursors[RUN_NEW], parting->threads[RUN_NEW], difference->last[RUN_NEW], error)))
+        !(branch = seek_instruction(&search->cursors[RUN_NEW], parting->threads[RUN_NEW], difference->last[RUN_NEW], error)))
         return false;
     ANSWER_ROW(search->runs->inquiry, cell_position(parting->threads[RUN_OLD], difference->last[RUN_OLD]),
                cell_position(parting->threads[RUN_NEW], difference->last[RUN_NEW]), PLACE_CELLS(branch),

@@ -60,10 +60,7 @@ bool compare_runs(struct inquiry *inquiry, struct second_run second, runs_compar
 
 void turn_to_run(struct compared_runs *runs, enum run run)
 {
-    struct progress_meter *meter = &runs->keys.stores[run]->progress;
-    progress_expect(meter, range_instructions(&runs->ranges[run]));
-    meter->stage = run;
-    meter->stages = RUNS;
+    progress_expect_stage(&runs->keys.stores[run]->progress, range_instructions(&runs->ranges[run]), run, RUNS);
 }
 
 /* Adds the run's real functions that have one of the keys. */

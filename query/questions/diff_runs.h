@@ -3,6 +3,7 @@
 #define QUERY_QUESTIONS_DIFF_RUNS_H
 
 #include "query/analysis/diff/keys.h"
+#include "query/engine/lookup.h"
 #include "query/engine/question.h"
 
 #define RUN_GAPS_CELLS(runs) cell_number((runs)->gaps[RUN_OLD]), cell_number((runs)->gaps[RUN_NEW])

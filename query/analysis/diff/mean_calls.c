@@ -3,6 +3,7 @@
 #include "query/analysis/diff/mean_calls.h"
 
 #include "query/analysis/frames.h"
+#include "query/analysis/latency.h"
 #include "query/engine/parallel_scan.h"
 
 enum {
