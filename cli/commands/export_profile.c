@@ -6,13 +6,12 @@
 #include "cli/output.h"
 #include "query/engine/text.h"
 
-static bool read_folded(struct inquiry *inquiry, struct folded *folded, struct error *error)
+bool read_folded_options(struct inquiry *inquiry, struct folded *folded, struct error *error)
 {
     const char *weight = option_text(inquiry, "weight");
     folded->tree.by_time = weight && strcasecmp(weight, "time") == 0;
     folded->tree.max_depth = option_number(inquiry, "depth", DEFAULT_DEPTH);
-    return (!folded->tree.by_time || check_timed(inquiry, "--weight instructions", error)) &&
-           folded_read(folded, inquiry->store, &inquiry->range, error);
+    return !folded->tree.by_time || check_timed(inquiry, "--weight instructions", error);
 }
 
 static bool read_lcov(struct inquiry *inquiry, struct lcov *lcov, struct error *error)
@@ -62,7 +61,7 @@ bool exported_profile_read(struct inquiry *inquiry, struct exported_profile *pro
 {
     switch (profile->format = export_format(inquiry)) {
     case EXPORT_FOLDED:
-        return read_folded(inquiry, &profile->folded, error);
+        return read_folded_options(inquiry, &profile->folded, error) && folded_read(&profile->folded, inquiry->store, &inquiry->range, error);
     case EXPORT_LCOV:
         return read_lcov(inquiry, &profile->lcov, error);
     case EXPORT_PPROF:
@@ -105,10 +104,8 @@ void exported_profile_release(void *total)
     branch_profile_release(&profile->branches);
 }
 
-static bool write_folded(struct folded *folded, struct sink *sink, struct error *error)
+void report_folded_limits(const struct folded *folded)
 {
-    if (!export_folded(folded, sink, error))
-        return false;
     if (folded->cut_by_depth)
         output_notice(NULL,
                       "calls deeper than %" PRIu64
@@ -119,6 +116,13 @@ static bool write_folded(struct folded *folded, struct sink *sink, struct error 
                       "there are too many distinct stacks, so %s light ones count as their "
                       "callers; narrow the range with --from and --to to get them",
                       count_text(folded->tree.dropped_nodes).text);
+}
+
+static bool write_folded(struct folded *folded, struct sink *sink, struct error *error)
+{
+    if (!export_folded(folded, sink, error))
+        return false;
+    report_folded_limits(folded);
     return true;
 }
 

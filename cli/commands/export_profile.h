@@ -28,4 +28,8 @@ void exported_profile_release(void *total);
 bool exported_profile_write(const struct inquiry *inquiry, struct exported_profile *profile,
                             struct sink *sink, struct error *error);
 
+bool read_folded_options(struct inquiry *inquiry, struct folded *folded, struct error *error);
+void report_folded_limits(const struct folded *folded);
+bool write_folded_with_base(struct inquiry *inquiry, struct sink *sink, struct error *error);
+
 #endif

@@ -30,7 +30,7 @@ static struct stack *child_of(struct stacks *stacks, struct stack *parent, uint3
 
 static bool add_run(struct stacks *stacks, struct function_keys *keys, enum run run, struct store *store, const struct range *range, struct folded *folded, struct error *error)
 {
-    struct merged_tree tree = {folded->max_depth, .by_time = folded->by_time};
+    struct merged_tree tree = {folded->tree.max_depth, .by_time = folded->tree.by_time};
     vec(struct stack *) path = {0};
     bool ok = merged_of_range(&tree, store, range, error);
     vec_push(&path, &stacks->root);
@@ -42,9 +42,9 @@ static bool add_run(struct stacks *stacks, struct function_keys *keys, enum run 
         }
         struct cost cost = merged_own_cost(node);
         folded->cut_by_depth |= node->depth + 1 == tree.max_depth && cost.instructions > node->self.instructions;
-        (*vec_last(&path))->weights[run] += folded->by_time ? cost.ns : cost.instructions;
+        (*vec_last(&path))->weights[run] += folded->tree.by_time ? cost.ns : cost.instructions;
     }
-    folded->dropped_stacks += tree.dropped_nodes;
+    folded->tree.dropped_nodes += tree.dropped_nodes;
     vec_free(&path);
     merged_release(&tree);
     return ok;

@@ -178,6 +178,20 @@ def wide() -> Rows:
                milliseconds(scaled)]
 
 
+def comparing() -> Rows:
+    for name in ("sqlite", "cc1"):
+        old, new = store(recording(name)), store(recording(name, 10 if name == "sqlite" else 1))
+        ours, peer = medians(ask(old, "diff", new), ask(new, "functions"))
+        yield [f"`diff` of `{name}`", milliseconds(ours), f"`functions`: {milliseconds(peer)}",
+               f"**{ours / peer:.2f}**", "2"]
+    path = store(recording("sqlite"))
+    replay = ask(path, "tree", "--merge", "-j", 1)
+    for words, target in (("--path", "1"), ("sqlite3VdbeExec", "")):
+        ours, peer = medians(ask(path, "diff", path, words, "-j", 1), replay, rounds=3)
+        yield [f"`diff {words}` of `sqlite`, for each store", milliseconds(ours / 2),
+               f"`tree --merge`: {milliseconds(peer)}", f"**{ours / 2 / peer:.2f}**", target]
+
+
 def growth() -> Rows:
     runs = {scale: sorted(index(recording("sqlite", scale), 2) for _ in range(3))[1]
             for scale in (1, 10)}
@@ -231,6 +245,7 @@ PARTS = {
                "Target | Times as fast as perf at `SCALE=1`"),
     python_rows: ("Python on `sqlite`, on one core", "Task | Time | Rows a second | Target | "
                   "From `--json` | Times as fast"),
+    comparing: ("Comparing runs", "Question | Time | Peer | Times as long | Target"),
     growth: ("Growth, with `-j 2`", "Recording | Instructions | Time | Peak memory"),
     export: ("Another way into SQLite, on `small`", "Tool | Time | Size"),
 }

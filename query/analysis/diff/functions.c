@@ -26,7 +26,7 @@ bool function_changes_add(struct function_changes *changes, struct function_keys
     struct store *store = keys->stores[run];
     struct cost_list list = {0};
     struct map parts = {0};
-    bool ok = (with_inlined ? range_costs_with_inlined : range_costs)(store, range, &list, error);
+    bool ok = with_inlined ? range_costs_with_inlined(store, range, range_costs, &list, error) : range_costs(store, range, &list, error);
     for (size_t i = 0; ok && i < list.count; i++) {
         uint32_t key;
         const struct function_row *function = store_function(store, list.data[i].function, error);
