@@ -3,7 +3,7 @@
 #include "cli/presenters/presenter.h"
 
 static const struct presenter *const presenters[] = {
-    &insns_table, &find_table,    &latency_table, &tree_table,    &explain_table,
+    &insns_table, &find_table,    &latency_table, &tree_table,     &explain_table,
     &explain_csv, &outline_table, &lines_table,   &annotate_table, &diff_table};
 
 struct printer {

@@ -5,7 +5,8 @@
 /* A question may pass over its range more than once. */
 #define MOST_SHOWN 0.99
 
-void progress_expect_stage(struct progress_meter *meter, uint64_t instructions, unsigned stage, unsigned stages)
+void progress_expect_stage(struct progress_meter *meter, uint64_t instructions, unsigned stage,
+                           unsigned stages)
 {
     meter->instructions = 0;
     meter->all_instructions = instructions;
@@ -27,7 +28,8 @@ void progress_attend(struct progress_meter *meter)
 static bool tell_first(void *context, double share)
 {
     struct progress_meter *first = context;
-    if (!first->cancelled && first->listener.tell && !first->listener.tell(first->listener.context, share))
+    if (!first->cancelled && first->listener.tell &&
+        !first->listener.tell(first->listener.context, share))
         first->cancelled = true;
     return !first->cancelled;
 }

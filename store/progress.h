@@ -29,7 +29,8 @@ struct progress_meter {
 void progress_expect(struct progress_meter *meter, uint64_t instructions);
 
 /* The same for one of several stages, which count from 0. */
-void progress_expect_stage(struct progress_meter *meter, uint64_t instructions, unsigned stage, unsigned stages);
+void progress_expect_stage(struct progress_meter *meter, uint64_t instructions, unsigned stage,
+                           unsigned stages);
 
 /* The calling thread takes up a question, which no earlier cancelling stops. */
 void progress_attend(struct progress_meter *meter);

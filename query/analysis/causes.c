@@ -28,8 +28,8 @@ struct account {
 struct ranking {
     const struct profile *profile;
     enum measure measure;
-    double extra, noise; /* what is significant is a share of `extra` */
-    bool both_ways;      /* what got cheaper is reported too */
+    double extra, noise;      /* what is significant is a share of `extra` */
+    bool both_ways;           /* what got cheaper is reported too */
     struct account *accounts; /* by node */
     struct finding_list *findings;
 };
@@ -68,17 +68,21 @@ static bool is_absent(const struct spending *spending)
 
 static bool is_on_one_side(const struct ranking *ranking, const struct profile_node *node)
 {
-    return node->number && (is_absent(&node->of[SIDE_TYPICAL]) || (ranking->both_ways && is_absent(&node->of[SIDE_SLOW])));
+    return node->number && (is_absent(&node->of[SIDE_TYPICAL]) ||
+                            (ranking->both_ways && is_absent(&node->of[SIDE_SLOW])));
 }
 
 /* How many times as often it was called; at least 1, unless both ways count. */
 static double call_ratio(const struct ranking *ranking, const struct profile_node *node)
 {
     double usual = per_typical_call(ranking, node->of[SIDE_TYPICAL].calls);
-    return usual > 0 ? fmax(!ranking->both_ways, per_slow_call(ranking, node->of[SIDE_SLOW].calls) / usual) : 1;
+    return usual > 0 ? fmax(!ranking->both_ways,
+                            per_slow_call(ranking, node->of[SIDE_SLOW].calls) / usual)
+                     : 1;
 }
 
-static void consider_source(const struct ranking *ranking, struct part *part, const struct profile_node *source, double extra)
+static void consider_source(const struct ranking *ranking, struct part *part,
+                            const struct profile_node *source, double extra)
 {
     if (weight(ranking, extra) > weight(ranking, part->from_source)) {
         part->source = source;
@@ -86,7 +90,8 @@ static void consider_source(const struct ranking *ranking, struct part *part, co
     }
 }
 
-static void add_own(const struct ranking *ranking, struct part *part, const struct profile_node *node, double extra, double usual,
+static void add_own(const struct ranking *ranking, struct part *part,
+                    const struct profile_node *node, double extra, double usual,
                     double instructions)
 {
     part->extra += extra;
@@ -113,7 +118,8 @@ static void split_running(const struct ranking *ranking, const struct profile_no
     }
     double same = fmin(ran, usually_ran);
     double at_usual_length = usually_ran * call_ratio(ranking, node);
-    double repeated = at_usual_length >= usually_ran ? fmin(ran, at_usual_length) - same : fmax(same, at_usual_length) - usually_ran;
+    double repeated = at_usual_length >= usually_ran ? fmin(ran, at_usual_length) - same
+                                                     : fmax(same, at_usual_length) - usually_ran;
     double pace = ran > 0 ? cost / ran : 0, usual_pace = usually_ran > 0 ? usual / usually_ran : 0;
     double slower = same * (pace - usual_pace);
     add_own(ranking, &parts[CAUSE_SLOWER], node, slower, same * usual_pace, same);
@@ -135,12 +141,14 @@ static void split_waiting(const struct ranking *ranking, const struct profile_no
         struct part *part = &account->parts[cause_of(activity)];
         double usual = per_typical_call(ranking, node->of[SIDE_TYPICAL].ns[activity]);
         if (activity != ACTIVITY_RUNNING)
-            add_own(ranking, part, node, per_slow_call(ranking, node->of[SIDE_SLOW].ns[activity]) - usual, usual, 0);
+            add_own(ranking, part, node,
+                    per_slow_call(ranking, node->of[SIDE_SLOW].ns[activity]) - usual, usual, 0);
         keep_longer_pause(part, node->longest_pause[activity]);
     }
 }
 
-static void move_share(const struct ranking *ranking, struct part *to, struct part *from, double share)
+static void move_share(const struct ranking *ranking, struct part *to, struct part *from,
+                       double share)
 {
     to->extra += share * from->extra;
     to->usual += share * from->usual;
@@ -200,7 +208,8 @@ static bool is_significant(const struct ranking *ranking, const struct profile_n
 {
     double extra = weight(ranking, part->extra);
     return extra >= ranking->extra * (node->number ? SIGNIFICANT : SIGNIFICANT_AT_ROOT) &&
-           (cause < CAUSE_SLOWER || weight(ranking, part->instructions) > 0 || extra > ranking->noise) &&
+           (cause < CAUSE_SLOWER || weight(ranking, part->instructions) > 0 ||
+            extra > ranking->noise) &&
            (cause != CAUSE_SLOWER || extra > 2 * ranking->noise);
 }
 
@@ -244,21 +253,24 @@ static void settle(struct ranking *ranking, const struct profile_node *node)
         return;
     parent->subtree_extra += account->subtree_extra;
     if (!parent->worst_child ||
-        weight(ranking, account->subtree_extra) > weight(ranking, ranking->accounts[parent->worst_child].subtree_extra))
+        weight(ranking, account->subtree_extra) >
+            weight(ranking, ranking->accounts[parent->worst_child].subtree_extra))
         parent->worst_child = node->number;
 }
 
 static int largest_first(const void *left, const void *right)
 {
     const struct finding *a = left, *b = right;
-    return fabs(a->extra) != fabs(b->extra) ? ORDER_OF(fabs(b->extra), fabs(a->extra)) : ORDER_OF(a->index, b->index);
+    return fabs(a->extra) != fabs(b->extra) ? ORDER_OF(fabs(b->extra), fabs(a->extra))
+                                            : ORDER_OF(a->index, b->index);
 }
 
 static void rank(struct ranking ranking, double extra, double extra_instructions)
 {
     const struct profile *profile = ranking.profile;
     struct finding_list *findings = ranking.findings;
-    struct account *accounts = ranking.accounts = alloc_zeroed(profile->nodes.count, sizeof *accounts);
+    struct account *accounts = ranking.accounts =
+        alloc_zeroed(profile->nodes.count, sizeof *accounts);
     for (size_t i = 1; i < profile->nodes.count; i++) {
         const struct profile_node *node = profile->nodes.data[i];
         enum activity outer = accounts[node->parent].context;
@@ -279,12 +291,15 @@ static void rank(struct ranking ranking, double extra, double extra_instructions
         vec_push(findings, rest);
 }
 
-void causes_rank(const struct profile *profile, enum measure measure, double extra, double extra_instructions, double noise, struct finding_list *findings)
+void causes_rank(const struct profile *profile, enum measure measure, double extra,
+                 double extra_instructions, double noise, struct finding_list *findings)
 {
-    rank((struct ranking){profile, measure, extra, noise, .findings = findings}, extra, extra_instructions);
+    rank((struct ranking){profile, measure, extra, noise, .findings = findings}, extra,
+         extra_instructions);
 }
 
-void causes_rank_both_ways(const struct profile *profile, enum measure measure, double extra, double extra_instructions, double noise, struct finding_list *findings)
+void causes_rank_both_ways(const struct profile *profile, enum measure measure, double extra,
+                           double extra_instructions, double noise, struct finding_list *findings)
 {
     struct ranking ranking = {profile, measure, fabs(extra), noise, true, .findings = findings};
     /* Changes can cancel out, so they are held against all that grew or all that shrank. Times are
@@ -292,7 +307,8 @@ void causes_rank_both_ways(const struct profile *profile, enum measure measure, 
     double sums[2] = {0};
     for (size_t i = 0; measure == MEASURE_INSTRUCTIONS && i < profile->nodes.count; i++) {
         const struct spending *of = profile->nodes.data[i]->of;
-        double change = per_slow_call(&ranking, of[SIDE_SLOW].instructions) - per_typical_call(&ranking, of[SIDE_TYPICAL].instructions);
+        double change = per_slow_call(&ranking, of[SIDE_SLOW].instructions) -
+                        per_typical_call(&ranking, of[SIDE_TYPICAL].instructions);
         sums[change > 0] += fabs(change);
     }
     ranking.extra = fmax(ranking.extra, fmax(sums[0], sums[1]));

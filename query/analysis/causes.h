@@ -22,12 +22,12 @@ enum cause {
 struct finding {
     enum cause cause;
     vec(uint32_t) path;  /* functions, from the call's own to the one at fault; none for the rest */
-    uint32_t node; /* that function's, in the profile */
+    uint32_t node;       /* that function's, in the profile */
     bool with_callees;   /* it is spread over that function's callees too */
     bool in_handler;     /* the function is traced kernel code, or a handler */
     double extra, usual; /* in the measure: above what a typical call spends there, and that */
     double instructions; /* extra ones; for CAUSE_SLOWER, those that both sides ran */
-    double calls;      /* of the function, on that path */
+    double calls;        /* of the function, on that path */
     double typical_calls;
     uint64_t index;     /* where to look: the longest call or pause; UNKNOWN for the rest */
     uint32_t mostly_in; /* the deepest callee with over half of `extra`, or 0 */
@@ -50,6 +50,7 @@ void causes_rank(const struct profile *profile, enum measure measure, double ext
 
 /* The same for the means of many calls on both sides. What got cheaper is found too, as its cause
  * with a negative `extra`. There is no finding if nothing differs by more than `noise`. */
-void causes_rank_both_ways(const struct profile *profile, enum measure measure, double extra, double extra_instructions, double noise, struct finding_list *findings);
+void causes_rank_both_ways(const struct profile *profile, enum measure measure, double extra,
+                           double extra_instructions, double noise, struct finding_list *findings);
 
 #endif

@@ -43,7 +43,7 @@ static struct profile_node *add_node(struct profile *profile, uint32_t parent, u
 }
 
 struct profile_node *profile_child(struct profile *profile, struct profile_node *parent,
-                                     uint32_t function)
+                                   uint32_t function)
 {
     uint64_t key = (uint64_t)parent->number << 32 | function;
     struct profile_node *node =
@@ -239,7 +239,8 @@ static struct part_observer begin_span(struct profiler *profiler)
     profiler->ns = profiler->call->ns;
     if (!profiler->call->function) /* no frame stands for a marked span */
         vec_push(&profiler->open, profiler->last_node);
-    return (struct part_observer){profiler, see_open, see_close, see_event, see_time, see_execute, .batch = see_batch};
+    return (struct part_observer){profiler, see_open,    see_close,         see_event,
+                                  see_time, see_execute, .batch = see_batch};
 }
 
 static bool add_span(struct profiler profiler, struct scan *scan, struct error *error)
@@ -260,11 +261,13 @@ struct profiler *profiler_create(struct profile *profile, struct store *store)
     return profiler;
 }
 
-struct part_observer profiler_begin(struct profiler *profiler, const struct call *call, const struct span *span)
+struct part_observer profiler_begin(struct profiler *profiler, const struct call *call,
+                                    const struct span *span)
 {
     if (profiler->has_paused)
         charge_pause(profiler, profiler->last_node, profiler->last_index);
-    *profiler = (struct profiler){profiler->profile, profiler->store, call, span, .open = profiler->open};
+    *profiler =
+        (struct profiler){profiler->profile, profiler->store, call, span, .open = profiler->open};
     profiler->open.count = 0;
     return begin_span(profiler);
 }

@@ -55,13 +55,15 @@ void profile_release(struct profile *profile);
 /* For whoever builds a profile from others. The root is added once; a child is NULL if the profile
  * has no room for it. */
 void profile_add_root(struct profile *profile, const struct call *call, enum side side);
-struct profile_node *profile_child(struct profile *profile, struct profile_node *parent, uint32_t function);
+struct profile_node *profile_child(struct profile *profile, struct profile_node *parent,
+                                   uint32_t function);
 
 /* Adds many calls to the slow side, for a caller that runs one scan over all of them. */
 struct profiler;
 struct profiler *profiler_create(struct profile *profile, struct store *store);
 /* Ends the call before. The observer takes the parts of this one that lie in the span. */
-struct part_observer profiler_begin(struct profiler *profiler, const struct call *call, const struct span *span);
+struct part_observer profiler_begin(struct profiler *profiler, const struct call *call,
+                                    const struct span *span);
 /* That of the innermost open part, or NULL. */
 const struct profile_node *profiler_node(const struct profiler *profiler);
 /* Ends the last call, and releases the profiler. */

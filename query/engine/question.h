@@ -89,7 +89,7 @@ struct question {
     bool (*reads_whole_file)(const struct inquiry *inquiry);
     bool (*run)(struct inquiry *inquiry, struct error *error);
     const struct merging *merging;  /* if it is not NULL, several stores can be asked at once */
-    const char *store_name; /* may be NULL: what help calls the store, if not STORE */
+    const char *store_name;         /* may be NULL: what help calls the store, if not STORE */
     const char *instead_of_operand; /* may be NULL: an option without which the operand is needed */
 };
 

@@ -10,9 +10,12 @@ extern const struct shape diff_shapes[];
 
 /* For the binaries in `chosen`, which may be NULL for all. The first two also give the instructions
  * that they compared: of those binaries, or of a mean call. */
-bool diff_functions(struct compared_runs *runs, const bool *chosen, double instructions[RUNS], struct error *error);
-bool diff_calls(struct compared_runs *runs, const char *function, double instructions[RUNS], struct error *error);
+bool diff_functions(struct compared_runs *runs, const bool *chosen, double instructions[RUNS],
+                    struct error *error);
+bool diff_calls(struct compared_runs *runs, const char *function, double instructions[RUNS],
+                struct error *error);
 /* `function` may be NULL. */
-bool diff_paths(struct compared_runs *runs, const bool *chosen, const char *function, struct error *error);
+bool diff_paths(struct compared_runs *runs, const bool *chosen, const char *function,
+                struct error *error);
 
 #endif

@@ -13,6 +13,7 @@ struct change_describer {
     struct arena arena; /* holds the results */
 };
 
-bool change_cell(struct change_describer *describer, const struct finding *finding, struct cell *cell, struct error *error);
+bool change_cell(struct change_describer *describer, const struct finding *finding,
+                 struct cell *cell, struct error *error);
 
 #endif

@@ -8,7 +8,8 @@ enum sort_key { BY_SELF, BY_TOTAL, BY_SELF_TIME, BY_TOTAL_TIME, BY_ENTRIES };
 
 static uint64_t cost_by(const struct costs *costs, enum sort_key key)
 {
-    uint64_t all[] = {costs->self_instructions, costs->total_instructions, costs->self_ns, costs->total_ns, costs->entries};
+    uint64_t all[] = {costs->self_instructions, costs->total_instructions, costs->self_ns,
+                      costs->total_ns, costs->entries};
     return all[key] == UNKNOWN ? 0 : all[key];
 }
 
@@ -42,14 +43,19 @@ static int largest_change_first(const void *left, const void *right)
 /* Time is never the same. */
 static bool is_same(const struct function_change *change)
 {
-    return !change_by(change, BY_SELF) && !change_by(change, BY_TOTAL) && !change_by(change, BY_ENTRIES);
+    return !change_by(change, BY_SELF) && !change_by(change, BY_TOTAL) &&
+           !change_by(change, BY_ENTRIES);
 }
 
-static const char *status_of(const struct function_change *change, const struct keyed_function *function)
+static const char *status_of(const struct function_change *change,
+                             const struct keyed_function *function)
 {
     if (function->unmatchable)
         return "unmatched";
-    return !change->symbols[RUN_OLD] ? "new" : !change->symbols[RUN_NEW] ? "gone" : is_same(change) ? "same" : "changed";
+    return !change->symbols[RUN_OLD]   ? "new"
+           : !change->symbols[RUN_NEW] ? "gone"
+           : is_same(change)           ? "same"
+                                       : "changed";
 }
 
 struct sums {
@@ -66,14 +72,16 @@ static uint64_t both_selves(const struct function_change *change)
 static void add_to_sums(struct sums *sums, const struct function_change *change, bool unmatched)
 {
     for (enum run run = 0; run < RUNS; run++) {
-        struct costs own = {.self_instructions = change->of[run].self_instructions, .self_ns = cost_by(&change->of[run], BY_SELF_TIME)};
+        struct costs own = {.self_instructions = change->of[run].self_instructions,
+                            .self_ns = cost_by(&change->of[run], BY_SELF_TIME)};
         costs_add(&sums->all[run], &own, 1);
         costs_add(&sums->unmatched[run], &own, unmatched);
     }
     sums->functions++;
     sums->changed += !is_same(change);
     sums->unmatched_functions += unmatched;
-    if (unmatched && (!sums->largest_unmatched || both_selves(change) > both_selves(sums->largest_unmatched)))
+    if (unmatched &&
+        (!sums->largest_unmatched || both_selves(change) > both_selves(sums->largest_unmatched)))
         sums->largest_unmatched = change;
 }
 
@@ -81,11 +89,15 @@ static void state_unmatched(struct compared_runs *runs, const struct sums *sums)
 {
     double percent[RUNS];
     for (enum run run = 0; run < RUNS; run++)
-        percent[run] = 100 * (double)sums->unmatched[run].self_instructions / (double)MAX_OF(sums->all[run].self_instructions, 1);
+        percent[run] = 100 * (double)sums->unmatched[run].self_instructions /
+                       (double)MAX_OF(sums->all[run].self_instructions, 1);
     if (sums->unmatched_functions)
-        answer_notice(runs->inquiry, "%s function%s could not be matched, with %.1f%% of the old run's instructions and %.1f%% of the new one's: "
+        answer_notice(runs->inquiry,
+                      "%s function%s could not be matched, with %.1f%% of the old run's "
+                      "instructions and %.1f%% of the new one's: "
                       "they have no names, in binaries that were rebuilt, such as %s",
-                      count_text(sums->unmatched_functions).text, plural(sums->unmatched_functions), percent[RUN_OLD], percent[RUN_NEW],
+                      count_text(sums->unmatched_functions).text, plural(sums->unmatched_functions),
+                      percent[RUN_OLD], percent[RUN_NEW],
                       runs->keys.functions.data[sums->largest_unmatched->key].module);
 }
 
@@ -98,33 +110,40 @@ static void give_change(struct compared_runs *runs, const struct function_change
 {
     const struct keyed_function *function = &runs->keys.functions.data[change->key];
     const struct costs *old = &change->of[RUN_OLD], *new = &change->of[RUN_NEW];
-    ANSWER_ROW(runs->inquiry, cell_function(function->name), cell_text(function->module), cell_text(status_of(change, function)),
-               cell_number(old->entries), cell_number(new->entries), cell_number(old->self_instructions), cell_number(new->self_instructions),
-               cell_number(old->total_instructions), cell_number(new->total_instructions),
-               time_cell(runs, RUN_OLD, old->self_ns), time_cell(runs, RUN_NEW, new->self_ns),
-               time_cell(runs, RUN_OLD, old->total_ns), time_cell(runs, RUN_NEW, new->total_ns),
-               cell_number(change->symbols[RUN_OLD]), cell_number(change->symbols[RUN_NEW]), RUN_GAPS_CELLS(runs));
+    ANSWER_ROW(runs->inquiry, cell_function(function->name), cell_text(function->module),
+               cell_text(status_of(change, function)), cell_number(old->entries),
+               cell_number(new->entries), cell_number(old->self_instructions),
+               cell_number(new->self_instructions), cell_number(old->total_instructions),
+               cell_number(new->total_instructions), time_cell(runs, RUN_OLD, old->self_ns),
+               time_cell(runs, RUN_NEW, new->self_ns), time_cell(runs, RUN_OLD, old->total_ns),
+               time_cell(runs, RUN_NEW, new->total_ns), cell_number(change->symbols[RUN_OLD]),
+               cell_number(change->symbols[RUN_NEW]), RUN_GAPS_CELLS(runs));
 }
 
-static void give_ranking(struct compared_runs *runs, const struct function_changes *changes, const bool *chosen, enum sort_key key, struct sums *sums)
+static void give_ranking(struct compared_runs *runs, const struct function_changes *changes,
+                         const bool *chosen, enum sort_key key, struct sums *sums)
 {
     struct inquiry *inquiry = runs->inquiry;
     bool hides_same = inquiry->reader.is_person && key != BY_SELF_TIME && key != BY_TOTAL_TIME;
     struct ranks ranks = {0};
     vec_each (change, changes) {
         const struct keyed_function *function = &runs->keys.functions.data[change->key];
-        if ((!change->symbols[RUN_OLD] && !change->symbols[RUN_NEW]) || (chosen && !chosen[function->binary]))
+        if ((!change->symbols[RUN_OLD] && !change->symbols[RUN_NEW]) ||
+            (chosen && !chosen[function->binary]))
             continue;
         add_to_sums(sums, change, function->unmatchable);
         if (!hides_same || !is_same(change))
-            vec_push(&ranks, (struct rank){change_by(change, key), change_by(change, BY_TOTAL), cost_by(&change->of[RUN_NEW], key), change->key});
+            vec_push(&ranks, (struct rank){change_by(change, key), change_by(change, BY_TOTAL),
+                                           cost_by(&change->of[RUN_NEW], key), change->key});
     }
     vec_sort(&ranks, largest_change_first);
     if (inquiry->reader.is_person) {
         answer_begin(inquiry, &diff_shapes[DIFF_TOTALS]);
-        ANSWER_ROW(inquiry, cell_number(sums->all[RUN_OLD].self_instructions), cell_number(sums->all[RUN_NEW].self_instructions),
-                   time_cell(runs, RUN_OLD, sums->all[RUN_OLD].self_ns), time_cell(runs, RUN_NEW, sums->all[RUN_NEW].self_ns),
-                   cell_number(sums->changed), cell_number(sums->functions));
+        ANSWER_ROW(inquiry, cell_number(sums->all[RUN_OLD].self_instructions),
+                   cell_number(sums->all[RUN_NEW].self_instructions),
+                   time_cell(runs, RUN_OLD, sums->all[RUN_OLD].self_ns),
+                   time_cell(runs, RUN_NEW, sums->all[RUN_NEW].self_ns), cell_number(sums->changed),
+                   cell_number(sums->functions));
     }
     answer_begin(inquiry, &diff_shapes[DIFF_RANKING]);
     uint64_t count = option_number(inquiry, "count", UNKNOWN);
@@ -133,7 +152,8 @@ static void give_ranking(struct compared_runs *runs, const struct function_chang
     vec_free(&ranks);
 }
 
-bool diff_functions(struct compared_runs *runs, const bool *chosen, double instructions[RUNS], struct error *error)
+bool diff_functions(struct compared_runs *runs, const bool *chosen, double instructions[RUNS],
+                    struct error *error)
 {
     struct inquiry *inquiry = runs->inquiry;
     enum sort_key key = (enum sort_key)option_number(inquiry, "sort", BY_SELF);
@@ -142,8 +162,10 @@ bool diff_functions(struct compared_runs *runs, const bool *chosen, double instr
     for (enum run run = 0; ok && run < RUNS; run++) {
         turn_to_run(runs, run);
         ok = ((key != BY_SELF_TIME && key != BY_TOTAL_TIME) || runs->keys.stores[run]->clock.mult ||
-              fail(error, "%s has no times in seconds; use %s self or total", run_path(runs, run), OPTION_NAME(inquiry, "sort"))) &&
-             function_changes_add(&changes, &runs->keys, run, &runs->ranges[run], option_given(inquiry, "inline"), error);
+              fail(error, "%s has no times in seconds; use %s self or total", run_path(runs, run),
+                   OPTION_NAME(inquiry, "sort"))) &&
+             function_changes_add(&changes, &runs->keys, run, &runs->ranges[run],
+                                  option_given(inquiry, "inline"), error);
     }
     struct sums sums = {0};
     if (ok) {

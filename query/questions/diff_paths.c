@@ -35,7 +35,8 @@ struct search {
 /* Thread IDs are given out in the order of creation. */
 static int by_creation(const void *left, const void *right)
 {
-    const struct thread_row *a = ((const struct span *)left)->thread, *b = ((const struct span *)right)->thread;
+    const struct thread_row *a = ((const struct span *)left)->thread,
+                            *b = ((const struct span *)right)->thread;
     return a->tid != b->tid ? ORDER_OF(a->tid, b->tid) : ORDER_OF(a->id, b->id);
 }
 
@@ -50,26 +51,36 @@ static void pair_threads(struct search *search)
     }
     size_t old = running[RUN_OLD].count, new = running[RUN_NEW].count;
     for (size_t i = 0; i < MIN_OF(old, new); i++)
-        vec_push(&search->pairs, (struct pair){{running[RUN_OLD].data[i], running[RUN_NEW].data[i]}, {0}});
+        vec_push(&search->pairs,
+                 (struct pair){{running[RUN_OLD].data[i], running[RUN_NEW].data[i]}, {0}});
     if (old != new)
-        answer_notice(search->runs->inquiry, "the old run has %zu thread%s and the new one %zu; they are paired in the order of their creation", old, plural(old), new);
+        answer_notice(search->runs->inquiry,
+                      "the old run has %zu thread%s and the new one %zu; they are paired in the "
+                      "order of their creation",
+                      old, plural(old), new);
     vec_free(&running[RUN_OLD]);
     vec_free(&running[RUN_NEW]);
 }
 
-static bool find_first_call(struct search *search, enum run run, struct store *store, const struct function_set *set, const char *name, struct pair *pair, struct error *error)
+static bool find_first_call(struct search *search, enum run run, struct store *store,
+                            const struct function_set *set, const char *name, struct pair *pair,
+                            struct error *error)
 {
-    struct call_reader *reader = calls_open(store, &search->runs->ranges[run], set, ANY_CALL, error);
+    struct call_reader *reader =
+        calls_open(store, &search->runs->ranges[run], set, ANY_CALL, error);
     const struct call *call = NULL;
     bool ok = reader;
-    while (ok && (ok = calls_next(reader, &call, error)) && call && (!call->entered || call->index == call->end_index))
+    while (ok && (ok = calls_next(reader, &call, error)) && call &&
+           (!call->entered || call->index == call->end_index))
         continue;
-    ok = ok && (call || fail(error, "%s shows the start of no call of %s", run_path(search->runs, run), name));
+    ok = ok && (call || fail(error, "%s shows the start of no call of %s",
+                             run_path(search->runs, run), name));
     if (ok) {
         struct scan *scan = &search->cursors[run].scan;
         pair->spans[run] = call_span_with_gap(store, call);
         ok = scan_seek(scan, pair->spans[run].thread, call->index, error) &&
-             stack_find_call(scan->store, replay_stack(scan->replay), call, &pair->bases[run], error);
+             stack_find_call(scan->store, replay_stack(scan->replay), call, &pair->bases[run],
+                             error);
         pair->bases[run]++;
     }
     calls_close(reader);
@@ -92,7 +103,8 @@ static bool pair_calls(struct search *search, const char *function, struct error
 }
 
 /* For a comparison that ended at no branch. */
-static bool state_end(struct search *search, const struct pair *pair, const struct path_difference *difference, struct error *error)
+static bool state_end(struct search *search, const struct pair *pair,
+                      const struct path_difference *difference, struct error *error)
 {
     struct inquiry *inquiry = search->runs->inquiry;
     const char *old = pair->spans[RUN_OLD].thread->label, *new = pair->spans[RUN_NEW].thread->label;
@@ -103,16 +115,29 @@ static bool state_end(struct search *search, const struct pair *pair, const stru
     search->is_cut_short |= difference->outcome != PATHS_EQUAL;
     switch (difference->outcome) {
     case PATHS_OTHER_BUILD:
-        return fail(error, "the runs have different builds of %s, whose paths cannot be compared; compare their costs without %s, or choose other binaries with %s",
-                    difference->module, OPTION_NAME(inquiry, "path"), OPTION_NAME(inquiry, "module"));
+        return fail(error,
+                    "the runs have different builds of %s, whose paths cannot be compared; compare "
+                    "their costs without %s, or choose other binaries with %s",
+                    difference->module, OPTION_NAME(inquiry, "path"),
+                    OPTION_NAME(inquiry, "module"));
     case PATHS_START_APART:
-        answer_notice(inquiry, "%s:%" PRIu64 " and %s:%" PRIu64 " start in different code, so they are not compared; name a function to compare its first calls", old, old_index, new, new_index);
+        answer_notice(inquiry,
+                      "%s:%" PRIu64 " and %s:%" PRIu64
+                      " start in different code, so they are not compared; name a function to "
+                      "compare its first calls",
+                      old, old_index, new, new_index);
         break;
     case PATHS_END:
-        answer_notice(inquiry, "the paths agree up to %s:%" PRIu64 " (old) and %s:%" PRIu64 " (new), where the %s one ends and the other goes on", old, old_index, new, new_index, which);
+        answer_notice(inquiry,
+                      "the paths agree up to %s:%" PRIu64 " (old) and %s:%" PRIu64
+                      " (new), where the %s one ends and the other goes on",
+                      old, old_index, new, new_index, which);
         break;
     case PATHS_GAP:
-        answer_notice(inquiry, "the paths agree up to %s:%" PRIu64 " (old) and %s:%" PRIu64 " (new), where the %s one has a gap; what follows is not compared", old, old_index, new, new_index, which);
+        answer_notice(inquiry,
+                      "the paths agree up to %s:%" PRIu64 " (old) and %s:%" PRIu64
+                      " (new), where the %s one has a gap; what follows is not compared",
+                      old, old_index, new, new_index, which);
         break;
     default:
         break;
@@ -120,7 +145,8 @@ static bool state_end(struct search *search, const struct pair *pair, const stru
     return true;
 }
 
-static bool add_parting(struct search *search, const struct pair *pair, const struct path_difference *difference, struct error *error)
+static bool add_parting(struct search *search, const struct pair *pair,
+                        const struct path_difference *difference, struct error *error)
 {
     struct parting parting = {.difference = *difference, .number = search->partings.count};
     struct span onward[RUNS];
@@ -129,7 +155,8 @@ static bool add_parting(struct search *search, const struct pair *pair, const st
         onward[run] = span_of(parting.threads[run], difference->last[run], UNKNOWN);
     }
     struct scan *scan = &search->cursors[RUN_OLD].scan;
-    if (!paths_meet(&search->scope, onward, parting.meeting, error) || !scan_seek(scan, parting.threads[RUN_OLD], difference->last[RUN_OLD], error))
+    if (!paths_meet(&search->scope, onward, parting.meeting, error) ||
+        !scan_seek(scan, parting.threads[RUN_OLD], difference->last[RUN_OLD], error))
         return false;
     parting.tsc = replay_tsc(scan->replay) == UNKNOWN ? 0 : replay_tsc(scan->replay);
     vec_push(&search->partings, parting);
@@ -150,7 +177,8 @@ static bool compare_pair(struct search *search, struct pair pair, struct error *
         if (!add_parting(search, &pair, &difference, error))
             return false;
         for (enum run run = 0; run < RUNS; run++)
-            if ((pair.spans[run].first = vec_last(&search->partings)->meeting[run]) >= pair.spans[run].end)
+            if ((pair.spans[run].first = vec_last(&search->partings)->meeting[run]) >=
+                pair.spans[run].end)
                 return true;
     }
     return true;
@@ -162,42 +190,57 @@ static bool compare_pair(struct search *search, struct pair pair, struct error *
         keyed("file", cell_text(location_file((instruction)->location))), \
         keyed("line", cell_number(location_line((instruction)->location)))
 
-static const struct traced_instruction *seek_instruction(struct cursor *cursor, const struct thread_row *thread, uint64_t index, struct error *error)
+static const struct traced_instruction *seek_instruction(struct cursor *cursor,
+                                                         const struct thread_row *thread,
+                                                         uint64_t index, struct error *error)
 {
-    return cursor_seek(cursor, thread, index, false, error) ? cursor_instruction(cursor, error) : NULL;
+    return cursor_seek(cursor, thread, index, false, error) ? cursor_instruction(cursor, error)
+                                                            : NULL;
 }
 
-static bool describe_way(struct search *search, const struct parting *parting, enum run run, struct cell *went, struct cell *stack, struct error *error)
+static bool describe_way(struct search *search, const struct parting *parting, enum run run,
+                         struct cell *went, struct cell *stack, struct error *error)
 {
     struct cursor *cursor = &search->cursors[run];
     struct shown_stack *shown = &search->stacks[run];
     const struct thread_row *thread = parting->threads[run];
     const struct traced_instruction *next;
-    if (!cursor_seek(cursor, thread, parting->difference.last[run], false, error) || !stack_show(cursor, shown, error) ||
+    if (!cursor_seek(cursor, thread, parting->difference.last[run], false, error) ||
+        !stack_show(cursor, shown, error) ||
         !(next = seek_instruction(cursor, thread, parting->difference.next[run], error)))
         return false;
-    *went = cell_kept_object(&search->arena, CELLS(keyed("position", cell_position(thread, next->index)), keyed("ip", cell_address(next->ip)), PLACE_CELLS(next)));
+    *went = cell_kept_object(&search->arena,
+                             CELLS(keyed("position", cell_position(thread, next->index)),
+                                   keyed("ip", cell_address(next->ip)), PLACE_CELLS(next)));
     struct cell *frames = arena_alloc(&search->arena, shown->frames.count * sizeof *frames);
     for (size_t i = 0; i < shown->frames.count; i++) {
         const struct shown_frame *frame = &shown->frames.data[i];
-        frames[i] = cell_kept_object(&search->arena, CELLS(keyed("function", cell_function(frame->function.name)), keyed("module", cell_text(frame->function.module)),
-                                     keyed("file", cell_text(frame->file)), keyed("line", cell_number(frame->line)), keyed("kind", cell_text(frame->kind))));
+        frames[i] = cell_kept_object(&search->arena,
+                                     CELLS(keyed("function", cell_function(frame->function.name)),
+                                           keyed("module", cell_text(frame->function.module)),
+                                           keyed("file", cell_text(frame->file)),
+                                           keyed("line", cell_number(frame->line)),
+                                           keyed("kind", cell_text(frame->kind))));
     }
     *stack = cell_list(frames, shown->frames.count);
     return true;
 }
 
-static bool describe_meeting(struct search *search, const struct parting *parting, struct cell *cell, struct error *error)
+static bool describe_meeting(struct search *search, const struct parting *parting,
+                             struct cell *cell, struct error *error)
 {
     const uint64_t *meeting = parting->meeting, *branch = parting->difference.last;
     *cell = cell_null();
     if (meeting[RUN_NEW] == UNKNOWN)
         return true;
-    const struct traced_instruction *at = seek_instruction(&search->cursors[RUN_NEW], parting->threads[RUN_NEW], meeting[RUN_NEW], error);
+    const struct traced_instruction *at = seek_instruction(
+        &search->cursors[RUN_NEW], parting->threads[RUN_NEW], meeting[RUN_NEW], error);
     if (at)
-        *cell = cell_kept_object(&search->arena,
+        *cell = cell_kept_object(
+            &search->arena,
             CELLS(keyed("old_position", cell_position(parting->threads[RUN_OLD], meeting[RUN_OLD])),
-                  keyed("new_position", cell_position(parting->threads[RUN_NEW], meeting[RUN_NEW])), PLACE_CELLS(at),
+                  keyed("new_position", cell_position(parting->threads[RUN_NEW], meeting[RUN_NEW])),
+                  PLACE_CELLS(at),
                   keyed("old_instructions", cell_number(meeting[RUN_OLD] - branch[RUN_OLD] - 1)),
                   keyed("new_instructions", cell_number(meeting[RUN_NEW] - branch[RUN_NEW] - 1))));
     return at;
@@ -211,12 +254,15 @@ static bool give_parting(struct search *search, const struct parting *parting, s
     if (!describe_way(search, parting, RUN_OLD, &went[RUN_OLD], &stacks[RUN_OLD], error) ||
         !describe_way(search, parting, RUN_NEW, &went[RUN_NEW], &stacks[RUN_NEW], error) ||
         !describe_meeting(search, parting, &meeting, error) ||
-        !(branch = seek_instruction(&search->cursors[RUN_NEW], parting->threads[RUN_NEW], difference->last[RUN_NEW], error)))
+        !(branch = seek_instruction(&search->cursors[RUN_NEW], parting->threads[RUN_NEW],
+                                    difference->last[RUN_NEW], error)))
         return false;
-    ANSWER_ROW(search->runs->inquiry, cell_position(parting->threads[RUN_OLD], difference->last[RUN_OLD]),
-               cell_position(parting->threads[RUN_NEW], difference->last[RUN_NEW]), PLACE_CELLS(branch),
-               cell_bool(difference->outcome == PATHS_BRANCH_OUTSIDE), cell_number(difference->steps), went[RUN_OLD], went[RUN_NEW],
-               stacks[RUN_OLD], stacks[RUN_NEW], meeting, RUN_GAPS_CELLS(search->runs));
+    ANSWER_ROW(search->runs->inquiry,
+               cell_position(parting->threads[RUN_OLD], difference->last[RUN_OLD]),
+               cell_position(parting->threads[RUN_NEW], difference->last[RUN_NEW]),
+               PLACE_CELLS(branch), cell_bool(difference->outcome == PATHS_BRANCH_OUTSIDE),
+               cell_number(difference->steps), went[RUN_OLD], went[RUN_NEW], stacks[RUN_OLD],
+               stacks[RUN_NEW], meeting, RUN_GAPS_CELLS(search->runs));
     arena_free(&search->arena);
     return true;
 }
@@ -228,11 +274,14 @@ static int earliest_first(const void *left, const void *right)
     return a->tsc != b->tsc ? ORDER_OF(a->tsc, b->tsc) : ORDER_OF(a->number, b->number);
 }
 
-bool diff_paths(struct compared_runs *runs, const bool *chosen, const char *function, struct error *error)
+bool diff_paths(struct compared_runs *runs, const bool *chosen, const char *function,
+                struct error *error)
 {
     struct store *const *stores = runs->keys.stores;
-    struct search search = {runs, {stores, &runs->keys.modules, chosen},
-                            .cursors = {{.scan.store = stores[RUN_OLD], .with_stacks = true}, {.scan.store = stores[RUN_NEW], .with_stacks = true}}};
+    struct search search = {runs,
+                            {stores, &runs->keys.modules, chosen},
+                            .cursors = {{.scan.store = stores[RUN_OLD], .with_stacks = true},
+                                        {.scan.store = stores[RUN_NEW], .with_stacks = true}}};
     progress_expect(&stores[RUN_NEW]->progress, range_instructions(&runs->ranges[RUN_NEW]));
     bool ok = !function || pair_calls(&search, function, error);
     if (!function)
@@ -245,7 +294,8 @@ bool diff_paths(struct compared_runs *runs, const bool *chosen, const char *func
     vec_each (parting, &search.partings)
         ok = ok && (runs->inquiry->stopped || give_parting(&search, parting, error));
     if (ok && !search.partings.count && !search.is_cut_short && search.steps)
-        answer_notice(runs->inquiry, "the runs took the same path, of %s steps", count_text(search.steps).text);
+        answer_notice(runs->inquiry, "the runs took the same path, of %s steps",
+                      count_text(search.steps).text);
     else if (ok && !search.partings.count && !search.is_cut_short)
         answer_notice(runs->inquiry, "none of the code that is compared ran");
     for (enum run run = 0; run < RUNS; run++) {

@@ -20,58 +20,72 @@ static bool state_gaps(struct compared_runs *runs, enum run run, struct error *e
     struct buffer text = {0};
     append_gap_summary(&text, &gaps);
     if (gaps.count)
-        answer_notice(inquiry, "the %s run, %s, has %s", run == RUN_OLD ? "old" : "new", run_path(runs, run), buffer_string(&text));
+        answer_notice(inquiry, "the %s run, %s, has %s", run == RUN_OLD ? "old" : "new",
+                      run_path(runs, run), buffer_string(&text));
     vec_free(&text);
     return true;
 }
 
-static bool compare_open_runs(struct inquiry *inquiry, struct second_run second, struct store *store, runs_comparer *compare, void *context, struct error *error)
+static bool compare_open_runs(struct inquiry *inquiry, struct second_run second,
+                              struct store *store, runs_comparer *compare, void *context,
+                              struct error *error)
 {
     struct store *first = store_base(inquiry->store);
     struct compared_runs runs = {.inquiry = inquiry};
     store->jobs = first->jobs;
     progress_follow(&store->progress, &first->progress);
     if (!store->finished)
-        answer_notice(inquiry, "%s is partial: answers cover only what is indexed so far", second.path);
+        answer_notice(inquiry, "%s is partial: answers cover only what is indexed so far",
+                      second.path);
     inquiry->counts_gaps = true;
     inquiry->gaps = (struct gap_summary){0};
     runs.ranges[!second.run] = inquiry->range;
     struct range *range = &runs.ranges[second.run];
-    bool ok = range_resolve(store, second.range, range, error) || fail_within(error, "in %s", second.path);
+    bool ok = range_resolve(store, second.range, range, error) ||
+              fail_within(error, "in %s", second.path);
     if (ok && !range_instructions(range))
         answer_notice(inquiry, "no instruction of %s ran in the range", second.path);
-    ok = ok && function_keys_make(second.run == RUN_OLD ? store : first, second.run == RUN_OLD ? first : store, &runs.keys, error) &&
-         state_gaps(&runs, RUN_OLD, error) && state_gaps(&runs, RUN_NEW, error) && compare(&runs, context, error);
+    ok = ok &&
+         function_keys_make(second.run == RUN_OLD ? store : first,
+                            second.run == RUN_OLD ? first : store, &runs.keys, error) &&
+         state_gaps(&runs, RUN_OLD, error) && state_gaps(&runs, RUN_NEW, error) &&
+         compare(&runs, context, error);
     function_keys_release(&runs.keys);
     vec_free(range);
     return ok;
 }
 
-bool compare_runs(struct inquiry *inquiry, struct second_run second, runs_comparer *compare, void *context, struct error *error)
+bool compare_runs(struct inquiry *inquiry, struct second_run second, runs_comparer *compare,
+                  void *context, struct error *error)
 {
     struct store *store = store_open(second.path, error);
     if (!store)
         return false;
     UNDO_IF_OUT_OF_MEMORY(close_store, store);
-    bool ok = store_allow_new_notes(store, error) && compare_open_runs(inquiry, second, store, compare, context, error);
+    bool ok = store_allow_new_notes(store, error) &&
+              compare_open_runs(inquiry, second, store, compare, context, error);
     store_close(store);
     return ok;
 }
 
 void turn_to_run(struct compared_runs *runs, enum run run)
 {
-    progress_expect_stage(&runs->keys.stores[run]->progress, range_instructions(&runs->ranges[run]), run, RUNS);
+    progress_expect_stage(&runs->keys.stores[run]->progress, range_instructions(&runs->ranges[run]),
+                          run, RUNS);
 }
 
 /* Adds the run's real functions that have one of the keys. */
-static void add_with_keys(const struct function_keys *keys, enum run run, const struct function_set *wanted, struct function_set *set)
+static void add_with_keys(const struct function_keys *keys, enum run run,
+                          const struct function_set *wanted, struct function_set *set)
 {
     map_each (entry, &keys->by_id[run])
-        if (function_set_has(wanted, (uint32_t)(uintptr_t)entry->value) && !function_is_inlined((uint32_t)entry->key))
+        if (function_set_has(wanted, (uint32_t)(uintptr_t)entry->value) &&
+            !function_is_inlined((uint32_t)entry->key))
             function_set_add(set, (uint32_t)entry->key);
 }
 
-bool find_in_both_runs(struct compared_runs *runs, const char *name, struct store *stores[RUNS], struct function_set sets[RUNS], struct error *error)
+bool find_in_both_runs(struct compared_runs *runs, const char *name, struct store *stores[RUNS],
+                       struct function_set sets[RUNS], struct error *error)
 {
     struct function_keys *keys = &runs->keys;
     struct function_set wanted = {0};
@@ -83,7 +97,8 @@ bool find_in_both_runs(struct compared_runs *runs, const char *name, struct stor
     for (enum run run = 0; ok && run < RUNS; run++) {
         struct inquiry own = *runs->inquiry;
         own.store = keys->stores[run];
-        ok = inquiry_find_functions(&own, name, &sets[run], &failures[run]) || failures[run].code == ERROR_FAILED;
+        ok = inquiry_find_functions(&own, name, &sets[run], &failures[run]) ||
+             failures[run].code == ERROR_FAILED;
         if (!ok)
             *error = failures[run];
         stores[run] = own.store;

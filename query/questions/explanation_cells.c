@@ -7,7 +7,9 @@
 
 const char *cause_name(enum cause cause)
 {
-    static const char *const names[] = {"only_here", "more_often", "longer", "slower", "kernel", "interrupt", "switched_out", "other_stacks", "untraced", "rest"};
+    static const char *const names[] = {"only_here", "more_often", "longer",       "slower",
+                                        "kernel",    "interrupt",  "switched_out", "other_stacks",
+                                        "untraced",  "rest"};
     return names[cause];
 }
 

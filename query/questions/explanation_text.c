@@ -64,7 +64,8 @@ static void append_extra_work(struct buffer *out, const struct finding *finding)
 {
     struct short_text calls = count_text((uint64_t)finding->calls);
     if (finding->cause == CAUSE_ONLY_HERE) {
-        append_format(out, " ran only here: %s call%s", calls.text, plural((uint64_t)finding->calls));
+        append_format(out, " ran only here: %s call%s", calls.text,
+                      plural((uint64_t)finding->calls));
         append_instructions(out, ",", "", finding);
     } else if (finding->cause == CAUSE_MORE_OFTEN) {
         append_format(out, " was called %s time%s instead of %s", calls.text,
@@ -86,8 +87,7 @@ static void append_handler(struct buffer *out, const struct finding *finding)
         append_text(out, " ran slower");
 }
 
-void append_lost_time(struct buffer *out, const struct finding *finding,
-                             enum measure measure)
+void append_lost_time(struct buffer *out, const struct finding *finding, enum measure measure)
 {
     static const char *const ways[] = {
         [CAUSE_KERNEL] = "in system calls",

@@ -9,7 +9,8 @@ from unittest import mock
 from oracles import ARM, X86, symbols, true_addresses
 from puppet import USER, Puppet
 from stores import changed_copy
-from support import TESTS, index, record, rows, scratch, tracedb, truth
+from support import BUILD, TESTS, index, record, rows, scratch, tracedb, truth
+from test_questions import CANCELLED, ask
 from test_release1 import kept
 
 SOURCE = (TESTS / "programs/two_runs.c").read_text()
@@ -186,7 +187,9 @@ class Functions(unittest.TestCase):
                 self.assertEqual(sum(row[f"{side}_self_instructions"] for row in rows("diff", *pair)), ran)
             self.assertIn("the same path", tracedb("diff", store, store, "--path").stderr)
         store, _ = kept("threads")
-        (row,), (latency,) = rows("diff", store, store, "free"), rows("latency", store, "free")
+        name = next(row["function"] for row in rows("functions", store, "--sort", "entries")
+                    if row["self_instructions"] == row["total_instructions"] and "@" not in row["function"])
+        (row,), (latency,) = rows("diff", store, store, name), rows("latency", store, name)
         self.assertEqual((row["old_calls"], row["causes"]), (latency["count"], []))
 
     def test_folded_stacks_have_two_columns(self):
@@ -263,6 +266,22 @@ class Calls(unittest.TestCase):
         self.assertEqual(rows("diff", old().store, late.store, "--path"), [])
 
 
+@functools.cache
+def scripted_runs():
+    """Two tiny stores, of which the second has an interrupt, and the call at which they part."""
+    stores, positions = [], []
+    for interrupted, target in ((False, "g"), (True, "h")):
+        puppet = Puppet([100], USER)
+        puppet.call("f")
+        if interrupted:
+            puppet.iret(puppet.interrupt("handler"))
+        back = puppet.call(target)
+        positions.append(f"100:{len(puppet.machine.addresses[100]) - 1}")
+        puppet.ret(back)
+        stores.append(puppet.index())
+    return stores, positions
+
+
 class Paths(unittest.TestCase):
     def check(self, before, after, row, branch, meeting):
         self.assertEqual((row["line"], row["meeting"]["line"]), (line_with(branch), line_with(meeting)))
@@ -323,16 +342,7 @@ class Paths(unittest.TestCase):
                          (line_with("/* one way"), line_with("/* after the choice")))
 
     def test_a_traced_interrupt_is_no_difference(self):
-        stores, positions = [], []
-        for interrupted, target in ((False, "g"), (True, "h")):
-            puppet = Puppet([100], USER)
-            puppet.call("f")
-            if interrupted:
-                struck = puppet.interrupt("handler")
-                puppet.iret(struck)
-            puppet.call(target)
-            positions.append(f"100:{len(puppet.machine.addresses[100]) - 1}")
-            stores.append(puppet.index())
+        stores, positions = scripted_runs()
         (row,) = rows("diff", *stores, "--path")
         self.assertEqual([row["old_position"], row["new_position"]], positions)
         self.assertEqual((row["old_went"]["function"], row["new_went"]["function"]), ("g", "h"))
@@ -351,3 +361,20 @@ class Gaps(unittest.TestCase):
         self.assertIn("no complete call", tracedb("diff", old().store, torn.store, "longer").stderr)
         self.assertIn(f"has {OLD_ROUNDS} gaps", tracedb("export", old().store, "--format", "folded",
                                                         "--base", torn.store, "-o", "-").stderr)
+
+
+class Library(unittest.TestCase):
+    def test_a_lack_of_memory_closes_the_second_store(self):
+        (before, after), _ = scripted_runs()
+        for word in ("function=f", "path"):
+            done = subprocess.run([BUILD / "tests/faults/scarce_memory", before, "97", "diff", f"new={after}", word],
+                                  capture_output=True, text=True)
+            self.assertEqual(done.returncode, 0, done.stderr)
+            self.assertGreater(int(done.stdout), 3)
+
+    def test_a_listener_cancels_in_the_second_store(self):
+        statuses = {}
+        for name in ("threads", "gaps"):  # only the second is replayed, for its gaps
+            done = ask(old().store, "diff", f"new={kept(name)[0]}", env={**os.environ, "CANCEL_AT": "1"})
+            statuses[name] = done.returncode
+        self.assertEqual(statuses, {"threads": 0, "gaps": CANCELLED})

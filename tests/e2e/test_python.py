@@ -20,7 +20,7 @@ from sample import gap_sample, sample
 from stores import changed_copy
 from support import BUILD, ROOT, SANITIZED, rows, scratch, truth, workload
 from support import tracedb as program
-from test_questions import CASES, flags
+from test_questions import CASES, flags, made
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT {} FROM n"
 
@@ -42,8 +42,7 @@ class Rows(Case):
         self.assertEqual({name for name, *_ in CASES} | {"sql"}, set(tracedb.questions()))
         for name, _, arguments in CASES:
             with self.subTest(name, **arguments):
-                arguments = {key: str(value()) if callable(value) else value
-                             for key, value in arguments.items()}
+                arguments = made(arguments)
                 expected = rows(name, self.store.path, *flags(arguments))
                 answer = getattr(self.store, name)(**arguments)
                 self.assertEqual(list(map(items, answer)), list(map(items, expected)))

@@ -38,6 +38,7 @@ CASES = [
     ("tree", "call_tree", {"merge": True, "min-instructions": 500}),
     ("explain", "explanation", {"call": "leaf"}),
     ("explain", "explanation", {"start": "work", "stop": "work", "tail": True}),
+    ("diff", "diff", {"new": lambda: gap_sample().store, "count": 9}),
     ("outline", "outline", {"count": 12}),
     ("timeline", "timeline", {"bins": 20, "depth": 4}),
     ("timeline", "timeline", {"bins": 20, "estimate-above": 10}),
@@ -45,7 +46,12 @@ CASES = [
     ("notes", "note_list", {}),
     ("verify", "verification", {}),
 ]
-OPERANDS = {"function", "position", "target", "call"}
+OPERANDS = {"function", "position", "target", "call", "new"}
+
+
+def made(arguments):
+    """A store among them is made only when it is needed."""
+    return {name: str(value()) if callable(value) else value for name, value in arguments.items()}
 
 
 def flags(arguments):
@@ -95,6 +101,7 @@ class Adapters(unittest.TestCase):
     def test_all_three_give_the_same_rows(self):
         for command, table, arguments in CASES:
             with self.subTest(command):
+                arguments = made(arguments)
                 store = gap_sample().store if command == "errors" else noted_store()
                 expected = [known(row) for row in rows(command, store, *flags(arguments))]
                 self.assertTrue(expected)
@@ -223,7 +230,9 @@ class ScarceMemory(unittest.TestCase):
                 "c, stack(c.thread_id, c.insn_index) s, profile p WHERE p.count = 1"
         tasks = [["open"], ["cursor"], ["sql", query], ["calls", "function=inner"],
                  ["functions", "inline"],
-                 *([command, *pairs(arguments)] for command, _, arguments in CASES)]
+                 *([command, *pairs({name: store if name == "new" else value
+                                     for name, value in arguments.items()})]
+                   for command, _, arguments in CASES)]
         for words in tasks:
             stride = 97 if SANITIZED else 1 if words[0] in ("open", "cursor", "sql") else 29
             with self.subTest(words):

@@ -100,8 +100,8 @@ int order(const void *a, const void *b)
 void choose(const char *letters, int round)
 {
     if (letters[0] == 'y' && round == 5) /* one way */
-        spin(30); /* taken by one */
-    sink += 2;    /* after the choice */
+        spin(30);                        /* taken by one */
+    sink += 2;                           /* after the choice */
     for (int outer = 0; outer < 3; outer++) {
         int i = 0;
         do

@@ -16,17 +16,20 @@ static void add_parts(struct costs *whole, struct costs parts)
     struct costs before = *whole;
     add_costs(whole, parts);
     whole->entries = MAX_OF(before.entries, parts.entries);
-    whole->total_instructions = MAX_OF(MAX_OF(before.total_instructions, parts.total_instructions), whole->self_instructions);
+    whole->total_instructions = MAX_OF(MAX_OF(before.total_instructions, parts.total_instructions),
+                                       whole->self_instructions);
     whole->total_ns = MAX_OF(MAX_OF(before.total_ns, parts.total_ns), whole->self_ns);
 }
 
-bool function_changes_add(struct function_changes *changes, struct function_keys *keys, enum run run, const struct range *range,
-                          bool with_inlined, struct error *error)
+bool function_changes_add(struct function_changes *changes, struct function_keys *keys,
+                          enum run run, const struct range *range, bool with_inlined,
+                          struct error *error)
 {
     struct store *store = keys->stores[run];
     struct cost_list list = {0};
     struct map parts = {0};
-    bool ok = with_inlined ? range_costs_with_inlined(store, range, range_costs, &list, error) : range_costs(store, range, &list, error);
+    bool ok = with_inlined ? range_costs_with_inlined(store, range, range_costs, &list, error)
+                           : range_costs(store, range, &list, error);
     for (size_t i = 0; ok && i < list.count; i++) {
         uint32_t key;
         const struct function_row *function = store_function(store, list.data[i].function, error);

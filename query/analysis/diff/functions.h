@@ -10,7 +10,7 @@
  * entries and totals. */
 struct function_change {
     uint32_t key;
-    struct costs of[RUNS]; /* times are UNKNOWN where the run has none */
+    struct costs of[RUNS];  /* times are UNKNOWN where the run has none */
     uint32_t symbols[RUNS]; /* how many functions were added; 0 if it did not run */
 };
 
@@ -20,7 +20,8 @@ struct function_changes {
 };
 
 /* Adds a run's costs to the list, which is by key and starts empty. */
-bool function_changes_add(struct function_changes *changes, struct function_keys *keys, enum run run, const struct range *range,
-                          bool with_inlined, struct error *error);
+bool function_changes_add(struct function_changes *changes, struct function_keys *keys,
+                          enum run run, const struct range *range, bool with_inlined,
+                          struct error *error);
 
 #endif

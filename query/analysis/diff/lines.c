@@ -44,33 +44,41 @@ static int compare_instructions(const void *left, const void *right)
 }
 
 /* Of a call site, only the last instruction counts. */
-static bool add_blocks(struct store *store, const struct map *blocks, bool are_sites, double calls, struct instructions *list, struct error *error)
+static bool add_blocks(struct store *store, const struct map *blocks, bool are_sites, double calls,
+                       struct instructions *list, struct error *error)
 {
     map_each (entry, blocks) {
         const struct block_runs *runs = entry->value;
-        const struct block_detail *detail = store_block_detail(store, runs->module, runs->block, error);
+        const struct block_detail *detail =
+            store_block_detail(store, runs->module, runs->block, error);
         if (!detail)
             return false;
         double mean = (double)runs->runs / calls;
         for (unsigned i = 0, at = 0; detail->locations && i < runs->end; at += detail->sizes[i++]) {
             const struct source_location *location = detail->locations[i];
-            if (i < (are_sites ? runs->end - 1U : runs->first) || !location || !location->file || !location->line)
+            if (i < (are_sites ? runs->end - 1U : runs->first) || !location || !location->file ||
+                !location->line)
                 continue;
-            struct run_position example = {runs->example.thread, runs->example.index + i - runs->first};
-            vec_push(list, (struct instruction){{location, example, are_sites ? 0 : mean, are_sites ? mean : 0, map_hash(detail->sizes[i])},
+            struct run_position example = {runs->example.thread,
+                                           runs->example.index + i - runs->first};
+            vec_push(list, (struct instruction){{location, example, are_sites ? 0 : mean,
+                                                 are_sites ? mean : 0, map_hash(detail->sizes[i])},
                                                 runs->block->offset + at});
         }
     }
     return true;
 }
 
-static bool list_lines(const struct mean_calls *means, enum run run, uint32_t node, uint32_t child, struct lines *lines, struct error *error)
+static bool list_lines(const struct mean_calls *means, enum run run, uint32_t node, uint32_t child,
+                       struct lines *lines, struct error *error)
 {
     struct store *store = means->keys->stores[run];
     struct instructions list = {0};
     double calls = (double)means->totals[run].calls;
-    bool ok = add_blocks(store, &means->code.data[node].of[run].blocks, false, calls, &list, error) &&
-              (!child || add_blocks(store, &means->code.data[child].of[run].call_sites, true, calls, &list, error));
+    bool ok =
+        add_blocks(store, &means->code.data[node].of[run].blocks, false, calls, &list, error) &&
+        (!child ||
+         add_blocks(store, &means->code.data[child].of[run].call_sites, true, calls, &list, error));
     vec_sort(&list, compare_instructions);
     vec_each (item, &list) {
         struct run_line *line = lines->count ? vec_last(lines) : NULL;
@@ -86,16 +94,21 @@ static bool list_lines(const struct mean_calls *means, enum run run, uint32_t no
     return ok;
 }
 
-static void add_change(struct line_changes *changes, const struct run_line *old, const struct run_line *new)
+static void add_change(struct line_changes *changes, const struct run_line *old,
+                       const struct run_line *new)
 {
     static const struct run_line none;
     vec_push(changes, (struct line_change){{old ? *old : none, new ? *new : none}});
 }
 
-static void pair_by_number(const struct lines *old, const struct lines *new, struct line_changes *changes)
+static void pair_by_number(const struct lines *old, const struct lines *new,
+                           struct line_changes *changes)
 {
     for (size_t i = 0, j = 0; i < old->count || j < new->count;) {
-        int order = i == old->count ? 1 : j == new->count ? -1 : compare_locations(old->data[i].location, new->data[j].location);
+        int order = i == old->count ? 1
+                    : j == new->count
+                        ? -1
+                        : compare_locations(old->data[i].location, new->data[j].location);
         const struct run_line *before = order <= 0 ? &old->data[i++] : NULL;
         add_change(changes, before, order >= 0 ? &new->data[j++] : NULL);
     }
@@ -112,13 +125,16 @@ static double cost_of_pair(const struct lines *old, size_t i, const struct lines
 {
     const struct run_line *a = &old->data[i], *b = &new->data[j];
     int64_t shift = shift_between(a, b);
-    bool moved_with_an_end = shift == shift_between(old->data, new->data) || shift == shift_between(vec_last(old), vec_last(new));
+    bool moved_with_an_end = shift == shift_between(old->data, new->data) ||
+                             shift == shift_between(vec_last(old), vec_last(new));
     double unlike = (a->shape == b->shape ? 0 : 1.0) + (moved_with_an_end ? 0 : 0.25);
-    return fabs(a->instructions - b->instructions) + unlike * fmin(a->instructions, b->instructions);
+    return fabs(a->instructions - b->instructions) +
+           unlike * fmin(a->instructions, b->instructions);
 }
 
 /* Finds the pairing that claims the least change. */
-static void pair_by_cost(const struct lines *old, const struct lines *new, struct line_changes *changes)
+static void pair_by_cost(const struct lines *old, const struct lines *new,
+                         struct line_changes *changes)
 {
     enum { TAKE_BOTH, TAKE_OLD, TAKE_NEW };
     size_t width = new->count + 1;
@@ -128,7 +144,8 @@ static void pair_by_cost(const struct lines *old, const struct lines *new, struc
         double *row = costs + i % 2 * width, *below = costs + (i + 1) % 2 * width;
         for (size_t j = width; j--;) {
             bool has_old = i < old->count, has_new = j < new->count;
-            double ways[] = {has_old && has_new ? below[j + 1] + cost_of_pair(old, i, new, j) : INFINITY,
+            double ways[] = {has_old && has_new ? below[j + 1] + cost_of_pair(old, i, new, j)
+                                                : INFINITY,
                              has_old ? below[j] + old->data[i].instructions : INFINITY,
                              has_new ? row[j + 1] + new->data[j].instructions : INFINITY};
             uint8_t best = ways[TAKE_OLD] < ways[TAKE_BOTH] ? TAKE_OLD : TAKE_BOTH;
@@ -148,16 +165,23 @@ static void pair_by_cost(const struct lines *old, const struct lines *new, struc
 static bool is_same_build(const struct mean_calls *means, uint32_t node)
 {
     const struct map_entry *any = map_next(&means->code.data[node].of[RUN_NEW].blocks, NULL);
-    const struct paired_module *module = any ? paired_module(&means->keys->modules, RUN_NEW, ((const struct block_runs *)any->value)->module) : NULL;
+    const struct paired_module *module =
+        any ? paired_module(&means->keys->modules, RUN_NEW,
+                            ((const struct block_runs *)any->value)->module)
+            : NULL;
     return module && module->same_build;
 }
 
-bool lines_pair(const struct mean_calls *means, uint32_t node, uint32_t child, struct line_changes *changes, struct error *error)
+bool lines_pair(const struct mean_calls *means, uint32_t node, uint32_t child,
+                struct line_changes *changes, struct error *error)
 {
     struct lines old = {0}, new = {0};
-    bool ok = list_lines(means, RUN_OLD, node, child, &old, error) && list_lines(means, RUN_NEW, node, child, &new, error);
+    bool ok = list_lines(means, RUN_OLD, node, child, &old, error) &&
+              list_lines(means, RUN_NEW, node, child, &new, error);
     if (ok)
-        (is_same_build(means, node) || old.count * new.count > MOST_PAIRS ? pair_by_number : pair_by_cost)(&old, &new, changes);
+        (is_same_build(means, node) || old.count * new.count > MOST_PAIRS
+             ? pair_by_number
+             : pair_by_cost)(&old, &new, changes);
     vec_free(&old);
     vec_free(&new);
     return ok;

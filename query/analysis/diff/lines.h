@@ -1,5 +1,6 @@
 /* Pairs the source lines that a function ran on one call path in two runs. An edit moves lines, so
- * between two builds they are paired in order, by their code and their cost, as a text diff does. */
+ * between two builds they are paired in order, by their code and their cost, as a text diff does.
+ */
 #ifndef QUERY_ANALYSIS_DIFF_LINES_H
 #define QUERY_ANALYSIS_DIFF_LINES_H
 
@@ -24,6 +25,7 @@ struct line_changes {
 };
 
 /* Fills an empty list, in the order of the source. `child` is a child of the node, or 0. */
-bool lines_pair(const struct mean_calls *means, uint32_t node, uint32_t child, struct line_changes *changes, struct error *error);
+bool lines_pair(const struct mean_calls *means, uint32_t node, uint32_t child,
+                struct line_changes *changes, struct error *error);
 
 #endif

@@ -36,11 +36,12 @@ struct follower {
     struct span own; /* of `call`, within `span` */
     struct profiler *profiler;
     struct part_observer observer;
-    struct node_code *code;      /* of the innermost open part; NULL outside the calls */
+    struct node_code *code;        /* of the innermost open part; NULL outside the calls */
     vec(struct block_runs *) last; /* what each open part ran last; may be NULL */
 };
 
-static struct block_runs *runs_like(struct map *map, struct arena *arena, const struct block_runs *like)
+static struct block_runs *runs_like(struct map *map, struct arena *arena,
+                                    const struct block_runs *like)
 {
     uint64_t key = (uintptr_t)like->block ^ (uint64_t)like->first << 48 ^ (uint64_t)like->end << 56;
     struct block_runs *runs = map_get(map, key);
@@ -56,7 +57,8 @@ static void reach(struct follower *follower, uint64_t index)
 {
     while (!follower->code && follower->next < follower->end && follower->next->index <= index) {
         const struct call *call = follower->call = follower->next++;
-        follower->own = span_of(follower->span->thread, MAX_OF(call->index, follower->span->first), MIN_OF(call->end_index, follower->span->end));
+        follower->own = span_of(follower->span->thread, MAX_OF(call->index, follower->span->first),
+                                MIN_OF(call->end_index, follower->span->end));
         follower->observer = profiler_begin(follower->profiler, call, &follower->own);
     }
 }
@@ -75,7 +77,8 @@ static void see_open(void *context, const struct call_part *part)
     struct follower *follower = context;
     reach(follower, part->index);
     const struct call *call = follower->call;
-    if (!follower->code && !(call && part->entry_index == call->index && part->function == call->function))
+    if (!follower->code &&
+        !(call && part->entry_index == call->index && part->function == call->function))
         return;
     const struct profile_node *caller = profiler_node(follower->profiler);
     follower->observer.open(follower->observer.context, part);
@@ -114,7 +117,8 @@ static void see_time(void *context, uint64_t index, uint64_t ns)
         follower->observer.time(follower->observer.context, index, ns);
 }
 
-static void see_execute(void *context, const struct placed_block *at, uint64_t index, unsigned count)
+static void see_execute(void *context, const struct placed_block *at, uint64_t index,
+                        unsigned count)
 {
     struct follower *follower = context;
     if (!follower->code)
@@ -123,7 +127,8 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
     if (role_forwards(at->block->role)) /* it has no line, and is not where the call is made */
         return;
     unsigned skip = span_skip(&follower->own, index);
-    struct block_runs like = {at->block, at->module, (uint8_t)skip, (uint8_t)count, .example = {follower->span->thread, index + skip}};
+    struct block_runs like = {at->block, at->module, (uint8_t)skip, (uint8_t)count,
+                              .example = {follower->span->thread, index + skip}};
     struct block_runs *runs = runs_like(&follower->code->blocks, &follower->piece->arena, &like);
     runs->runs++;
     *vec_last(&follower->last) = runs;
@@ -142,14 +147,18 @@ static const struct call *first_ending_after(const struct call_list *calls, uint
     return calls->data + low;
 }
 
-static bool scan_piece(const void *context, void *part, struct scan *scan, const struct span *span, struct error *error)
+static bool scan_piece(const void *context, void *part, struct scan *scan, const struct span *span,
+                       struct error *error)
 {
     const struct call_list *calls = &((const struct batch *)context)->calls;
     struct piece *piece = part;
-    struct follower follower = {piece, span, .next = first_ending_after(calls, span->first), .end = calls->data + calls->count,
+    struct follower follower = {piece, span, .next = first_ending_after(calls, span->first),
+                                .end = calls->data + calls->count,
                                 .profiler = profiler_create(&piece->profile, scan->store)};
-    struct part_observer observer = {&follower, see_open, see_close, see_event, see_time, .execute = see_execute};
-    bool ok = parts_of_call_in(scan, calls->count == 1 ? calls->data : NULL, span, &observer, error);
+    struct part_observer observer = {&follower, see_open, see_close,
+                                     see_event, see_time, .execute = see_execute};
+    bool ok =
+        parts_of_call_in(scan, calls->count == 1 ? calls->data : NULL, span, &observer, error);
     profiler_finish(follower.profiler);
     vec_free(&follower.last);
     return ok;
@@ -169,7 +178,8 @@ static uint64_t keep_position(struct batch *batch, uint64_t index)
     return batch->means->positions.count - 1;
 }
 
-static void add_node(struct batch *batch, struct profile_node *sum, const struct profile_node *node, struct node_code *code)
+static void add_node(struct batch *batch, struct profile_node *sum, const struct profile_node *node,
+                     struct node_code *code)
 {
     struct mean_calls *means = batch->means;
     const struct spending *more = &node->of[SIDE_SLOW];
@@ -180,7 +190,8 @@ static void add_node(struct batch *batch, struct profile_node *sum, const struct
         struct pause pause = node->longest_pause[activity];
         spending->ns[activity] += more->ns[activity];
         if (batch->run == RUN_NEW && pause.ns > sum->longest_pause[activity].ns)
-            sum->longest_pause[activity] = (struct pause){keep_position(batch, pause.index), pause.ns};
+            sum->longest_pause[activity] =
+                (struct pause){keep_position(batch, pause.index), pause.ns};
     }
     while (means->code.count < means->profile.nodes.count)
         vec_push(&means->code, (struct node_codes){0});
@@ -201,7 +212,8 @@ static void merge_piece(void *context, void *part)
     for (size_t i = 0; i < piece->code.count; i++) {
         struct profile_node node = *piece->profile.nodes.data[i], *parent = same[node.parent];
         uint32_t key = 0;
-        batch->ok = batch->ok && function_key(batch->means->keys, batch->run, node.function, &key, batch->error);
+        batch->ok = batch->ok &&
+                    function_key(batch->means->keys, batch->run, node.function, &key, batch->error);
         struct profile_node *own = i && key ? profile_child(profile, parent, key) : NULL;
         if (own && own != parent && node.entered_as)
             own->entered_as = node.entered_as;
@@ -267,15 +279,19 @@ static bool add_call(struct batch *batch, const struct call *call)
 
 static bool is_inside(const struct call *call, const struct call *outer)
 {
-    return call->index < outer->end_index && (is_unbroken(outer) || (call->end_index <= outer->end_index && call->depth > outer->depth));
+    return call->index < outer->end_index &&
+           (is_unbroken(outer) ||
+            (call->end_index <= outer->end_index && call->depth > outer->depth));
 }
 
-static bool add_thread(struct batch *batch, const struct span *span, const struct function_set *functions, bool complete)
+static bool add_thread(struct batch *batch, const struct span *span,
+                       const struct function_set *functions, bool complete)
 {
     struct range range = {&(struct span){0}, 1, 1};
     *range.data = *span;
     batch->thread = span->thread;
-    struct call_reader *reader = calls_open(batch->store, &range, functions, ANY_CALL, batch->error);
+    struct call_reader *reader =
+        calls_open(batch->store, &range, functions, ANY_CALL, batch->error);
     const struct call *call;
     struct call outer = {0};
     bool ok = reader;
@@ -293,8 +309,9 @@ static bool add_thread(struct batch *batch, const struct span *span, const struc
     return ok && run_batch(batch);
 }
 
-bool mean_calls_add(struct mean_calls *means, enum run run, struct store *store, const struct range *range,
-                    const struct function_set *functions, struct error *error)
+bool mean_calls_add(struct mean_calls *means, enum run run, struct store *store,
+                    const struct range *range, const struct function_set *functions,
+                    struct error *error)
 {
     struct batch batch = {means, run, store, .ok = true, .error = error};
     struct call_totals *totals = &means->totals[run];

@@ -40,7 +40,8 @@ struct call_totals {
 /* Start with {.keys = keys}. */
 struct mean_calls {
     struct function_keys *keys;
-    /* Its functions are keys, its slow side is the new run, and its indexes are into `positions`, of which the first is none. */
+    /* Its functions are keys, its slow side is the new run, and its indexes are into `positions`,
+     * of which the first is none. */
     struct profile profile;
     vec(struct run_position) positions;
     vec(struct node_codes) code; /* by node */
@@ -50,8 +51,9 @@ struct mean_calls {
 
 /* Adds the complete calls that start in the range or, if there are none, the incomplete ones.
  * `store` is the run's, or a view of it. */
-bool mean_calls_add(struct mean_calls *means, enum run run, struct store *store, const struct range *range,
-                    const struct function_set *functions, struct error *error);
+bool mean_calls_add(struct mean_calls *means, enum run run, struct store *store,
+                    const struct range *range, const struct function_set *functions,
+                    struct error *error);
 void mean_calls_release(struct mean_calls *means);
 
 #endif

@@ -29,7 +29,8 @@ struct way {
     struct arena arena;
 };
 
-static void see_execute(void *context, const struct placed_block *at, uint64_t index, unsigned count)
+static void see_execute(void *context, const struct placed_block *at, uint64_t index,
+                        unsigned count)
 {
     struct way *way = context;
     uint64_t branch = way->walk.span.first;
@@ -40,14 +41,16 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
     }
     if (index <= branch)
         way->depth = stack.depth;
-    if (!path_walk_compares(&way->walk, at) || index <= branch || count != at->block->count || !stack.depth ||
-        stack.frames[stack.depth - 1].entry_index > branch)
+    if (!path_walk_compares(&way->walk, at) || index <= branch || count != at->block->count ||
+        !stack.depth || stack.frames[stack.depth - 1].entry_index > branch)
         return;
     way->returns = way->depth - MIN_OF(stack.depth, way->depth);
     uint64_t key = map_hash(way->returns) + way->walk.build + at->block->offset + at->block->size;
     struct visit *visit = map_get(&way->visits, key);
     if (!visit)
-        map_put(&way->visits, key, visit = arena_copy(&way->arena, &(struct visit){key, index + count, count, 0}, sizeof *visit));
+        map_put(&way->visits, key,
+                visit = arena_copy(&way->arena, &(struct visit){key, index + count, count, 0},
+                                   sizeof *visit));
     while (visit->order && way->kept.count > visit->order)
         way->kept.data[--way->kept.count]->order = 0;
     if (!visit->order) {
@@ -75,7 +78,8 @@ static bool has_passed(const struct way *way, const struct way *other)
     return way->walk.ended || (other->walk.ended && way->returns > other->returns);
 }
 
-bool paths_meet(const struct path_scope *scope, const struct span spans[RUNS], uint64_t meeting[RUNS], struct error *error)
+bool paths_meet(const struct path_scope *scope, const struct span spans[RUNS],
+                uint64_t meeting[RUNS], struct error *error)
 {
     struct way ways[RUNS] = {0}, *old = &ways[RUN_OLD], *new = &ways[RUN_NEW];
     bool ok = true;
@@ -87,11 +91,13 @@ bool paths_meet(const struct path_scope *scope, const struct span spans[RUNS], u
         for (struct way *way = ways; way < ways + RUNS; way++) {
             way->reach = reach;
             way->has_reached = false;
-            ok = ok && path_walk_run(&way->walk, (struct replay_observer){.execute = see_execute}, &way->has_reached);
+            ok = ok && path_walk_run(&way->walk, (struct replay_observer){.execute = see_execute},
+                                     &way->has_reached);
         }
         find_common(old, new, meeting);
         if ((has_passed(old, new) && has_passed(new, old)) ||
-            (meeting[RUN_OLD] != UNKNOWN && (reach >= ENOUGH_REACH || (old->returns && new->returns))))
+            (meeting[RUN_OLD] != UNKNOWN &&
+             (reach >= ENOUGH_REACH || (old->returns && new->returns))))
             break;
     }
     for (struct way *way = ways; way < ways + RUNS; way++) {

@@ -6,7 +6,9 @@ static enum module_use use_of(const struct path_scope *scope, const struct paire
 {
     if (!module || (scope->chosen && scope->chosen[module->binary]))
         return module ? MODULE_COMPARED : MODULE_LEFT_OUT;
-    return module_is_loader(module->row.path) ? MODULE_LOADER : scope->chosen ? MODULE_LEFT_OUT : MODULE_COMPARED;
+    return module_is_loader(module->row.path) ? MODULE_LOADER
+           : scope->chosen                    ? MODULE_LEFT_OUT
+                                              : MODULE_COMPARED;
 }
 
 void path_walk_change_module(struct path_walk *walk, uint32_t id)
@@ -26,18 +28,21 @@ static bool is_skipped(const struct frame *frame)
  * library functions that it calls depend on when symbols are bound. */
 static bool is_loaders_work(struct path_walk *walk, const struct frame *frame)
 {
-    const struct function_row *function = store_function(walk->scope->stores[walk->run], frame->function, walk->error);
+    const struct function_row *function =
+        store_function(walk->scope->stores[walk->run], frame->function, walk->error);
     walk->failed |= !function;
     if (!function || function->module == walk->module)
         return false;
-    const struct paired_module *module = paired_module(walk->scope->modules, walk->run, function->module);
+    const struct paired_module *module =
+        paired_module(walk->scope->modules, walk->run, function->module);
     return !module || !module_is_program(module->row.path) || strstr(function->name, "@ifunc");
 }
 
 static void see_enter(void *context, const struct frame *frame)
 {
     struct path_walk *walk = context;
-    if (!walk->skipped_from && (is_skipped(frame) || (walk->use == MODULE_LOADER && is_loaders_work(walk, frame))))
+    if (!walk->skipped_from &&
+        (is_skipped(frame) || (walk->use == MODULE_LOADER && is_loaders_work(walk, frame))))
         walk->skipped_from = replay_stack(walk->replay).depth;
 }
 
@@ -66,18 +71,22 @@ static void see_resume(void *context)
 static bool load_chunk(struct path_walk *walk)
 {
     struct chunk_row chunk;
-    return walk->is_loaded = chunk_by_ordinal(walk->scope->stores[walk->run], walk->span.thread, walk->chunks.first++, &chunk, walk->error) &&
+    return walk->is_loaded = chunk_by_ordinal(walk->scope->stores[walk->run], walk->span.thread,
+                                              walk->chunks.first++, &chunk, walk->error) &&
                              replay_load(walk->replay, &chunk, walk->error);
 }
 
-bool path_walk_start(struct path_walk *walk, const struct path_scope *scope, enum run run, const struct span *span, size_t base, struct error *error)
+bool path_walk_start(struct path_walk *walk, const struct path_scope *scope, enum run run,
+                     const struct span *span, size_t base, struct error *error)
 {
     struct store *store = scope->stores[run];
-    *walk = (struct path_walk){scope, run, *span, replay_create(store), .ended = span->first >= span->end, .error = error};
+    *walk = (struct path_walk){
+        scope, run, *span, replay_create(store), .ended = span->first >= span->end, .error = error};
     struct chunk_row chunk;
     if (walk->ended)
         return true;
-    if (!span_ordinals(store, span, &walk->chunks, error) || !chunk_by_index(store, span->thread, span->first, &chunk, error))
+    if (!span_ordinals(store, span, &walk->chunks, error) ||
+        !chunk_by_index(store, span->thread, span->first, &chunk, error))
         return false;
     walk->chunks.first = chunk.ordinal;
     if (!load_chunk(walk) || !replay_run(walk->replay, span->first, NULL, error))
@@ -94,9 +103,11 @@ void path_walk_release(struct path_walk *walk)
 
 bool path_walk_run(struct path_walk *walk, struct replay_observer observer, const bool *is_paused)
 {
-    observer = (struct replay_observer){walk, observer.execute, observer.event, see_enter, see_leave, .resume = see_resume};
+    observer = (struct replay_observer){walk,      observer.execute, observer.event,
+                                        see_enter, see_leave,        .resume = see_resume};
     while (!walk->ended && !*is_paused) {
-        if ((!walk->is_loaded && !load_chunk(walk)) || !replay_run(walk->replay, walk->span.end, &observer, walk->error) || walk->failed)
+        if ((!walk->is_loaded && !load_chunk(walk)) ||
+            !replay_run(walk->replay, walk->span.end, &observer, walk->error) || walk->failed)
             return false;
         walk->is_loaded = !replay_finished(walk->replay);
         walk->ended = walk->is_loaded ? !*is_paused : walk->chunks.first >= walk->chunks.end;

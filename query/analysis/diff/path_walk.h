@@ -32,11 +32,12 @@ struct path_walk {
 enum { PATH_OFFSET_BITS = 44 };
 
 /* The outermost `base` frames count whatever they are. Release the walk also after a failure. */
-bool path_walk_start(struct path_walk *walk, const struct path_scope *scope, enum run run, const struct span *span, size_t base, struct error *error);
+bool path_walk_start(struct path_walk *walk, const struct path_scope *scope, enum run run,
+                     const struct span *span, size_t base, struct error *error);
 void path_walk_release(struct path_walk *walk);
 
-/* Runs until `execute` or `event` pauses the replay and says so, or the span ends. Their context is the walk,
- * which can be the first member of a larger struct. */
+/* Runs until `execute` or `event` pauses the replay and says so, or the span ends. Their context is
+ * the walk, which can be the first member of a larger struct. */
 bool path_walk_run(struct path_walk *walk, struct replay_observer observer, const bool *is_paused);
 
 void path_walk_change_module(struct path_walk *walk, uint32_t module);

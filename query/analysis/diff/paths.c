@@ -38,7 +38,8 @@ static inline void add_step(struct path *path, uint64_t place, uint64_t index)
     }
 }
 
-static void see_execute(void *context, const struct placed_block *at, uint64_t index, unsigned count)
+static void see_execute(void *context, const struct placed_block *at, uint64_t index,
+                        unsigned count)
 {
     struct path *path = context;
     if (unlikely(!path_walk_compares(&path->walk, at))) {
@@ -68,7 +69,9 @@ static bool refill(struct path *path)
         return true;
     path->taken = path->count = 0;
     path->is_full = false;
-    return path_walk_run(&path->walk, (struct replay_observer){.execute = see_execute, .event = see_event}, &path->is_full);
+    return path_walk_run(&path->walk,
+                         (struct replay_observer){.execute = see_execute, .event = see_event},
+                         &path->is_full);
 }
 
 static const struct paired_module *module_of(const struct path *path, const struct step *step)
@@ -80,7 +83,8 @@ static const struct paired_module *module_of(const struct path *path, const stru
 }
 
 /* `after_gap` if the last step that they had in common was a gap. */
-static void describe(const struct path paths[RUNS], bool after_gap, struct path_difference *difference)
+static void describe(const struct path paths[RUNS], bool after_gap,
+                     struct path_difference *difference)
 {
     const struct step *steps[RUNS];
     for (enum run run = 0; run < RUNS; run++) {
@@ -90,7 +94,8 @@ static void describe(const struct path paths[RUNS], bool after_gap, struct path_
         difference->next[run] = steps[run] ? steps[run]->index : UNKNOWN;
     }
     const struct step *old = steps[RUN_OLD], *new = steps[RUN_NEW];
-    bool old_has_gap = old && old->place == PLACE_OF_GAP, new_has_gap = new && new->place == PLACE_OF_GAP;
+    bool old_has_gap = old && old->place == PLACE_OF_GAP,
+         new_has_gap = new &&new->place == PLACE_OF_GAP;
     if (old_has_gap || new_has_gap || (after_gap && old && new)) {
         difference->outcome = PATHS_GAP;
         difference->run = new_has_gap ? RUN_NEW : RUN_OLD;
@@ -101,21 +106,25 @@ static void describe(const struct path paths[RUNS], bool after_gap, struct path_
         difference->run = old ? RUN_NEW : RUN_OLD;
         return;
     }
-    const struct paired_module *before = module_of(&paths[RUN_OLD], old), *after = module_of(&paths[RUN_NEW], new);
+    const struct paired_module *before = module_of(&paths[RUN_OLD], old),
+                               *after = module_of(&paths[RUN_NEW], new);
     if (before && after && before->binary == after->binary && before->build != after->build) {
         difference->outcome = PATHS_OTHER_BUILD;
         difference->module = after->row.path;
     } else if (old->last == UNKNOWN || new->last == UNKNOWN) {
         difference->outcome = PATHS_START_APART;
     } else {
-        difference->outcome = old->was_outside && new->was_outside ? PATHS_BRANCH_OUTSIDE : PATHS_BRANCH;
+        difference->outcome =
+            old->was_outside && new->was_outside ? PATHS_BRANCH_OUTSIDE : PATHS_BRANCH;
     }
 }
 
-bool paths_compare(const struct path_scope *scope, const struct span spans[RUNS], const size_t bases[RUNS], bool in_step,
-                   struct path_difference *difference, struct error *error)
+bool paths_compare(const struct path_scope *scope, const struct span spans[RUNS],
+                   const size_t bases[RUNS], bool in_step, struct path_difference *difference,
+                   struct error *error)
 {
-    struct path *paths = alloc_zeroed(RUNS, sizeof *paths), *old = &paths[RUN_OLD], *new = &paths[RUN_NEW];
+    struct path *paths = alloc_zeroed(RUNS, sizeof *paths), *old = &paths[RUN_OLD],
+                *new = &paths[RUN_NEW];
     bool ok = true, after_gap = false;
     for (enum run run = 0; run < RUNS; run++) {
         ok = ok && path_walk_start(&paths[run].walk, scope, run, &spans[run], bases[run], error);
