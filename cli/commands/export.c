@@ -21,7 +21,8 @@ static bool check_options(const struct inquiry *inquiry, enum export_format form
         {"inline", TIMELINES | 1 << EXPORT_FOLDED},
         {"depth", TIMELINES | 1 << EXPORT_FOLDED | 1 << EXPORT_PPROF},
         {"binary", 1 << EXPORT_LCOV | 1 << EXPORT_AUTOFDO | 1 << EXPORT_PROFGEN | 1 << EXPORT_BOLT},
-        {"weight", 1 << EXPORT_FOLDED}, {"base", 1 << EXPORT_FOLDED},
+        {"weight", 1 << EXPORT_FOLDED},
+        {"base", 1 << EXPORT_FOLDED},
         {"source", 1 << EXPORT_LCOV}};
     if (!option_given(inquiry, "format"))
         return fail_usage(error, "--format is missing: give chrome, perfetto, folded, lcov, pprof, "
@@ -78,9 +79,10 @@ static bool run(struct inquiry *inquiry, struct error *error)
     struct destination destination;
     struct exported_profile profile = {0};
     bool ok = open_destination(&destination, inquiry, error) &&
-              (is_timeline(format)
-                   ? write_timeline(inquiry, &destination.sink, error)
-                   : option_given(inquiry, "base") ? write_folded_with_base(inquiry, &destination.sink, error) : exported_profile_read(inquiry, &profile, error) &&
+              (is_timeline(format) ? write_timeline(inquiry, &destination.sink, error)
+               : option_given(inquiry, "base")
+                   ? write_folded_with_base(inquiry, &destination.sink, error)
+                   : exported_profile_read(inquiry, &profile, error) &&
                          exported_profile_write(inquiry, &profile, &destination.sink, error));
     exported_profile_release(&profile);
     return destination_close(&destination, ok, error);
@@ -95,7 +97,9 @@ static bool check_merging(const struct inquiry *inquiry, struct error *error)
                           "--format %s is a timeline, which is of one store; profiles and coverage "
                           "can be of several",
                           option_text(inquiry, "format"));
-    return (!option_given(inquiry, "base") || fail_usage(error, "--base is compared with one store, not several")) && destination_check(inquiry, error);
+    return (!option_given(inquiry, "base") ||
+            fail_usage(error, "--base is compared with one store, not several")) &&
+           destination_check(inquiry, error);
 }
 
 static bool gather(struct inquiry *inquiry, void *total, struct error *error)
@@ -151,7 +155,10 @@ const struct question export_command = {
             {"depth", OPTION_COUNT, "N", "keep only the outermost N levels (default: 250)", 0},
             {"weight", OPTION_CHOICE, "time|instructions",
              "of folded stacks; time is in nanoseconds (default: instructions)", 0},
-            {"base", OPTION_TEXT, "OLD", "for folded: put this store's weights before each stack's own, for a differential flame graph", 0},
+            {"base", OPTION_TEXT, "OLD",
+             "for folded: put this store's weights before each stack's own, for a differential "
+             "flame graph",
+             0},
             {"source", OPTION_TEXT, "DIR", "for lcov: only the source files under DIR", 0},
             INLINE_OPTION("show inlined calls too"),
             {"binary", OPTION_TEXT, "FILE",

@@ -61,7 +61,8 @@ bool exported_profile_read(struct inquiry *inquiry, struct exported_profile *pro
 {
     switch (profile->format = export_format(inquiry)) {
     case EXPORT_FOLDED:
-        return read_folded_options(inquiry, &profile->folded, error) && folded_read(&profile->folded, inquiry->store, &inquiry->range, error);
+        return read_folded_options(inquiry, &profile->folded, error) &&
+               folded_read(&profile->folded, inquiry->store, &inquiry->range, error);
     case EXPORT_LCOV:
         return read_lcov(inquiry, &profile->lcov, error);
     case EXPORT_PPROF:

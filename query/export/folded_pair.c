@@ -21,14 +21,17 @@ static struct stack *child_of(struct stacks *stacks, struct stack *parent, uint3
     uint64_t label = (uint64_t)parent->number << 32 | key;
     struct stack *child = map_get(&stacks->children, label);
     if (!child) {
-        struct stack added = {NULL, parent->first_child, (uint32_t)stacks->children.count + 1, .key = key};
+        struct stack added = {NULL, parent->first_child, (uint32_t)stacks->children.count + 1,
+                              .key = key};
         parent->first_child = child = arena_copy(&stacks->arena, &added, sizeof added);
         map_put(&stacks->children, label, child);
     }
     return child;
 }
 
-static bool add_run(struct stacks *stacks, struct function_keys *keys, enum run run, struct store *store, const struct range *range, struct folded *folded, struct error *error)
+static bool add_run(struct stacks *stacks, struct function_keys *keys, enum run run,
+                    struct store *store, const struct range *range, struct folded *folded,
+                    struct error *error)
 {
     struct merged_tree tree = {folded->tree.max_depth, .by_time = folded->tree.by_time};
     vec(struct stack *) path = {0};
@@ -41,7 +44,8 @@ static bool add_run(struct stacks *stacks, struct function_keys *keys, enum run 
             vec_push(&path, child_of(stacks, *vec_last(&path), key));
         }
         struct cost cost = merged_own_cost(node);
-        folded->cut_by_depth |= node->depth + 1 == tree.max_depth && cost.instructions > node->self.instructions;
+        folded->cut_by_depth |=
+            node->depth + 1 == tree.max_depth && cost.instructions > node->self.instructions;
         (*vec_last(&path))->weights[run] += folded->tree.by_time ? cost.ns : cost.instructions;
     }
     folded->tree.dropped_nodes += tree.dropped_nodes;
@@ -59,7 +63,8 @@ static void append_frame(struct buffer *path, const char *name)
         path->data[start] = path->data[start] == ';' ? ':' : path->data[start];
 }
 
-static bool write_stacks(const struct stack *root, const struct function_keys *keys, struct sink *sink, struct error *error)
+static bool write_stacks(const struct stack *root, const struct function_keys *keys,
+                         struct sink *sink, struct error *error)
 {
     struct pending {
         const struct stack *stack;
@@ -90,12 +95,15 @@ static bool write_stacks(const struct stack *root, const struct function_keys *k
     return ok;
 }
 
-bool export_folded_pair(struct function_keys *keys, struct store *const stores[RUNS], const struct range ranges[RUNS], struct folded *folded, struct sink *sink, struct error *error)
+bool export_folded_pair(struct function_keys *keys, struct store *const stores[RUNS],
+                        const struct range ranges[RUNS], struct folded *folded, struct sink *sink,
+                        struct error *error)
 {
     struct stacks stacks = {0};
     bool ok = true;
     for (enum run run = 0; run < RUNS; run++) {
-        progress_expect_stage(&keys->stores[run]->progress, range_instructions(&ranges[run]), run, RUNS);
+        progress_expect_stage(&keys->stores[run]->progress, range_instructions(&ranges[run]), run,
+                              RUNS);
         ok = ok && add_run(&stacks, keys, run, stores[run], &ranges[run], folded, error);
     }
     ok = ok && write_stacks(&stacks.root, keys, sink, error);
