@@ -125,7 +125,8 @@ static bool apply_change(struct batch_object *self, const struct change *change,
     return ok;
 }
 
-static bool fill_arrays(struct batch_object *self, PyObject *objects, struct array_writer *writers)
+static bool fill_arrays(struct batch_object *self, PyObject *objects, struct array_writer *writers,
+                        size_t width)
 {
     size_t row = 0;
     vec_each (change, &self->batch.changes) {
@@ -134,7 +135,7 @@ static bool fill_arrays(struct batch_object *self, PyObject *objects, struct arr
                 return false;
             continue;
         }
-        for (size_t i = 0; i < self->batch.columns.count; i++) {
+        for (size_t i = 0; i < width; i++) {
             writers[i].kinds[row] = writers[i].kind;
             memcpy(writers[i].numbers + row * sizeof(uint64_t), &writers[i].number,
                    sizeof(uint64_t));
@@ -149,8 +150,12 @@ static PyObject *make_column(struct batch_object *self, size_t column, struct ar
     Py_ssize_t rows = (Py_ssize_t)self->batch.rows;
     PyObject *kinds = PyBytes_FromStringAndSize(NULL, rows);
     PyObject *numbers = PyBytes_FromStringAndSize(NULL, rows * (Py_ssize_t)sizeof(uint64_t));
-    if (kinds && numbers)
-        *writer = (struct array_writer){PyBytes_AsString(kinds), PyBytes_AsString(numbers), '-', 0};
+    if (!kinds || !numbers) {
+        Py_XDECREF(kinds);
+        Py_XDECREF(numbers);
+        return NULL;
+    }
+    *writer = (struct array_writer){PyBytes_AsString(kinds), PyBytes_AsString(numbers), '-', 0};
     return Py_BuildValue("OiNN", PyList_GetItem(self->keys, (Py_ssize_t)column),
                          self->batch.columns.data[column].type, kinds, numbers);
 }
@@ -158,11 +163,18 @@ static PyObject *make_column(struct batch_object *self, size_t column, struct ar
 static PyObject *read_columns(PyObject *object, PyObject *objects)
 {
     struct batch_object *self = (struct batch_object *)object;
-    struct array_writer *writers = calloc(self->batch.columns.count + 1, sizeof *writers);
-    PyObject *columns = writers ? PyList_New(0) : PyErr_NoMemory();
-    for (size_t i = 0; writers && columns && i < self->batch.columns.count; i++)
-        list_take(&columns, make_column(self, i, &writers[i]));
-    if (writers && columns && !fill_arrays(self, objects, writers))
+    size_t width = self->batch.columns.count;
+    struct array_writer *writers = calloc(width + 1, sizeof *writers);
+    if (!writers)
+        return PyErr_NoMemory();
+    PyObject *columns = PyList_New(0);
+    bool ok = columns;
+    for (size_t i = 0; ok && i < width; i++) {
+        PyObject *column = make_column(self, i, &writers[i]);
+        ok = column && !PyList_Append(columns, column);
+        Py_XDECREF(column);
+    }
+    if (!ok || !fill_arrays(self, objects, writers, width))
         Py_CLEAR(columns);
     free(writers);
     return columns;

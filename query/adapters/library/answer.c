@@ -93,13 +93,14 @@ static tracedb_status start(tracedb_answer *answer, const struct question *quest
     return prepare(answer, question, arguments) ? TRACEDB_OK : TRACEDB_ERROR;
 }
 
-tracedb_answer *tracedb_ask(tracedb_store *store, const char *name, const char *const *arguments)
+tracedb_answer *tracedb_ask(tracedb_store *store, const char *question,
+                            const char *const *arguments)
 {
-    const struct question *question;
-    for (size_t i = 0; (question = question_at(i)) && strcmp(question->name, name) != 0;)
+    const struct question *found;
+    for (size_t i = 0; (found = question_at(i)) && strcmp(found->name, question) != 0;)
         i++;
-    if (!question) {
-        error_set(&last_error, ERROR_USAGE, "there is no question '%s'", name);
+    if (!found) {
+        error_set(&last_error, ERROR_USAGE, "there is no question '%s'", question);
         return NULL;
     }
     tracedb_answer *answer = calloc(1, sizeof *answer);
@@ -108,7 +109,7 @@ tracedb_answer *tracedb_ask(tracedb_store *store, const char *name, const char *
         return NULL;
     }
     answer->store = store->store;
-    if (start(answer, question, arguments) == TRACEDB_OK)
+    if (start(answer, found, arguments) == TRACEDB_OK)
         return answer;
     tracedb_answer_close(answer);
     return NULL;
