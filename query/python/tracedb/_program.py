@@ -42,8 +42,8 @@ def run(command: str, operands: Iterable[Path], options: Mapping[str, Any]) -> l
     done = subprocess.run([*launcher, find_program(), command, *flags(options), "--", *operands],
                           stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
                           stderr=subprocess.PIPE, errors="backslashreplace")
-    lines = [line.removeprefix("tracedb: ") for line in done.stderr.splitlines()]
-    lines = [line for line in lines if not PROGRESS.search(line)]
+    messages = map(str.strip, re.split(r"(?m)^tracedb: ", done.stderr))
+    lines = [message for message in messages if message and not PROGRESS.search(message)]
     if done.returncode < 0:
         lines.append(f"{command} was ended by signal {-done.returncode}")
     if done.returncode:
