@@ -80,7 +80,9 @@ static void add_column(struct row_sums *sums, struct column column, bool is_key)
 /* 0 if the rule drops the key; else the character before it there. */
 static char mark_of(const struct sum_rule *rule, const char *key)
 {
-    return rule->keys ? mark_in(rule->keys, key) : ' ';
+    if (!rule->keys)
+        return ' ';
+    return mark_in(rule->keys, key);
 }
 
 static bool keeps(const struct row_sums *sums, const struct column *column)
