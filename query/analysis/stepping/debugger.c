@@ -213,10 +213,11 @@ bool debugger_run(struct debugger *debugger, const struct thread_row *thread, bo
     ok = ok && nearest_stop_find(&nearest, error);
     const struct thread_row *last = alone ? thread : outermost_thread(debugger->store, backward);
     /* A gap at the very edge is told together with that edge. */
-    bool is_edge = nearest.place.thread == last && !nearest.breakpoints.count &&
-                   nearest.place.index == (backward ? last->first_index : thread_end(last) - 1);
-    ok = ok && (nearest.place.thread && !is_edge ? stop_at_nearest(debugger, &nearest, error)
-                                                 : stop_at_edge(debugger, last, backward, error));
+    bool is_edge = !nearest.place.thread ||
+                   (nearest.place.thread->id == last->id && !nearest.breakpoints.count &&
+                    nearest.place.index == (backward ? last->first_index : thread_end(last) - 1));
+    ok = ok && (is_edge ? stop_at_edge(debugger, last, backward, error)
+                        : stop_at_nearest(debugger, &nearest, error));
     nearest_stop_release(&nearest);
     return ok;
 }

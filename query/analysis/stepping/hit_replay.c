@@ -11,7 +11,6 @@ struct shared {
     atomic_bool is_found;
 };
 
-/* A hit belongs to the chunk that holds its instruction. */
 struct chunk_search {
     const struct target *target;
     struct span span;
@@ -42,20 +41,23 @@ static void see_entry(void *context, const struct frame *frame)
         add_hit(search, frame->entry_index);
 }
 
-static bool replay_chunk(struct chunk_search *search, struct replay *replay, struct error *error)
+static bool replay_chunk(struct chunk_search *search, const struct chunk_row *chunk,
+                         struct replay *replay, struct error *error)
 {
     const struct function_set *functions = &search->target->functions;
     struct replay_observer observer = {search, .watched = see_execution};
-    if (!replay_run(replay, search->span.first, NULL, error))
-        return false;
-    if (search->target->kind == TARGET_ENTRIES) {
+    if (search->target->kind == TARGET_ENTRIES)
         observer =
             (struct replay_observer){search, .enter = see_entry,
                                      .only_function = functions->count == 1 ? *functions->data : 0};
-        struct call_stack stack = replay_stack(replay);
-        for (size_t i = 0; i < stack.depth; i++)
-            see_entry(search, &stack.frames[i]);
-    }
+    else
+        replay_watch(replay, &search->target->marks);
+    if (!replay_load(replay, chunk, error))
+        return false;
+    /* A slice can start with a call. */
+    struct call_stack stack = replay_stack(replay);
+    for (size_t i = 0; observer.enter && !chunk->ordinal && i < stack.depth; i++)
+        see_entry(search, &stack.frames[i]);
     /* Going one block further takes in the execution that the span's end cuts. */
     return replay_run(replay, search->span.end + MAX_BLOCK_INSTRUCTIONS, &observer, error);
 }
@@ -63,23 +65,16 @@ static bool replay_chunk(struct chunk_search *search, struct replay *replay, str
 static bool run_task(void *context, struct worker *worker, size_t task)
 {
     struct shared *shared = context;
-    const struct span *span = &shared->search->span;
+    struct chunk_search search = {shared->search->target, shared->search->span,
+                                  &shared->hits[task]};
     struct chunk_row chunk;
     if (shared->is_found)
         return true;
-    if (!chunk_by_ordinal(shared->search->store, span->thread, shared->ordinals[task], &chunk,
+    if (!chunk_by_ordinal(shared->search->store, search.span.thread, shared->ordinals[task], &chunk,
                           &worker->error))
         return false;
-    struct chunk_search search = {
-        shared->search->target,
-        span_of(span->thread, MAX_OF(span->first, chunk.first_index),
-                MIN_OF(span->end, chunk.first_index + chunk.instructions)),
-        &shared->hits[task]};
-    if (search.target->kind == TARGET_INSTRUCTIONS)
-        replay_watch(worker->replay, &search.target->marks);
-    return search.span.first == search.span.end ||
-           (replay_load(worker->replay, &chunk, &worker->error) &&
-            replay_chunk(&search, worker->replay, &worker->error));
+    return !chunk_may_hit(search.target, &chunk, &search.span) ||
+           replay_chunk(&search, &chunk, worker->replay, &worker->error);
 }
 
 static void finish_task(void *context, size_t task)
@@ -101,11 +96,9 @@ static void finish_task(void *context, size_t task)
 bool hit_replay_chunks(const struct hit_replay *search, struct id_list *ordinals,
                        struct error *error)
 {
-    enum chunk_filter filter =
-        search->target->kind == TARGET_ENTRIES ? CHUNKS_ENTERING : CHUNKS_RUNNING;
     if (search->span.first < search->span.end &&
-        !span_chunks(search->store, &search->span, filter, &search->target->functions, ordinals,
-                     error))
+        !span_chunks(search->store, &search->span, CHUNKS_RUNNING, &search->target->functions,
+                     ordinals, error))
         return false;
     for (size_t i = 0; search->backward && i < ordinals->count / 2; i++) {
         uint64_t *other = vec_last(ordinals) - i, ordinal = *other;

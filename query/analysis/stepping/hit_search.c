@@ -11,7 +11,8 @@ static struct hit_counts *counts_of(const struct hit_search *search, struct erro
     struct breakpoint *breakpoint = search->breakpoint;
     const struct thread_row *thread = search->span.thread;
     struct hit_counts *counts = map_get(&breakpoint->threads, thread->id);
-    if (!counts && (counts = hit_counts_create(breakpoint->store, &breakpoint->target, thread, error)))
+    if (!counts &&
+        (counts = hit_counts_create(breakpoint->store, &breakpoint->target, thread, error)))
         map_put(&breakpoint->threads, thread->id, counts);
     return counts;
 }
@@ -41,7 +42,8 @@ static bool apply_condition(struct hit_search *search, struct error *error)
     if (condition.every > 1) {
         if (!hits_before(counts, search->backward ? span->end : span->first, &passed, error))
             return false;
-        condition.first = condition.last = (passed / condition.every + !search->backward) * condition.every;
+        condition.first = condition.last =
+            (passed / condition.every + !search->backward) * condition.every;
     }
     if (condition.last && (condition.first > 1 || condition.last == 1) &&
         !index_of_hit(counts, condition.first, &first, error))
@@ -56,7 +58,8 @@ static bool apply_condition(struct hit_search *search, struct error *error)
     return true;
 }
 
-static struct hit_replay replay_of(const struct breakpoint *breakpoint, struct span span, bool backward)
+static struct hit_replay replay_of(const struct breakpoint *breakpoint, struct span span,
+                                   bool backward)
 {
     return (struct hit_replay){breakpoint->store, &breakpoint->target, span, backward, .wanted = 1};
 }
@@ -66,17 +69,25 @@ static struct hit_replay replay_of(const struct breakpoint *breakpoint, struct s
 static bool move_to_chunks(struct hit_search *search, const struct span *part,
                            const struct id_list *chunks, size_t taken, struct error *error)
 {
-    struct span rest = {.first = part->end, .end = part->first};
+    struct store *store = search->breakpoint->store;
+    const struct target *target = &search->breakpoint->target;
     for (struct chunk_row chunk; taken < chunks->count; taken++) {
-        if (!chunk_by_ordinal(search->breakpoint->store, part->thread, chunks->data[taken], &chunk, error))
+        if (!chunk_by_ordinal(store, part->thread, chunks->data[taken], &chunk, error))
             return false;
-        if (chunk.first_index < part->end && chunk.first_index + chunk.instructions > part->first) {
-            rest = (struct span){.first = chunk.first_index, .end = chunk.first_index + chunk.instructions};
-            search->near_tsc = search->backward ? chunk.last_tsc : chunk.first_tsc;
-            break;
+        if (!chunk_may_hit(target, &chunk, part))
+            continue;
+        if (!search->backward) {
+            narrow(&search->span, chunk.first_index, UNKNOWN);
+            search->near_tsc = chunk.first_tsc;
+            return true;
         }
+        narrow(&search->span, 0, chunk_hits_end(target, &chunk));
+        bool ok = chunk_by_index(store, part->thread, search->span.end - 1, &chunk, error);
+        search->near_tsc = chunk.last_tsc;
+        return ok;
     }
-    narrow(&search->span, search->backward ? 0 : rest.first, search->backward ? rest.end : UNKNOWN);
+    narrow(&search->span, search->backward ? 0 : part->end,
+           search->backward ? part->first : UNKNOWN);
     return true;
 }
 
