@@ -19,6 +19,14 @@ PyObject *make_error(const struct error *error)
     return exception;
 }
 
+PyObject *make_limit_error(void)
+{
+    PyObject *errors = PyImport_ImportModule("tracedb._errors");
+    PyObject *exception = errors ? PyObject_CallMethod(errors, "LimitError", NULL) : NULL;
+    Py_XDECREF(errors);
+    return exception;
+}
+
 PyObject *raise_error(const struct error *error)
 {
     PyObject *exception = make_error(error);

@@ -16,8 +16,9 @@ PyObject *open_store(PyObject *module, PyObject *arguments);
 /* Takes over the batch, also if it fails. */
 PyObject *batch_object(struct batch *batch);
 
-/* The exception, not yet raised. */
+/* Exceptions, not yet raised. */
 PyObject *make_error(const struct error *error);
+PyObject *make_limit_error(void);
 /* These return NULL. */
 PyObject *raise_error(const struct error *error);
 PyObject *raise_misuse(const char *message);

@@ -188,8 +188,10 @@ static PyObject *ask(PyObject *object, PyObject *arguments)
 }
 
 /* True if more may follow, False at the end, or the exception to raise after the batch's rows. */
-static PyObject *outcome_of(tracedb_status status)
+static PyObject *outcome_of(tracedb_status status, const struct rows *rows)
 {
+    if (status == TRACEDB_END && rows->inquiry.is_over_limit)
+        return make_limit_error();
     return status == TRACEDB_ERROR ? make_error(&last_error)
                                    : PyBool_FromLong(status == TRACEDB_OK);
 }
@@ -221,7 +223,8 @@ static PyObject *read_batch(PyObject *object, PyObject *progress)
     PyEval_RestoreThread(store->thread);
 
     /* Making objects can run Python, so the store stays busy. */
-    PyObject *outcome = store->interrupted ? NULL : outcome_of(status);
+    PyObject *outcome =
+        store->interrupted ? NULL : outcome_of(status, answer_rows(reading->reader.answer));
     PyObject *notices = outcome ? notices_from(reading->reader.answer, notices_read) : NULL;
     PyObject *rows = notices ? batch_object(&batch) : (batch_release(&batch), NULL);
     PyObject *result = rows ? PyTuple_Pack(3, rows, notices, outcome) : NULL;

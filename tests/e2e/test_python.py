@@ -158,6 +158,13 @@ class Failures(Case):
                 "i, CASE i WHEN 11 THEN abs(-9223372036854775807 - 1) END")))
         self.assertEqual(seen, list(range(1, 11)))
 
+    def test_growth_above_a_limit_is_raised_after_the_rows(self):
+        small, seen = tracedb.open(gap_sample().store), []
+        with self.assertRaisesRegex(tracedb.LimitError, "above the limit of 2.5%"):
+            seen += small.diff(self.store, count=3, fail_above=2.5)
+        self.assertEqual(len(seen), 3)
+        self.assertEqual(len(list(self.store.diff(small, count=3, fail_above=2.5))), 3)
+
     def test_a_gap_is_a_warning_at_the_callers_line(self):
         with self.assertWarnsRegex(tracedb.Notice, "overlaps 1 gap") as caught:
             answer = tracedb.open(gap_sample().store).functions()

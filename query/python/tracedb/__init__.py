@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 from . import _engine, _errors, _program
 from ._answer import Answer, Row
 from ._arguments import QUESTIONS, Path
-from ._errors import DamagedError, Error, NotFoundError, Notice, OutOfMemoryError, UsageError
+from ._errors import (DamagedError, Error, LimitError, NotFoundError, Notice, OutOfMemoryError,
+                      UsageError)
 from ._store import Store
 
-__all__ = ["Answer", "DamagedError", "Error", "NotFoundError", "Notice", "OutOfMemoryError",
-           "Row", "Store", "UsageError", "index", "open", "questions"]
+__all__ = ["Answer", "DamagedError", "Error", "LimitError", "NotFoundError", "Notice",
+           "OutOfMemoryError", "Row", "Store", "UsageError", "index", "open", "questions"]
 __version__ = _engine.version
 
 

@@ -29,6 +29,11 @@ class OutOfMemoryError(Error, MemoryError):
     __module__ = "tracedb"
 
 
+class LimitError(Error):
+    """The answer is complete, and beyond a limit such as fail_above."""
+    __module__ = "tracedb"
+
+
 class Notice(UserWarning):
     """What to know about an answer, such as that it overlaps a gap."""
     __module__ = "tracedb"

@@ -9,7 +9,7 @@ from typing import Any
 from . import _engine, _program
 from ._answer import Answer, Batches
 from ._arguments import Path, find_question
-from ._errors import UsageError, warn
+from ._errors import LimitError, UsageError, warn
 from ._questions import Questions
 
 
@@ -56,6 +56,8 @@ class Store(Questions):
                 self._notice(f"{self.path}: {text}")
             if batch or isinstance(outcome, bool):
                 yield batch
+        if isinstance(outcome, LimitError):
+            outcome.args = ("\n".join(f"{self.path}: {text}" for text in notices),)
         if isinstance(outcome, Exception):
             raise outcome
 

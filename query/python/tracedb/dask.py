@@ -18,7 +18,7 @@ except ImportError as error:
 from . import _errors, _frames, _program
 from ._answer import Batches
 from ._arguments import Path, Question, find_question
-from ._errors import Error, NotFoundError, Notice, UsageError, ignore
+from ._errors import Error, LimitError, NotFoundError, Notice, UsageError, ignore
 from ._partitions import Partition, expand, list_stores, partitions
 from ._store import Store
 
@@ -43,7 +43,8 @@ def _name_store(error: Error, name: str) -> Error:
 
 
 def _is_skipped(error: Error, skip_errors: bool) -> bool:
-    return isinstance(error, NotFoundError) or (skip_errors and not isinstance(error, UsageError))
+    return (isinstance(error, NotFoundError)
+            or (skip_errors and not isinstance(error, (UsageError, LimitError))))
 
 
 def _conform(frame: pandas.DataFrame, template: pandas.DataFrame) -> pandas.DataFrame:
