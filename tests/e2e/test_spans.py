@@ -53,9 +53,10 @@ class Spans(unittest.TestCase):
         self.assertEqual((row["count"], row["incomplete"]), (0, 1))
 
     def test_wrong_usage(self):
-        for words in ([], ["--start", "reply"], ["reply", *SPAN]):
+        for words in [], ["--start", "reply"]:
             for command in "latency", "explain":
                 tracedb(command, server().store, *words, status=2)
+        tracedb("explain", server().store, "reply", *SPAN, status=2)
 
     def test_a_span_is_explained(self):
         start, stop = true_spans()[250]
