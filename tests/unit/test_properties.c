@@ -219,7 +219,7 @@ static void compare_call_lists(struct store *part, struct span *whole, struct st
         assert_same("call at", original->index, call->function, original->function);
         assert_same("call at", original->index, call->caller, original->caller);
         assert_same("call at", original->index, call->ns, original->ns);
-        if (original->end_index > span->end) {
+        if (original->end_index > span->end || original->moved) { /* the slice lacks its rest */
             assert_false(call->complete);
             assert_true(call->end_index <= span->end &&
                         call->instructions <= original->instructions);
