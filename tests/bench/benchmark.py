@@ -11,6 +11,7 @@ from measure import (BUILD, STORES, TRACEDB, index, medians, megabytes, millisec
 from python_rows import python_rows
 from scale import SCALE_CASES
 from stepping import stepping
+from viewer import viewing
 
 Rows = Iterator[list[str]]
 PERF_EXPORT = Path("/usr/lib/perf-core/scripts/python/export-to-sqlite.py")
@@ -243,6 +244,8 @@ PARTS = {
            "Question | Time | `perf script --itrace=e` | Times as fast | At `SCALE=10`"),
     stepping: ("`debug` on `sqlite` at `SCALE=10`", "Movement | Forward | Backward | Slowest | "
                "Target | Times as fast as perf at `SCALE=1`"),
+    viewing: ("`view` on `sqlite` at `SCALE=10`",
+              "Measure | Result | Target | Times as fast as one replay"),
     python_rows: ("Python on `sqlite`, on one core", "Task | Time | Rows a second | Target | "
                   "From `--json` | Times as fast"),
     comparing: ("Comparing runs", "Question | Time | Peer | Times as long | Target"),

@@ -7,9 +7,9 @@ import urllib.parse
 
 from analysis_support import ODD_ROUND, recording
 from browser import Chromium, Firefox
-from support import TESTS, rows, scratch, tracedb
+from support import TESTS, rows, scratch, tracedb, workload_store
 from viewer_support import Viewer
-from views_support import HOSTILE_NAMES, hostile_store, threads, timeless
+from views_support import HOSTILE_NAMES, hostile_store, repeats, threads, timeless
 
 PANE = ".pane:not([hidden])"
 FIRST_ROW, ROW_HEIGHT = 14, 16  # of a lane, in pixels
@@ -115,7 +115,8 @@ class InBothBrowsers:
         self.do("click", "#tab-explain")
         (explanation,) = self.offered()
         self.assertEqual(explanation["index"], self.slow["index"])
-        self.assertEqual(self.table("")[0][2:4], ["only here", explanation["causes"][0]["position"]])
+        self.assertEqual(self.table("")[0][2:4],
+                         ["only here", explanation["causes"][0]["position"]])
 
     def test_the_keyboard_alone(self):
         entries = [f"{self.slow['thread']}:{index}" for index in self.trace.entries("checksum")]
@@ -217,7 +218,8 @@ class InChromium(InBothBrowsers, Page):
 
     def test_search_visits_every_thread(self):
         store = threads().store
-        expected = [f"{row['thread']}:{row['index']}" for row in rows("find", store, "start_thread")]
+        expected = [f"{row['thread']}:{row['index']}"
+                    for row in rows("find", store, "start_thread")]
         self.assertGreater(len(expected), 1)
         self.open(self.other_viewer(store), pane="sql")
         self.search("start_thread")
@@ -225,6 +227,35 @@ class InChromium(InBothBrowsers, Page):
             self.assertEqual(self.state()["from"], position)
             self.press("n")
         self.assertIn("not in the trace after", self.browser.texts("#message")[0])
+
+    def test_an_estimate_comes_first_and_what_is_out_of_date_is_cancelled(self):
+        viewer = self.other_viewer(workload_store("threads"))
+        self.open(viewer, pane="sql")
+        self.browser.value("""{
+            const send = fetch, released = new Promise(release => window.release = release);
+            window.held = [];
+            window.fetch = (url, options) => !url.startsWith("ask/tree") ? send(url, options)
+                : held.push(options.signal) && released.then(() => send(url, options));
+        }""")
+        for count, button in enumerate([("#tab-flame",), (".switch button", "Inverted")], 1):
+            self.browser.click(*button)
+            self.browser.wait_for(f"held.length === {count} && "
+                                  "document.querySelector('.estimated .frame:not(.root)')")
+            self.assertIn("Estimate", self.browser.texts("#pane-mark")[0])
+            self.assertEqual(self.browser.texts("#commands code"), [])
+        self.assertEqual(self.browser.value("held.map(signal => signal.aborted)"), [True, False])
+        self.do("value", "release()")
+        (info,) = rows("info", viewer.store)
+        self.assertEqual(self.browser.texts("#pane-mark, .frame.root"),
+                         ["", f"Everything · {info['instructions']:,} instructions"])
+
+    def test_a_base_colours_what_changed(self):
+        trace, part = repeats(), scratch() / "part.tracedb"
+        tracedb("index", trace.store, "--to", trace.calls_of("nested")[0].index + 9000, "-o", part)
+        for store, base, change in (trace.store, part, "grew"), (part, trace.store, "shrank"):
+            self.open(self.other_viewer(store, "--base", base))
+            self.assertIn("nested", self.browser.texts(f".frame.{change}"))
+            self.assertIn("usual", self.browser.texts(".frame.same"))
 
     def test_hostile_names_stay_text(self):
         name = HOSTILE_NAMES["usual"]

@@ -55,6 +55,10 @@ static void add_stack(struct chart *chart, const struct opening_frame *top, stru
     for (const struct opening_frame *frame = top; frame != innermost_bar; frame = frame->parent)
         level_fill(level_at(&chart->levels, frame->call.depth), window, sample.start, inner_end,
                    frame->call.function);
+    /* That one moment had no short call does not mean that the others had none. */
+    if (top && top == innermost_bar && top->call.depth + 1 < chart->max_levels)
+        level_fill(level_at(&chart->levels, top->call.depth + 1), window, sample.start, inner_end,
+                   0);
     /* Something ran, even where no stack tells what. */
     if (innermost_bar || !top)
         level_fill(level_at(&chart->levels, 0), window, outer_end, sample.after, 0);

@@ -23,7 +23,8 @@ static void add_crowd(struct level *level, struct crowd crowd)
 void level_add(struct level *level, const struct window *window, struct bar bar)
 {
     double length = (double)window->length;
-    if (bar.from > length || bar.to < 0 || (bar.from < bar.to && (bar.from == length || !bar.to)))
+    if (bar.from > length || bar.to < 0 ||
+        (bar.from < bar.to && (bar.from == length || bar.to == 0)))
         return;
     bar.from = MAX_OF(bar.from, 0);
     bar.to = MIN_OF(bar.to, length);

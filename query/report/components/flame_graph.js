@@ -95,11 +95,16 @@ export class FlameGraph {
     })).observe(this.element);
   }
 
-  /** @param {FlameNode} root */
-  show(root) {
+  /**
+   * @param {FlameNode} root
+   * @param {boolean} [keepsZoom] for a better picture of the same thing
+   */
+  show(root, keepsZoom) {
+    const names = [];
+    for (let node = this.zoomed; keepsZoom && node.parent; node = node.parent) names.unshift(node.name);
     this.root = root;
     this.findMatches();
-    this.zoom(root);
+    this.zoom(names.reduce((node, name) => node.children.find(child => child.name === name) ?? node, root));
   }
 
   /** @param {FlameNode | undefined} node */
@@ -164,7 +169,7 @@ export class FlameGraph {
    */
   addFrame(node, left, width, pixels) {
     const whole = this.weight === "total" ? counted(node.total, "instruction") : duration(node.totalTime);
-    const frame = element("div.frame", pixels > 30 && nameLabel(node.parent ? node.name : `Everything · ${whole}`));
+    const frame = element("div.frame", pixels > 44 && nameLabel(node.parent ? node.name : `Everything · ${whole}`));
     frame.classList.toggle("root", !node.parent);
     frame.classList.toggle("above", node.depth < this.zoomed.depth);
     place(frame, left, width, node.depth);

@@ -27,6 +27,13 @@ export function scaled(value, units, digits = 3) {
 /** @param {number} ns */
 export const duration = (ns, digits = 3) => scaled(ns, ["ns", "µs", "ms", "s"], digits);
 
+/**
+ * A clock cannot tell apart what is shorter than one of its steps.
+ * @param {number} ns
+ * @param {number} step
+ */
+export const measuredTime = (ns, step) => ns < step ? `<${duration(step)}` : duration(ns);
+
 /** @param {number} number */
 export const compact = (number, digits = 3) => scaled(number, ["", "k", "M", "G", "T"], digits);
 

@@ -1,7 +1,7 @@
 // The table of functions; a row opens to its histogram, slowest calls and commands.
 import {commandLine} from "../components/command_line.js";
 import {button, byId, element, searchBox, withAttributes} from "../components/dom.js";
-import {count, counted, duration} from "../components/format.js";
+import {count, counted, duration, measuredTime} from "../components/format.js";
 import {FunctionTable, costColumns} from "../components/function_table.js";
 import {histogram, histogramBars} from "../components/histogram.js";
 import {command, explainCommand, functionCommands, offer, rangeCommands} from "./commands.js";
@@ -12,11 +12,8 @@ import {allFunctions, data, measured} from "./data.js";
 
 const measure = data.timed ? "time" : "instructions", step = data.resolution ?? 0;
 
-/**
- * The clock cannot tell apart what is shorter than one of its steps.
- * @param {number} ns
- */
-const time = ns => ns < step ? `<${duration(step)}` : duration(ns);
+/** @param {number} ns */
+const time = ns => measuredTime(ns, step);
 
 /** @param {{buckets: number[][]}} latencies */
 const bucketsOf = ({buckets}) => buckets.map(([from, below, calls]) => ({from, below, count: calls}));

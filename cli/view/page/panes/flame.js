@@ -49,10 +49,13 @@ async function fill(job) {
     const tree = await askOnce("tree", {merge: true, stubs: true, inverted, ...limit, ...range}, job.signal);
     return {functions, root: Object.assign(flameTree(job.offer("Call tree", tree).rows.map(costsOf)), {total, totalTime})};
   }
-  const {functions, root} =
-    await estimateUntil(job, {inverted, ...range}, rows => graph.show(flameTree(rows.map(costsOf))), exactly());
+  let wasEstimated = false;
+  const {functions, root} = await estimateUntil(job, {inverted, ...range}, rows => {
+    graph.show(flameTree(rows.map(costsOf)));
+    wasEstimated = true;
+  }, exactly());
   graph.functions = functions;
-  graph.show(root);
+  graph.show(root, wasEstimated);
 }
 
 /** @type {import("./parts.js").Pane} */

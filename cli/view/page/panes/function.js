@@ -1,11 +1,11 @@
 // One function: how long its calls took, its callers and callees, and its source.
 import {element, fill, nameLabel} from "../../../../query/report/components/dom.js";
-import {compact, count, counted, duration, percent, sum} from "../../../../query/report/components/format.js";
+import {compact, count, counted, duration, measuredTime, percent, sum} from "../../../../query/report/components/format.js";
 import {histogram} from "../../../../query/report/components/histogram.js";
 import {callLink, functionLink, tellFailure} from "../actions.js";
 import {askOnce, latestOnly, sqlText} from "../ask.js";
 import {go, selectedRange, state, watch} from "../state.js";
-import {hasClock, positionOf} from "../trace.js";
+import {hasClock, info, positionOf} from "../trace.js";
 import {dataTable, hint, part, sourceText} from "./parts.js";
 
 /** @typedef {import("../ask.js").Row} Row */
@@ -17,10 +17,13 @@ const MOST_CALLS = 100, MOST_INSTRUCTIONS = 3000;
 const range = () => state.depth ? {from: "", to: ""} : selectedRange();
 const about = () => ({function: state.function, ...range()});
 
+/** @param {number} ns */
+const time = ns => measuredTime(ns, info.time_resolution_ns);
+
 /** @param {Row[]} calls */
 const callTable = calls => dataTable(
   ["Call", ">Duration", ">Instructions", "*Caller"],
-  calls.map(call => [callLink(positionOf(call), state.function), call.duration_ns === null ? "–" : duration(call.duration_ns),
+  calls.map(call => [callLink(positionOf(call), state.function), call.duration_ns === null ? "–" : time(call.duration_ns),
                      count(call.instructions), functionLink(call.caller)]));
 
 /**
@@ -64,7 +67,7 @@ async function latencies(job) {
   showBucket = () => void listCalls().catch(tellFailure);
   showBucket();
   const figures = ["min", "median", "p90", "p99", "max"].map(name =>
-    element("div", element("span.muted", name), element("b", text(row[`${name}_${unit}`]))));
+    element("div", element("span.muted", name), element("b", (unit === "ns" ? time : compact)(row[`${name}_${unit}`]))));
   return [element("div.figures", ...figures), chart, cut && element("p.muted", cut), calls];
 }
 

@@ -35,16 +35,17 @@ const tabs = [...PANES].map(([name, pane]) =>
   withAttributes(button("", () => go({pane: name}), pane.title), {role: "tab", id: `tab-${name}`, "aria-controls": "panes"}));
 /** @type {Filling | undefined} */
 let running;
-let chosenCommand = "";
+// Of a pane's commands, the first of these is shown.
+const favourites = ["Call tree", "Latency", "Stack", "Notes"];
 
 /** @param {Map<string, import("../ask.js").Answer>} answers */
 function showCommands(answers) {
-  const labels = [...answers.keys()].sort(), label = answers.has(chosenCommand) ? chosenCommand : labels[0];
+  const labels = [...answers.keys()].sort(), label = favourites.find(each => answers.has(each)) ?? labels[0];
   const picker = withAttributes(document.createElement("select"), {"aria-label": "Which command"});
   picker.append(...labels.map(each => new Option(each, each, false, each === label)));
   const line = () => commandLine("", answers.get(picker.value)?.command ?? []);
   picker.addEventListener("change", () => {
-    chosenCommand = picker.value;
+    favourites.unshift(picker.value);
     picker.nextElementSibling?.replaceWith(line());
   });
   picker.hidden = labels.length < 2;

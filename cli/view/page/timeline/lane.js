@@ -130,8 +130,9 @@ export class Lane {
                         positionOf(row)];
     default: {
       const {density, name} = binAt(row, place), isWait = row.kind === "short_waits";
+      if (!name) return ["Not replayed yet", "There may be short calls here"];
       return [`${isWait ? "Waits" : "Calls"} too short to draw`,
-              name && `${chart.estimated && !isWait ? "Sampled" : "The longest"}: ${isWait ? WAIT_NAMES[name] : name}`,
+              `${chart.estimated && !isWait ? "Sampled" : "The longest"}: ${isWait ? WAIT_NAMES[name] : name}`,
               !chart.estimated && `They cover ${density}% here`];
     }
     }

@@ -59,7 +59,7 @@ export class Painter {
    */
   colourOf(name, module) {
     if (this.onlyColour) return this.onlyColour;
-    if (name === null) return this.variable("muted");
+    if (name === null) return this.variable("switched-out");
     const {hue, shade} = functionTint(name, module);
     return `hsl(${hue} ${this.saturation} ${this.lightness + shade}%)`;
   }
@@ -139,11 +139,11 @@ export class Painter {
    * @param {number} top
    * @param {number} height
    */
-  density(row, colours, top, height) {
+  density(row, colours, top, height, strength = 0.6) {
     const width = (row.to - row.from) / row.density.length;
     for (let bin = 0; bin < row.density.length; bin++) {
       const left = this.x(row.from + bin * width), right = this.x(row.from + (bin + 1) * width);
-      if (right > left) this.box(colours[row.widest[bin]], left, right, top, height, 0.25 + 0.006 * row.density[bin]);
+      if (right > left) this.box(colours[row.widest[bin]], left, right, top, height, 0.28 + strength * row.density[bin] / 100);
     }
   }
 
@@ -152,11 +152,12 @@ export class Painter {
    * @param {number} top
    * @param {number} rowHeight
    */
-  calls({rows}, top, rowHeight) {
+  calls({rows, estimated}, top, rowHeight) {
     const height = rowHeight > 5 ? rowHeight - 1 : rowHeight;
     for (const row of rows.short_calls) {
       const colours = row.names.map((/** @type {Row} */ {name, module}) => this.colourOf(name, module));
-      this.density(row, colours, top + row.depth * rowHeight, height);
+      // A sample may stand for a wide stretch, and must not pass for a call.
+      this.density(row, colours, top + row.depth * rowHeight, height, estimated && !this.onlyColour ? 0.25 : undefined);
     }
     for (const row of rows.call) {
       this.bar(row, this.colourOf(row.function, row.module), row.function, top + row.depth * rowHeight, height);

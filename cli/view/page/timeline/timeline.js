@@ -20,7 +20,7 @@ const wanted = () => `${isTimeAxis()} ${state.view} ${ruler.clientWidth}`;
 const estimatedLanes = () => visibleLanes().filter(lane => lane.shownChart?.estimated);
 const unreplayed = () => sum(estimatedLanes().map(lane => lane.chart?.instructions ?? 0));
 
-let isReplaying = false, isPaintDue = false;
+let isReplaying = false, isPaintDue = false, hasPicture = false;
 const nextReplay = latestOnly();
 const replayButton = button(".plain", () => replayExactly(0), "Replay");
 
@@ -43,6 +43,7 @@ export function repaint() {
   whileBusy(new Promise(requestAnimationFrame)).then(() => {
     isPaintDue = false;
     for (const lane of visibleLanes()) lane.paint();
+    if (!hasPicture && (hasPicture = lanes.some(lane => lane.chart))) performance.mark("first picture");
     paintOverview();
     paintRuler();
     showStatus();
@@ -135,7 +136,7 @@ export function startTimeline() {
   if (!lanes.length) scroller.append(element("p.hint", "The trace has no instructions."));
   byId("view-status").before(replayButton);
   listenToRulers(repaint);
-  new ResizeObserver(update).observe(ruler);
+  new ResizeObserver(update).observe(scroller);
 
   const mark = () => placeMarks().then(revealMark).then(repaint);
   const overview = () => loadOverview().then(repaint);
