@@ -47,6 +47,13 @@ struct replay_batch {
     size_t count;
 };
 
+/* A hash of where each whole execution ends, in the code and in the trace. It is equal for equal
+ * paths, whatever their addresses and wherever untraced interrupts cut them. */
+struct path_digest {
+    uint64_t origin; /* indexes count from here */
+    uint64_t value;
+};
+
 /* Any callback may be NULL; leaving `execute` out is much faster. Callbacks may use the
  * replay_ accessors, and replay_pause(). */
 struct replay_observer {
@@ -76,12 +83,18 @@ struct replay_observer {
     /* Time outside a gap has passed in the kernel or switched out. A wait from before a chunk is
      * seen if the replay has run to it from the last instruction's chunk. */
     void (*wait)(void *context, const struct wait *wait);
+    /* May be NULL. Added to at little cost, if there is no callback but `event`. Not in a view. */
+    struct path_digest *digest;
 };
 
 struct replay;
 
 struct replay *replay_create(struct store *store);
 void replay_destroy(struct replay *replay);
+
+/* Before the first load. In a digest, a place is its offset plus this number for its module. */
+typedef uint64_t module_numbering(const void *context, uint32_t module);
+void replay_number_modules(struct replay *replay, module_numbering *number, const void *context);
 
 /* Before a load. `blocks` has the addresses of blocks as its keys, and must last. Not in a view. */
 void replay_watch(struct replay *replay, const struct map *blocks);

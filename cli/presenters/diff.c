@@ -111,7 +111,7 @@ static void print_line_change(struct output *output, struct buffer *text, struct
     if (inlined)
         append_name(text, ", in ", inlined);
     append_format(
-        text, ": %s instructions instead of %s",
+        text, ": %s instructions a call, instead of %s",
         new == UNKNOWN ? "no" : mean_text(cell_member(change, "new_instructions").real).text,
         old == UNKNOWN ? "none" : mean_text(cell_member(change, "old_instructions").real).text);
     print_remark(output, buffer_string(text));

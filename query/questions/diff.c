@@ -52,7 +52,7 @@ static const struct column path_columns[] = {
     {"file", COLUMN_TEXT, IN_ALL},
     {"line", COLUMN_INTEGER, IN_ALL},
     {"decided_outside", COLUMN_BOOL, IN_ALL},
-    {"steps_before", COLUMN_INTEGER, IN_ALL},
+
     {"old_went", COLUMN_JSON, IN_ALL},
     {"new_went", COLUMN_JSON, IN_ALL},
     {"old_stack", COLUMN_JSON, IN_ALL},

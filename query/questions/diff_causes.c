@@ -62,21 +62,26 @@ static const char *detail_of(struct change_describer *describer, const struct fi
     return kept;
 }
 
-static double growth_of(const struct line_change *change, enum run dearer, bool in_calls)
+struct line_order {
+    enum run dearer;
+    bool in_calls;  /* rather than instructions */
+    bool by_change; /* rather than by the amount in the dearer run */
+};
+
+static double growth_of(const struct line_change *change, struct line_order order)
 {
-    const struct run_line *more = &change->of[dearer], *less = &change->of[!dearer];
-    return in_calls ? more->calls - less->calls : more->instructions - less->instructions;
+    const struct run_line *more = &change->of[order.dearer], *less = &change->of[!order.dearer];
+    return order.in_calls ? more->calls - order.by_change * less->calls
+                          : more->instructions - order.by_change * less->instructions;
 }
 
-/* Takes the line that changed most in the finding's direction out of the list. False if none did.
- */
-static bool take_line(struct line_changes *changes, enum run dearer, bool in_calls, double least,
+/* Takes the first line in that order out of the list. False if none is above `least`. */
+static bool take_line(struct line_changes *changes, struct line_order order, double least,
                       struct line_change *taken)
 {
     struct line_change *best = NULL;
     vec_each (change, changes)
-        if (growth_of(change, dearer, in_calls) >
-            (best ? growth_of(best, dearer, in_calls) : least))
+        if (growth_of(change, order) > (best ? growth_of(best, order) : least))
             best = change;
     if (best) {
         *taken = *best;
@@ -125,10 +130,15 @@ static bool find_lines(struct change_describer *describer, const struct finding 
     struct cell *cells = arena_alloc(&describer->arena, MOST_LINES * sizeof *cells);
     size_t count = 0;
     bool ok = lines_pair(describer->means, finding->node, 0, &changes, error);
-    for (double least = 0;
-         count < MOST_LINES && take_line(&changes, dearer, false, least, &line);) {
+    /* More calls run the same lines. A change that is spread over callees may be in no own line. */
+    struct line_order order = {dearer, false, finding->cause != CAUSE_MORE_OFTEN};
+    double calls = fmax(finding->calls, finding->typical_calls);
+    double least = finding->cause == CAUSE_LONGER && finding->with_callees && calls > 0
+                       ? NOTABLE_LINE * fabs(finding->instructions) / calls
+                       : 0;
+    while (count < MOST_LINES && take_line(&changes, order, least, &line)) {
         if (!count) {
-            least = NOTABLE_LINE * growth_of(&line, dearer, false);
+            least = NOTABLE_LINE * growth_of(&line, order);
             place->location = location_of(&line);
             for (enum run run = 0; run < RUNS; run++)
                 place->positions[run] =
@@ -150,10 +160,9 @@ static bool find_call(const struct mean_calls *means, const struct finding *find
     enum run dearer = dearer_run(finding);
     bool ok = lines_pair(means, means->profile.nodes.data[finding->node]->parent, finding->node,
                          &changes, error);
-    vec_each (change, &changes)
-        if (finding->cause >= CAUSE_LONGER)
-            change->of[!dearer].calls = 0;
-    if (take_line(&changes, dearer, true, 0, &line))
+    if ((finding->cause < CAUSE_LONGER &&
+         take_line(&changes, (struct line_order){dearer, true, true}, 0, &line)) ||
+        take_line(&changes, (struct line_order){dearer, true, false}, 0, &line))
         place->call = location_of(&line);
     vec_free(&changes);
     return ok;

@@ -25,7 +25,7 @@ struct search {
     struct path_scope scope;
     vec(struct pair) pairs;
     vec(struct parting) partings;
-    uint64_t steps;
+    bool agreed;
     bool is_cut_short; /* some pair was not compared to both its ends */
     struct cursor cursors[RUNS];
     struct shown_stack stacks[RUNS];
@@ -165,13 +165,12 @@ static bool add_parting(struct search *search, const struct pair *pair,
 
 static bool compare_pair(struct search *search, struct pair pair, struct error *error)
 {
-    uint64_t wanted = option_number(search->runs->inquiry, "count", 1), steps = 0;
+    uint64_t wanted = option_number(search->runs->inquiry, "count", 1);
     for (uint64_t found = 0; found < wanted; found++) {
         struct path_difference difference;
         if (!paths_compare(&search->scope, pair.spans, pair.bases, found, &difference, error))
             return false;
-        search->steps += difference.steps;
-        difference.steps = steps += difference.steps;
+        search->agreed |= difference.agreed;
         if (difference.outcome != PATHS_BRANCH && difference.outcome != PATHS_BRANCH_OUTSIDE)
             return state_end(search, &pair, &difference, error);
         if (!add_parting(search, &pair, &difference, error))
@@ -257,12 +256,11 @@ static bool give_parting(struct search *search, const struct parting *parting, s
         !(branch = seek_instruction(&search->cursors[RUN_NEW], parting->threads[RUN_NEW],
                                     difference->last[RUN_NEW], error)))
         return false;
-    ANSWER_ROW(search->runs->inquiry,
-               cell_position(parting->threads[RUN_OLD], difference->last[RUN_OLD]),
-               cell_position(parting->threads[RUN_NEW], difference->last[RUN_NEW]),
-               PLACE_CELLS(branch), cell_bool(difference->outcome == PATHS_BRANCH_OUTSIDE),
-               cell_number(difference->steps), went[RUN_OLD], went[RUN_NEW], stacks[RUN_OLD],
-               stacks[RUN_NEW], meeting, RUN_GAPS_CELLS(search->runs));
+    ANSWER_ROW(
+        search->runs->inquiry, cell_position(parting->threads[RUN_OLD], difference->last[RUN_OLD]),
+        cell_position(parting->threads[RUN_NEW], difference->last[RUN_NEW]), PLACE_CELLS(branch),
+        cell_bool(difference->outcome == PATHS_BRANCH_OUTSIDE), went[RUN_OLD], went[RUN_NEW],
+        stacks[RUN_OLD], stacks[RUN_NEW], meeting, RUN_GAPS_CELLS(search->runs));
     arena_free(&search->arena);
     return true;
 }
@@ -293,11 +291,9 @@ bool diff_paths(struct compared_runs *runs, const bool *chosen, const char *func
         answer_begin(runs->inquiry, &diff_shapes[DIFF_PATHS]);
     vec_each (parting, &search.partings)
         ok = ok && (runs->inquiry->stopped || give_parting(&search, parting, error));
-    if (ok && !search.partings.count && !search.is_cut_short && search.steps)
-        answer_notice(runs->inquiry, "the runs took the same path, of %s steps",
-                      count_text(search.steps).text);
-    else if (ok && !search.partings.count && !search.is_cut_short)
-        answer_notice(runs->inquiry, "none of the code that is compared ran");
+    if (ok && !search.partings.count && !search.is_cut_short)
+        answer_notice(runs->inquiry, search.agreed ? "the runs took the same path"
+                                                   : "none of the code that is compared ran");
     for (enum run run = 0; run < RUNS; run++) {
         cursor_release(&search.cursors[run]);
         shown_stack_release(&search.stacks[run]);

@@ -74,6 +74,10 @@ static struct replay_area *read_region(struct replay *replay)
                                        .offset = fields[1],
                                        .start = fields[2],
                                        .end = fields[2] + fields[3]};
+        area->place_bias = area->region.offset - area->region.start;
+        if (replay->number_module)
+            area->place_bias +=
+                replay->number_module(replay->numbering_context, area->region.module);
         map_put(&replay->areas, key, area);
     }
     vec_push(&replay->regions, area);

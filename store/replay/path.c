@@ -310,7 +310,8 @@ HOT bool is_full(const struct runner *runner)
 
 /* Runs until a block reaches `end`, the batch is full, or a change of stack needs a callback, which
  * it then makes. Returns 0 in the first case, and -1 on failure. */
-HOT int run_unobserved(struct replay *replay, uint64_t end, bool batches)
+HOT int run_unobserved(struct replay *replay, uint64_t end, bool batches,
+                       struct path_digest *digest)
 {
     struct runner runner = start_runner(replay, batches);
     struct position *at = &runner.at;
@@ -328,6 +329,8 @@ HOT int run_unobserved(struct replay *replay, uint64_t end, bool batches)
             pass_time(&runner);
             limit = MIN_OF(end, replay->time_index);
         }
+        if (digest)
+            digest_add(digest, from, at->index);
         bool taken, done;
         if ((at->node = quick_successor(&runner, from, &taken)))
             continue;
@@ -358,12 +361,20 @@ __attribute__((noinline)) static int run_batch(struct replay *replay, uint64_t e
     if (!replay->steps)
         replay->steps =
             alloc_zeroed(STEPS_IN_A_BATCH + MOST_STEPS_OF_A_BLOCK, sizeof *replay->steps);
-    return run_unobserved(replay, end, true);
+    return run_unobserved(replay, end, true, NULL);
 }
 
 __attribute__((noinline)) static int run_silently(struct replay *replay, uint64_t end)
 {
-    return run_unobserved(replay, end, false);
+    return run_unobserved(replay, end, false, NULL);
+}
+
+__attribute__((noinline)) static int run_digesting(struct replay *replay, uint64_t end)
+{
+    struct path_digest digest = *replay->observer->digest; /* a copy stays in registers */
+    int more = run_unobserved(replay, end, false, &digest);
+    *replay->observer->digest = digest;
+    return more;
 }
 
 bool path_run(struct replay *replay, uint64_t stop)
@@ -382,6 +393,8 @@ bool path_run(struct replay *replay, uint64_t stop)
     }
     int more = 1;
     while (more > 0 && !replay->paused)
-        more = batches ? run_batch(replay, end) : run_silently(replay, end);
+        more = batches            ? run_batch(replay, end)
+               : observer->digest ? run_digesting(replay, end)
+                                  : run_silently(replay, end);
     return more >= 0;
 }

@@ -39,6 +39,12 @@ void replay_watch(struct replay *replay, const struct map *blocks)
     replay->watched = blocks;
 }
 
+void replay_number_modules(struct replay *replay, module_numbering *number, const void *context)
+{
+    replay->number_module = number;
+    replay->numbering_context = context;
+}
+
 bool replay_corrupt(struct replay *replay, const char *problem)
 {
     return store_damaged(replay->store, replay->error, "chunk %" PRIu64 " %s", replay->chunk.id,
@@ -167,6 +173,8 @@ static bool run(struct replay *replay, uint64_t stop)
             observer->execute(observer->context, &node->placed, replay->index, count);
         if (node->is_watched && observer->watched)
             observer->watched(observer->context, &node->placed, replay->index, count);
+        if (observer->digest && count == node->count)
+            digest_add(observer->digest, node, end);
         replay->index = end;
         if (cut)
             pause_at_cut(replay, node, count);

@@ -10,7 +10,8 @@
 /* A region, with the nodes met in it. */
 struct replay_area {
     struct region region;
-    struct map nodes; /* by address and ISA */
+    struct map nodes;    /* by address and ISA */
+    uint64_t place_bias; /* from an address to its place in a digest */
 };
 
 struct replay_node {
@@ -41,7 +42,9 @@ struct replay {
     struct inline_layer *layer; /* only in a view, whose base `store` is */
     struct chunk_row chunk;
     const struct replay_observer *observer;
-    const struct map *watched; /* may be NULL */
+    const struct map *watched;       /* may be NULL */
+    module_numbering *number_module; /* may be NULL */
+    const void *numbering_context;
     struct error *error;
     bool paused, finished;
 
@@ -119,6 +122,15 @@ bool path_transfer(struct replay *replay);
 /* Runs the blocks that end before index `stop` and the next mark, without calling `execute`. It may
  * run fewer. */
 bool path_run(struct replay *replay, uint64_t stop);
+
+/* For a whole execution that ends before `index`. */
+static inline void digest_add(struct path_digest *digest, const struct replay_node *node,
+                              uint64_t index)
+{
+    uint64_t more =
+        (node->end_ip + node->area->place_bias) * 0xff51afd7ed558ccd + index - digest->origin;
+    digest->value = map_hash(digest->value ^ more);
+}
 
 enum { OUTCOMES_IN_WORD = 56 };
 

@@ -92,7 +92,8 @@ def new():
 
 
 def with_letters(letters, *flags, cross=X86, **options):
-    return run(build("before", *flags, cross=cross) if flags else build("before"), letters, **options)
+    return run(build("before", *flags, cross=cross) if flags else build("before"), letters,
+               **options)
 
 
 def ranking(before, after, *options):
@@ -126,17 +127,20 @@ class Functions(unittest.TestCase):
     def test_a_module_and_ranges_limit_it(self):
         self.assertEqual({row["module"] for row in rows("diff", old().store, new().store,
                                                         "--module", "before")},
-                         {str(old().program), str(new().program)})
-        found = ranking(old().store, new().store, "--from", "scan+0x0", "--to", "+9", "--new-to", "+4")
+                         {str(new().program)})
+        found = ranking(old().store, new().store, "--from", "scan+0x0", "--to", "+9", "--new-to",
+                        "+4")
         self.assertEqual([(name, row["old_self_instructions"], row["new_self_instructions"])
-                          for name, row in found.items() if row["old_self_instructions"]], [("scan", 10, 5)])
+                          for name, row in found.items() if row["old_self_instructions"]],
+                         [("scan", 10, 5)])
 
     def test_a_library_is_matched_across_versions(self):
         stores = []
         for name, rounds in (("libwork-1.2.so.3", 5), ("libwork-2.0.so.4.1", 9)):
             folder = scratch()
             for output, source, flags in (
-                    (name, f"void work(void) {{ for (int i = 0; i < {rounds}; i++); }}", ["-shared"]),
+                    (name, f"void work(void) {{ for (int i = 0; i < {rounds}; i++); }}",
+                     ["-shared"]),
                     ("user", "void work(void); int main(void) { work(); }", [folder / name])):
                 subprocess.run(["gcc", "-xc", "-", "-xnone", "-o", folder / output, *flags],
                                input=source, text=True, check=True)
@@ -161,7 +165,8 @@ class Functions(unittest.TestCase):
         growth = 100 * (len(new().addresses) / len(old().addresses) - 1)
         stores = old().store, new().store
         self.assertIn("above the limit",
-                      tracedb("diff", *stores, "--fail-above", f"{growth - 0.01:.3f}", status=3).stderr)
+                      tracedb("diff", *stores, "--fail-above", f"{growth - 0.01:.3f}",
+                              status=3).stderr)
         tracedb("diff", *stores, "--fail-above", f"{growth + 0.01:.3f}%")
         tracedb("diff", *reversed(stores), "--fail-above", 0)
         tracedb("diff", *stores, "steady", "--fail-above", 0)
@@ -184,11 +189,13 @@ class Functions(unittest.TestCase):
             store, _ = kept(name)
             ran = sum(thread["instructions"] for thread in rows("threads", store))
             for side, pair in (("old", [store, old().store]), ("new", [old().store, store])):
-                self.assertEqual(sum(row[f"{side}_self_instructions"] for row in rows("diff", *pair)), ran)
+                self.assertEqual(sum(row[f"{side}_self_instructions"]
+                                     for row in rows("diff", *pair)), ran)
             self.assertIn("the same path", tracedb("diff", store, store, "--path").stderr)
         store, _ = kept("threads")
         name = next(row["function"] for row in rows("functions", store, "--sort", "entries")
-                    if row["self_instructions"] == row["total_instructions"] and "@" not in row["function"])
+                    if row["self_instructions"] == row["total_instructions"]
+                    and "@" not in row["function"])
         (row,), (latency,) = rows("diff", store, store, name), rows("latency", store, name)
         self.assertEqual((row["old_calls"], row["causes"]), (latency["count"], []))
 
@@ -210,9 +217,11 @@ class Calls(unittest.TestCase):
     def causes(self, function, before=None, after=None):
         before, after = before or old(), after or new()
         (row,) = rows("diff", before.store, after.store, function)
-        for side, lengths in (("old", before.call_lengths(function)), ("new", after.call_lengths(function))):
+        for side, lengths in (("old", before.call_lengths(function)),
+                              ("new", after.call_lengths(function))):
             self.assertEqual(row[f"{side}_calls"], len(lengths))
-            self.assertAlmostEqual(row[f"{side}_instructions"], sum(lengths) / len(lengths), delta=0.5)
+            self.assertAlmostEqual(row[f"{side}_instructions"], sum(lengths) / len(lengths),
+                                   delta=0.5)
         self.assertAlmostEqual(sum(cause["extra_instructions"] for cause in row["causes"]),
                                row["new_instructions"] - row["old_instructions"], delta=2)
         return row["causes"]
@@ -228,6 +237,12 @@ class Calls(unittest.TestCase):
         self.assertEqual(line["new_instructions"], line["old_instructions"] * 120 / 20)
         self.assertRegex(tracedb("diff", old().store, new().store, "longer").stdout,
                          rf"after.c:{top['line']} \(was {line['old_line']}\)")
+
+    def test_lines_are_compared_for_a_call_of_their_function(self):
+        """scan is called more often too, which makes its other loop grow by more."""
+        (cause,) = (cause for cause in self.causes("main") if cause["function"] == "scan")
+        self.assertEqual([line["old_line"] for line in cause["lines"]],
+                         [line_with("/* grows"), line_with("/* grows") - 1])
 
     def test_more_calls_are_found_with_their_site(self):
         top = self.causes("more_often")[0]
@@ -246,14 +261,15 @@ class Calls(unittest.TestCase):
     def test_more_calls_of_the_same_cost_are_no_change(self):
         self.assertEqual(self.causes("steady"), [])
         (row,) = rows("diff", old().store, new().store, "copied")
-        self.assertEqual((row["old_calls"], row["new_calls"], row["causes"]), (OLD_ROUNDS, NEW_ROUNDS, []))
+        self.assertEqual((row["old_calls"], row["new_calls"], row["causes"]),
+                         (OLD_ROUNDS, NEW_ROUNDS, []))
 
     def test_one_slow_call_shows_in_the_mean(self):
         top = self.causes("rarely")[0]
         self.assertEqual((top["path"], top["calls"]), (["rarely", "spin"], 1 / NEW_ROUNDS))
 
     def test_a_recursion_is_one_call(self):
-        self.assertEqual(self.causes("nested")[0]["path"], ["nested", "spin"])
+        self.assertEqual([cause["path"] for cause in self.causes("nested")], [["nested", "spin"]])
 
     def test_time_is_compared_where_instructions_are_equal(self):
         ticks = 2_400_000
@@ -284,15 +300,18 @@ def scripted_runs():
 
 class Paths(unittest.TestCase):
     def check(self, before, after, row, branch, meeting):
-        self.assertEqual((row["line"], row["meeting"]["line"]), (line_with(branch), line_with(meeting)))
+        self.assertEqual((row["line"], row["meeting"]["line"]),
+                         (line_with(branch), line_with(meeting)))
         for key, line in ((row, branch), (row["meeting"], meeting)):
-            self.assertEqual((before.line_at(key["old_position"]), after.line_at(key["new_position"])),
+            self.assertEqual((before.line_at(key["old_position"]),
+                              after.line_at(key["new_position"])),
                              (line_with(line), line_with(line)))
 
     def test_the_first_branch_and_the_meeting(self):
         before, after = with_letters("n2nnabc"), with_letters("y2nnabc")
         (row,) = rows("diff", before.store, after.store, "--path")
-        first = next(at for at, (a, b) in enumerate(zip(before.addresses, after.addresses)) if a != b)
+        first = next(at for at, (a, b) in enumerate(zip(before.addresses, after.addresses))
+                     if a != b)
         self.assertEqual((row["old_position"], row["new_position"]),
                          (f"{before.tid}:{first - 1}", f"{after.tid}:{first - 1}"))
         self.check(before, after, row, "/* one way", "/* after the choice")
@@ -309,6 +328,12 @@ class Paths(unittest.TestCase):
         self.assertEqual(3 * found[0]["meeting"]["new_instructions"],
                          after.call_lengths("choose")[0] - before.call_lengths("choose")[0])
 
+    def test_a_difference_after_long_equal_stretches(self):
+        before, after = Run(old().program, "n2nnabc", "n"), Run(old().program, "n2ynabc", "y")
+        for options in ([], ["--module", "before"]):
+            (row,) = rows("diff", before.store, after.store, "--path", *options)
+            self.check(before, after, row, "/* late", "/* after the late choice")
+
     def test_runs_that_do_not_meet_again(self):
         stores = with_letters("n2nnabc").store, with_letters("n2nyabc").store
         (row,) = rows("diff", *stores, "--path")
@@ -320,7 +345,8 @@ class Paths(unittest.TestCase):
         with mock.patch.dict(os.environ, LD_BIND_NOW="1"):
             after = Run(before.program, "n2ynabc", launcher=["/lib64/ld-linux-x86-64.so.2"])
         self.assertNotEqual(before.base, after.base)
-        self.assertEqual([len(trace.call_lengths("on_signal")) for trace in (before, after)], [0, 1])
+        self.assertEqual([len(trace.call_lengths("on_signal")) for trace in (before, after)],
+                         [0, 1])
         done = tracedb("diff", before.store, after.store, "--path", "--json")
         self.assertEqual(done.stdout, "")
         self.assertIn("the same path", done.stderr)
@@ -336,7 +362,8 @@ class Paths(unittest.TestCase):
                          ("order", True, "main"))
 
     def test_arm(self):
-        before, after = (with_letters(letters, "-static", cross=ARM) for letters in ("n2nnabc", "y2nnabc"))
+        before, after = (with_letters(letters, "-static", cross=ARM)
+                         for letters in ("n2nnabc", "y2nnabc"))
         (row,) = rows("diff", before.store, after.store, "--path", "main")
         self.assertEqual((row["line"], row["meeting"]["line"]),
                          (line_with("/* one way"), line_with("/* after the choice")))
@@ -350,13 +377,16 @@ class Paths(unittest.TestCase):
 
 class Gaps(unittest.TestCase):
     def test_gaps_are_stated_and_are_no_difference(self):
-        torn = run(build("before"), options=("--gap", old().bounds("scan")[0], old().bounds("more_often")[0], "--overflow"))
-        for side, stores in (("old", [torn.store, old().store]), ("new", [old().store, torn.store])):
+        torn = run(build("before"), options=("--gap", old().bounds("scan")[0],
+                                             old().bounds("more_often")[0], "--overflow"))
+        for side, stores in (("old", [torn.store, old().store]),
+                             ("new", [old().store, torn.store])):
             for words in ([], ["nested"], ["--path"]):
                 self.assertIn(f"the {side} run, {torn.store}, has {OLD_ROUNDS} gaps",
                               tracedb("diff", *stores, *words).stderr)
             self.assertEqual(rows("diff", *stores)[0][f"{side}_gaps"], OLD_ROUNDS)
-            self.assertEqual([row.get("event") for row in rows("diff", *stores, "--path")], ["gaps"])
+            self.assertEqual([row.get("event") for row in rows("diff", *stores, "--path")],
+                             ["gaps"])
             self.assertIn(f"the {side} one has a gap", tracedb("diff", *stores, "--path").stderr)
         self.assertIn("no complete call", tracedb("diff", old().store, torn.store, "longer").stderr)
         self.assertIn(f"has {OLD_ROUNDS} gaps", tracedb("export", old().store, "--format", "folded",
@@ -367,7 +397,8 @@ class Library(unittest.TestCase):
     def test_a_lack_of_memory_closes_the_second_store(self):
         (before, after), _ = scripted_runs()
         for word in ("function=f", "path"):
-            done = subprocess.run([BUILD / "tests/faults/scarce_memory", before, "97", "diff", f"new={after}", word],
+            done = subprocess.run([BUILD / "tests/faults/scarce_memory", before, "97", "diff",
+                                   f"new={after}", word],
                                   capture_output=True, text=True)
             self.assertEqual(done.returncode, 0, done.stderr)
             self.assertGreater(int(done.stdout), 3)
@@ -375,6 +406,7 @@ class Library(unittest.TestCase):
     def test_a_listener_cancels_in_the_second_store(self):
         statuses = {}
         for name in ("threads", "gaps"):  # only the second is replayed, for its gaps
-            done = ask(old().store, "diff", f"new={kept(name)[0]}", env={**os.environ, "CANCEL_AT": "1"})
+            done = ask(old().store, "diff", f"new={kept(name)[0]}",
+                       env={**os.environ, "CANCEL_AT": "1"})
             statuses[name] = done.returncode
         self.assertEqual(statuses, {"threads": 0, "gaps": CANCELLED})

@@ -79,12 +79,18 @@ void rarely(int round)
         spin(900);
 }
 
+void nested(int depth);
+
+void between(int depth)
+{
+    nested(depth);
+}
+
 void nested(int depth)
 {
     if (depth)
-        nested(depth - 1);
-    else
-        spin(CHANGED(5, 50));
+        between(depth - 1);
+    spin(CHANGED(5, 50));
 }
 
 HANDLER void on_signal(int number)
@@ -127,7 +133,15 @@ int main(int count, char **arguments)
         nested(3);
         choose(letters, round);
     }
+    if (count > 2) /* enough for equal stretches to be skipped */
+        spin(150000);
     kill(getpid(), SIGUSR1 * (letters[2] & 1)); /* no branch of the program's decides this */
+    if (count > 2) {
+        spin(250000);
+        if (*arguments[2] == 'y') /* late */
+            sink++;
+        spin(50000); /* after the late choice */
+    }
     qsort(letters + 4, 3, 1, order);
     if (letters[3] == 'y') /* gives up */
         _exit(0);

@@ -84,11 +84,10 @@ static bool add_function(struct function_keys *keys, enum run run,
     uint32_t key = key_in(known, label);
     if (!key) {
         key = (uint32_t)keys->functions.count;
-        vec_push(
-            &keys->functions,
-            (struct keyed_function){name == function->name ? name : arena_text(&keys->arena, name),
-                                    module->row.path, module->binary,
-                                    !named && module->in_both && !module->same_build});
+        vec_push(&keys->functions,
+                 (struct keyed_function){
+                     name == function->name ? name : arena_text(&keys->arena, name), module->path,
+                     module->binary, !named && module->in_both && !module->same_build});
         put_key(known, label, key);
     }
     if (named && module->same_build && !function_is_inlined(function->id))

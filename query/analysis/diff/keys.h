@@ -8,7 +8,7 @@
 
 struct keyed_function {
     const char *name;   /* without suffixes */
-    const char *module; /* its path, in the new run if that has the function */
+    const char *module; /* its path, in the new run if that has the binary */
     uint32_t binary;    /* as in struct paired_module */
     bool unmatchable;   /* it has no name, and the other run has another build of its binary */
 };

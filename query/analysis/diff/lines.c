@@ -74,7 +74,8 @@ static bool list_lines(const struct mean_calls *means, enum run run, uint32_t no
 {
     struct store *store = means->keys->stores[run];
     struct instructions list = {0};
-    double calls = (double)means->totals[run].calls;
+    uint64_t entries = means->profile.nodes.data[node]->of[side_of(run)].calls;
+    double calls = (double)(entries ? entries : means->totals[run].calls);
     bool ok =
         add_blocks(store, &means->code.data[node].of[run].blocks, false, calls, &list, error) &&
         (!child ||

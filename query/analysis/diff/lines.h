@@ -6,7 +6,7 @@
 
 #include "query/analysis/diff/mean_calls.h"
 
-/* Its figures are means for a call of the profile's root. */
+/* Its figures are means for a call of its function. */
 struct run_line {
     const struct source_location *location; /* NULL if the run has no such line */
     struct run_position example;

@@ -183,7 +183,7 @@ static void add_node(struct batch *batch, struct profile_node *sum, const struct
 {
     struct mean_calls *means = batch->means;
     const struct spending *more = &node->of[SIDE_SLOW];
-    struct spending *spending = &sum->of[batch->run == RUN_NEW ? SIDE_SLOW : SIDE_TYPICAL];
+    struct spending *spending = &sum->of[side_of(batch->run)];
     spending->calls += more->calls;
     spending->instructions += more->instructions;
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
@@ -201,6 +201,16 @@ static void add_node(struct batch *batch, struct profile_node *sum, const struct
     all->start = all->start.thread ? all->start : code->start;
 }
 
+/* The node of a function that is on the path already, or NULL. A recursion through other functions
+ * would otherwise spread one change over many paths. */
+static struct profile_node *outer_node(const struct profile *profile, struct profile_node *node,
+                                       uint32_t key)
+{
+    while (node->function != key && node->number && !node->entered_as)
+        node = profile->nodes.data[node->parent];
+    return node->function == key ? node : NULL;
+}
+
 /* Functions with one key come to share a node. */
 static void merge_piece(void *context, void *part)
 {
@@ -214,7 +224,11 @@ static void merge_piece(void *context, void *part)
         uint32_t key = 0;
         batch->ok = batch->ok &&
                     function_key(batch->means->keys, batch->run, node.function, &key, batch->error);
-        struct profile_node *own = i && key ? profile_child(profile, parent, key) : NULL;
+        struct profile_node *own = i && !node.entered_as ? outer_node(profile, parent, key) : NULL;
+        if (own) /* those are not in its parent */
+            map_free(&piece->code.data[i].call_sites);
+        else if (i && key)
+            own = profile_child(profile, parent, key);
         if (own && own != parent && node.entered_as)
             own->entered_as = node.entered_as;
         if (i && (!own || own == parent))
@@ -265,7 +279,7 @@ static bool add_call(struct batch *batch, const struct call *call)
         profile_add_root(&means->profile, &root, SIDE_SLOW);
         vec_push(&means->code, (struct node_codes){0});
     }
-    means->profile.calls[batch->run == RUN_NEW ? SIDE_SLOW : SIDE_TYPICAL] = ++totals->calls;
+    means->profile.calls[side_of(batch->run)] = ++totals->calls;
     totals->instructions += call->instructions;
     totals->ns += call->duration_ns;
     totals->untimed += !call_is_timed(call);

@@ -37,6 +37,11 @@ struct call_totals {
     uint64_t left_out;            /* incomplete calls, where there are complete ones */
 };
 
+static inline enum side side_of(enum run run)
+{
+    return run == RUN_NEW ? SIDE_SLOW : SIDE_TYPICAL;
+}
+
 /* Start with {.keys = keys}. */
 struct mean_calls {
     struct function_keys *keys;

@@ -137,6 +137,7 @@ static bool pair_by(struct pairing *pairing, enum evidence evidence, struct erro
                 ok = ok && compare_code(pairing, group, error);
             }
             module->binary = group->number;
+            module->path = run == RUN_OLD ? group->first[RUN_NEW]->row.path : module->path;
             module->in_both = true;
             if (evidence == BY_BUILD_ID) { /* the first round, so the two numbers keep in step */
                 pairs->builds = pairs->binaries;
@@ -155,7 +156,7 @@ static bool list_modules(struct store *store, struct module_pairs *pairs, enum r
     struct module_list rows = {0};
     bool ok = store_list_modules(store, &pairs->texts, &rows, error);
     vec_each (row, &rows)
-        vec_push(&pairs->of[run], (struct paired_module){.row = *row});
+        vec_push(&pairs->of[run], (struct paired_module){*row, .path = row->path});
     vec_free(&rows);
     return ok;
 }

@@ -24,10 +24,11 @@ uint64_t module_label(const struct module_row *module, enum evidence evidence,
 /* Both numbers count from 1, and mean the same in both runs. */
 struct paired_module {
     struct module_row row;
-    uint32_t binary; /* whatever its version, build or place */
-    uint32_t build;  /* an offset means the same code wherever this is equal */
-    bool in_both;    /* the other run has that binary too */
-    bool same_build; /* and that build of it */
+    const char *path; /* in the new run, if that has the binary */
+    uint32_t binary;  /* whatever its version, build or place */
+    uint32_t build;   /* an offset means the same code wherever this is equal */
+    bool in_both;     /* the other run has that binary too */
+    bool same_build;  /* and that build of it */
 };
 
 struct module_pairs {

@@ -11,12 +11,19 @@ static enum module_use use_of(const struct path_scope *scope, const struct paire
                                               : MODULE_COMPARED;
 }
 
+static uint64_t number_of_build(const void *context, uint32_t id)
+{
+    const struct path_walk *walk = context;
+    const struct paired_module *module = paired_module(walk->scope->modules, walk->run, id);
+    return module ? (uint64_t)module->build << PATH_OFFSET_BITS : 0;
+}
+
 void path_walk_change_module(struct path_walk *walk, uint32_t id)
 {
     const struct paired_module *module = paired_module(walk->scope->modules, walk->run, id);
     walk->module = id;
     walk->use = use_of(walk->scope, module);
-    walk->build = module ? (uint64_t)module->build << PATH_OFFSET_BITS : 0;
+    walk->build = number_of_build(walk, id);
 }
 
 static bool is_skipped(const struct frame *frame)
@@ -26,12 +33,12 @@ static bool is_skipped(const struct frame *frame)
 
 /* The loader also starts the program, and runs its constructors and destructors. The resolvers and
  * library functions that it calls depend on when symbols are bound. */
-static bool is_loaders_work(struct path_walk *walk, const struct frame *frame)
+static bool is_loaders_work(struct path_walk *walk, uint32_t loader, const struct frame *frame)
 {
     const struct function_row *function =
         store_function(walk->scope->stores[walk->run], frame->function, walk->error);
     walk->failed |= !function;
-    if (!function || function->module == walk->module)
+    if (!function || function->module == loader)
         return false;
     const struct paired_module *module =
         paired_module(walk->scope->modules, walk->run, function->module);
@@ -41,8 +48,8 @@ static bool is_loaders_work(struct path_walk *walk, const struct frame *frame)
 static void see_enter(void *context, const struct frame *frame)
 {
     struct path_walk *walk = context;
-    if (!walk->skipped_from &&
-        (is_skipped(frame) || (walk->use == MODULE_LOADER && is_loaders_work(walk, frame))))
+    if (!walk->skipped_from && (is_skipped(frame) || (walk->use == MODULE_LOADER &&
+                                                      is_loaders_work(walk, walk->module, frame))))
         walk->skipped_from = replay_stack(walk->replay).depth;
 }
 
@@ -54,13 +61,24 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
         walk->skipped_from = 0;
 }
 
+static bool is_called_for_loader(struct path_walk *walk, const struct frame *frame)
+{
+    const struct function_row *caller =
+        store_function(walk->scope->stores[walk->run], frame[-1].function, walk->error);
+    walk->failed |= !caller;
+    return caller &&
+           use_of(walk->scope, paired_module(walk->scope->modules, walk->run, caller->module)) ==
+               MODULE_LOADER &&
+           is_loaders_work(walk, caller->module, frame);
+}
+
 static void look_at_stack(struct path_walk *walk, size_t base)
 {
     struct call_stack stack = replay_stack(walk->replay);
     walk->skipped_from = 0;
-    for (size_t depth = stack.depth; depth > MAX_OF(base, 1); depth--)
-        if (is_skipped(&stack.frames[depth - 1]))
-            walk->skipped_from = depth;
+    for (size_t below = MAX_OF(base, 1); below < stack.depth && !walk->skipped_from; below++)
+        if (is_skipped(&stack.frames[below]) || is_called_for_loader(walk, &stack.frames[below]))
+            walk->skipped_from = below + 1;
 }
 
 static void see_resume(void *context)
@@ -76,22 +94,53 @@ static bool load_chunk(struct path_walk *walk)
                              replay_load(walk->replay, &chunk, walk->error);
 }
 
+bool path_walk_seek(struct path_walk *walk, uint64_t index)
+{
+    struct chunk_row chunk;
+    if (!chunk_by_index(walk->scope->stores[walk->run], walk->span.thread, index, &chunk,
+                        walk->error))
+        return false;
+    walk->span.first = index;
+    walk->chunks.first = chunk.ordinal;
+    walk->ended = false;
+    walk->module = 0;
+    walk->use = MODULE_LEFT_OUT;
+    if (!load_chunk(walk) || !replay_run(walk->replay, index, NULL, walk->error))
+        return false;
+    look_at_stack(walk, walk->base);
+    return !walk->failed;
+}
+
 bool path_walk_start(struct path_walk *walk, const struct path_scope *scope, enum run run,
                      const struct span *span, size_t base, struct error *error)
 {
     struct store *store = scope->stores[run];
     *walk = (struct path_walk){
-        scope, run, *span, replay_create(store), .ended = span->first >= span->end, .error = error};
-    struct chunk_row chunk;
-    if (walk->ended)
-        return true;
-    if (!span_ordinals(store, span, &walk->chunks, error) ||
-        !chunk_by_index(store, span->thread, span->first, &chunk, error))
-        return false;
-    walk->chunks.first = chunk.ordinal;
-    if (!load_chunk(walk) || !replay_run(walk->replay, span->first, NULL, error))
-        return false;
-    look_at_stack(walk, base);
+        scope,        run,           *span, replay_create(store), .ended = span->first >= span->end,
+        .base = base, .error = error};
+    replay_number_modules(walk->replay, number_of_build, walk);
+    return walk->ended ||
+           (span_ordinals(store, span, &walk->chunks, error) && path_walk_seek(walk, span->first));
+}
+
+static void note_gap(void *has_gap, const struct event *event)
+{
+    *(bool *)has_gap |= event_loses_path(event->kind);
+}
+
+bool path_walk_skip(struct path_walk *walk, uint64_t index, uint64_t *digest)
+{
+    struct path_digest path = {.origin = index};
+    bool has_gap = false;
+    struct replay_observer observer = {&has_gap, .event = note_gap, .digest = &path};
+    do {
+        if ((replay_finished(walk->replay) && !load_chunk(walk)) ||
+            !replay_run(walk->replay, index, &observer, walk->error))
+            return false;
+    } while (replay_finished(walk->replay));
+    const struct placed_block *next = replay_next_block(walk->replay);
+    path.value = map_hash(path.value + number_of_build(walk, next->module) + next->block->offset);
+    *digest = has_gap ? 0 : map_hash(path.value + index - replay_index(walk->replay)) | 1;
     return true;
 }
 

@@ -1,8 +1,15 @@
 /* A path is the list of the places that its branches led to. An interrupt cuts a block but adds no
- * such place, and a place is an offset in a build, whatever its address. */
+ * such place, and a place is an offset in a build, whatever its address. Where the
+ * paths have agreed for a while, they are compared by their digests until those differ. */
 #include "query/analysis/diff/paths.h"
 
-enum { STEPS_AT_ONCE = 2048 };
+enum {
+    STEPS_AT_ONCE = 2048,
+    DIGESTED_INSTRUCTIONS = 1 << 18,
+    /* Steps are compared for at least so many instructions, since a seek replays part of a chunk.
+     */
+    LEAST_STEPPED_INSTRUCTIONS = 2 * DIGESTED_INSTRUCTIONS,
+};
 
 /* No build has the number 0. */
 enum { PLACE_OF_GAP };
@@ -119,20 +126,50 @@ static void describe(const struct path paths[RUNS], bool after_gap,
     }
 }
 
-bool paths_compare(const struct path_scope *scope, const struct span spans[RUNS],
-                   const size_t bases[RUNS], bool in_step, struct path_difference *difference,
-                   struct error *error)
+/* For paths that are at the same instruction of the code. */
+static bool restart(struct path paths[RUNS], const uint64_t from[RUNS], uint64_t skipped)
 {
-    struct path *paths = alloc_zeroed(RUNS, sizeof *paths), *old = &paths[RUN_OLD],
-                *new = &paths[RUN_NEW];
-    bool ok = true, after_gap = false;
     for (enum run run = 0; run < RUNS; run++) {
-        ok = ok && path_walk_start(&paths[run].walk, scope, run, &spans[run], bases[run], error);
-        paths[run].has_branched = !in_step;
-        paths[run].last = UNKNOWN;
+        struct path *path = &paths[run];
+        if (!path_walk_seek(&path->walk, from[run] + skipped))
+            return false;
+        path->has_branched = path->walk.skipped_from;
+        path->was_outside = path->in_gap = false;
+        path->taken = path->count = 0;
+        path->last = UNKNOWN;
     }
-    *difference = (struct path_difference){0};
-    while (ok && (ok = refill(old) && refill(new))) {
+    return true;
+}
+
+/* Sets *skipped to the instructions from there on in which the two are exactly alike. */
+static bool skip_equal(struct path paths[RUNS], const uint64_t from[RUNS], uint64_t *skipped)
+{
+    uint64_t left = MIN_OF(paths[RUN_OLD].walk.span.end - from[RUN_OLD],
+                           paths[RUN_NEW].walk.span.end - from[RUN_NEW]);
+    if (!restart(paths, from, 0))
+        return false;
+    for (*skipped = 0; *skipped + DIGESTED_INSTRUCTIONS < left; *skipped += DIGESTED_INSTRUCTIONS) {
+        uint64_t digests[RUNS];
+        for (enum run run = 0; run < RUNS; run++)
+            if (!path_walk_skip(&paths[run].walk, from[run] + *skipped + DIGESTED_INSTRUCTIONS,
+                                &digests[run]))
+                return false;
+        if (!digests[RUN_OLD] || digests[RUN_OLD] != digests[RUN_NEW])
+            break;
+    }
+    return restart(paths, from, *skipped);
+}
+
+/* Sets `skipped_from` to the last step from which it skipped, if there is one. */
+static bool find_difference(struct path paths[RUNS], bool may_skip, uint64_t skipped_from[RUNS],
+                            struct path_difference *difference)
+{
+    struct path *old = &paths[RUN_OLD], *new = &paths[RUN_NEW];
+    uint64_t stepped = LEAST_STEPPED_INSTRUCTIONS;
+    bool after_gap = false;
+    for (;;) {
+        if (!refill(old) || !refill(new))
+            return false;
         const struct step *a = &old->steps[old->taken], *b = &new->steps[new->taken];
         size_t count = MIN_OF(old->count - old->taken, new->count - new->taken), same = 0;
         while (same < count && a[same].place == b[same].place)
@@ -140,14 +177,44 @@ bool paths_compare(const struct path_scope *scope, const struct span spans[RUNS]
         after_gap = same ? a[same - 1].place == PLACE_OF_GAP : after_gap;
         old->taken += same;
         new->taken += same;
-        difference->steps += same;
+        difference->agreed |= same > 0;
         if (!count || same < count)
             break;
+        if (!may_skip || after_gap || a[same - 1].index - old->walk.span.first < stepped)
+            continue;
+        uint64_t skipped;
+        skipped_from[RUN_OLD] = a[same - 1].index;
+        skipped_from[RUN_NEW] = b[same - 1].index;
+        if (!skip_equal(paths, skipped_from, &skipped))
+            return false;
+        stepped = skipped > stepped ? LEAST_STEPPED_INSTRUCTIONS : 2 * stepped;
     }
-    if (ok)
-        describe(paths, after_gap, difference);
-    path_walk_release(&old->walk);
-    path_walk_release(&new->walk);
+    describe(paths, after_gap, difference);
+    return true;
+}
+
+bool paths_compare(const struct path_scope *scope, const struct span spans[RUNS],
+                   const size_t bases[RUNS], bool in_step, struct path_difference *difference,
+                   struct error *error)
+{
+    struct path *paths = alloc_zeroed(RUNS, sizeof *paths);
+    bool ok = true;
+    for (enum run run = 0; run < RUNS; run++) {
+        ok = ok && path_walk_start(&paths[run].walk, scope, run, &spans[run], bases[run], error);
+        paths[run].has_branched = !in_step;
+        paths[run].last = UNKNOWN;
+    }
+    *difference = (struct path_difference){0};
+    uint64_t skipped_from[RUNS] = {UNKNOWN, UNKNOWN};
+    ok = ok && find_difference(paths, true, skipped_from, difference);
+    /* The last instruction in common is among the skipped ones if only other code ran after them.
+     */
+    if (ok && skipped_from[RUN_OLD] != UNKNOWN && difference->outcome != PATHS_EQUAL &&
+        (difference->last[RUN_OLD] == UNKNOWN || difference->last[RUN_NEW] == UNKNOWN))
+        ok = restart(paths, skipped_from, 0) &&
+             find_difference(paths, false, skipped_from, difference);
+    path_walk_release(&paths[RUN_OLD].walk);
+    path_walk_release(&paths[RUN_NEW].walk);
     alloc_free(paths);
     return ok;
 }

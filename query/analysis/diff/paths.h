@@ -19,7 +19,7 @@ struct path_difference {
     enum run run;        /* the one that ends or has the gap */
     uint64_t last[RUNS]; /* the last instruction in common, such as the branch; may be UNKNOWN */
     uint64_t next[RUNS]; /* the first that is compared after it; may be UNKNOWN */
-    uint64_t steps;      /* in common before: a step is the run from one branch to the next */
+    bool agreed;         /* on anything before */
     const char *module;  /* with PATHS_OTHER_BUILD */
 };
 
