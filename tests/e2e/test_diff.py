@@ -159,7 +159,7 @@ class Functions(unittest.TestCase):
         least = 100 * sum(ip in own for ip in old().addresses) // len(old().addresses)
         done = tracedb("diff", bare.store, new().store)
         self.assertRegex(done.stderr, rf"could not be matched, with ({least}|{least + 1})\.\d% of")
-        self.assertRegex(done.stdout, r"unmatched +stripped +stripped\+0x")
+        self.assertRegex(done.stdout, r"unmatched +after +stripped\+0x")
 
     def test_fail_above(self):
         growth = 100 * (len(new().addresses) / len(old().addresses) - 1)
