@@ -110,10 +110,10 @@ static void print_line_change(struct output *output, struct buffer *text, struct
         append_format(text, " (was %" PRIu64 ")", old);
     if (inlined)
         append_name(text, ", in ", inlined);
-    append_format(
-        text, ": %s instructions a call, instead of %s",
-        new == UNKNOWN ? "no" : mean_text(cell_member(change, "new_instructions").real).text,
-        old == UNKNOWN ? "none" : mean_text(cell_member(change, "old_instructions").real).text);
+    append_format(text, ": %s instructions a call, instead of %s",
+                  mean_text(cell_member(change, "new_instructions").real).text,
+                  old == UNKNOWN ? "none"
+                                 : mean_text(cell_member(change, "old_instructions").real).text);
     print_remark(output, buffer_string(text));
 }
 

@@ -271,6 +271,16 @@ class Calls(unittest.TestCase):
     def test_a_recursion_is_one_call(self):
         self.assertEqual([cause["path"] for cause in self.causes("nested")], [["nested", "spin"]])
 
+    def test_a_callee_that_one_build_inlined_is_the_same_callee(self):
+        inlined = run(build("before", "-DINLINED=inline __attribute__((always_inline))"))
+        self.assertIn(("only_before", "spin"), [(cause["cause"], cause["function"])
+                                                for cause in self.causes("steady", old(), inlined)])
+        (row,) = rows("diff", old().store, inlined.store, "steady", "--inline")
+        (cause,) = (cause for cause in row["causes"] if cause["function"] == "spin")
+        self.assertEqual((cause["cause"], cause["calls"], cause["typical_calls"]),
+                         ("shorter", 1, 1))
+        self.assertNotIn("rest", [cause["cause"] for cause in row["causes"]])
+
     def test_time_is_compared_where_instructions_are_equal(self):
         ticks = 2_400_000
         late = run(build("before"), options=("--delay", "preempt", "--delay-at",
@@ -360,6 +370,21 @@ class Paths(unittest.TestCase):
         (row,) = rows("diff", *stores, "--path", "--module", "before")
         self.assertEqual((row["function"], row["decided_outside"], row["meeting"]["function"]),
                          ("order", True, "main"))
+
+    def test_threads_are_paired_and_the_earliest_difference_is_first(self):
+        stores = []
+        for tids, target in (((100, 101), "g"), ((205, 209), "h")):
+            puppet = Puppet(tids, USER)
+            puppet.call("f")
+            for tid in reversed(tids):
+                puppet.jump(None)
+                puppet.cpu.switch_to(tid)
+                puppet.enable("f")
+                puppet.call(target)
+            stores.append(puppet.index())
+        self.assertEqual([[row[key].split(":")[0] for key in ("old_position", "new_position")]
+                          for row in rows("diff", *stores, "--path")],
+                         [["101", "209"], ["100", "205"]])
 
     def test_arm(self):
         before, after = (with_letters(letters, "-static", cross=ARM)

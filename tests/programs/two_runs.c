@@ -14,7 +14,11 @@
 
 static volatile int sink;
 
-static void spin(int rounds)
+#ifndef INLINED
+#define INLINED
+#endif
+
+static INLINED void spin(int rounds)
 {
     for (int i = 0; i < rounds; i++)
         sink += i;

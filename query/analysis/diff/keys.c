@@ -34,6 +34,8 @@ static bool are_suffixes(const char *text)
 const char *name_without_suffixes(const char *name, struct buffer *out)
 {
     enum { RUST_HASH_DIGITS = 16, MOST_SUFFIX_BYTES = 256 };
+    if (!strpbrk(name, ".:"))
+        return name;
     const char *end = strstr(name, " [clone .");
     end = end ? end : name + strlen(name);
     const char *dot = end - MIN_OF(end - name, MOST_SUFFIX_BYTES);

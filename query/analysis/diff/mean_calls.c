@@ -2,6 +2,8 @@
  * that a chunk is replayed once however many calls it holds. */
 #include "query/analysis/diff/mean_calls.h"
 
+#include <assert.h>
+
 #include "query/analysis/frames.h"
 #include "query/analysis/latency.h"
 #include "query/engine/parallel_scan.h"
@@ -36,7 +38,11 @@ struct follower {
     struct span own; /* of `call`, within `span` */
     struct profiler *profiler;
     struct part_observer observer;
-    struct node_code *code;        /* of the innermost open part; NULL outside the calls */
+    struct node_code *code; /* of the innermost open part; NULL outside the calls */
+    /* In a view, parts open and close inside an execution after it is seen, so it counts late. */
+    bool counts_late;
+    struct placed_block at;
+    uint64_t index, counted, end_index;
     vec(struct block_runs *) last; /* what each open part ran last; may be NULL */
 };
 
@@ -72,9 +78,44 @@ static void find_code(struct follower *follower)
     follower->code = node ? &piece->code.data[node->number] : NULL;
 }
 
+/* The instructions [first, end) of the execution that starts at `index`. */
+static inline void count_instructions(struct follower *follower, const struct placed_block *at,
+                                      uint64_t index, unsigned first, unsigned end)
+{
+    if (!follower->code)
+        return;
+    struct block rest;
+    struct placed_block shown = *at;
+    if (unlikely(first)) { /* so that the profiler sees whether it runs to its end */
+        rest = *at->block;
+        rest.count = (uint8_t)(rest.count - first);
+        shown.block = &rest;
+    }
+    follower->observer.execute(follower->observer.context, &shown, index + first, end - first);
+    if (role_forwards(at->block->role)) /* it has no line, and is not where the call is made */
+        return;
+    struct block_runs like = {at->block, at->module, (uint8_t)first, (uint8_t)end,
+                              .example = {follower->span->thread, index + first}};
+    struct block_runs *runs = runs_like(&follower->code->blocks, &follower->piece->arena, &like);
+    runs->runs++;
+    *vec_last(&follower->last) = runs;
+}
+
+static void count_until(struct follower *follower, uint64_t index)
+{
+    index = MIN_OF(index, follower->end_index);
+    if (index <= follower->counted)
+        return;
+    count_instructions(follower, &follower->at, follower->index,
+                       (unsigned)(follower->counted - follower->index),
+                       (unsigned)(index - follower->index));
+    follower->counted = index;
+}
+
 static void see_open(void *context, const struct call_part *part)
 {
     struct follower *follower = context;
+    count_until(follower, part->index);
     reach(follower, part->index);
     const struct call *call = follower->call;
     if (!follower->code &&
@@ -83,6 +124,7 @@ static void see_open(void *context, const struct call_part *part)
     const struct profile_node *caller = profiler_node(follower->profiler);
     follower->observer.open(follower->observer.context, part);
     find_code(follower);
+    assert(follower->code);
     const struct block_runs *site = caller ? *vec_last(&follower->last) : NULL;
     if (site && part->begins && profiler_node(follower->profiler) != caller)
         runs_like(&follower->code->call_sites, &follower->piece->arena, site)->runs++;
@@ -94,6 +136,7 @@ static void see_open(void *context, const struct call_part *part)
 static void see_close(void *context, const struct call_part *part)
 {
     struct follower *follower = context;
+    count_until(follower, part->index + part->total.instructions);
     if (!follower->code)
         return;
     follower->observer.close(follower->observer.context, part);
@@ -104,6 +147,7 @@ static void see_close(void *context, const struct call_part *part)
 static void see_event(void *context, const struct event *event)
 {
     struct follower *follower = context;
+    count_until(follower, event->index);
     reach(follower, event->index);
     if (follower->call && event->index <= follower->call->end_index)
         follower->observer.event(follower->observer.context, event);
@@ -112,6 +156,7 @@ static void see_event(void *context, const struct event *event)
 static void see_time(void *context, uint64_t index, uint64_t ns)
 {
     struct follower *follower = context;
+    count_until(follower, index);
     reach(follower, index);
     if (follower->call)
         follower->observer.time(follower->observer.context, index, ns);
@@ -121,17 +166,16 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
                         unsigned count)
 {
     struct follower *follower = context;
-    if (!follower->code)
+    unsigned skip = span_skip(follower->span, index);
+    if (!follower->counts_late) {
+        count_instructions(follower, at, index, skip, count);
         return;
-    follower->observer.execute(follower->observer.context, at, index, count);
-    if (role_forwards(at->block->role)) /* it has no line, and is not where the call is made */
-        return;
-    unsigned skip = span_skip(&follower->own, index);
-    struct block_runs like = {at->block, at->module, (uint8_t)skip, (uint8_t)count,
-                              .example = {follower->span->thread, index + skip}};
-    struct block_runs *runs = runs_like(&follower->code->blocks, &follower->piece->arena, &like);
-    runs->runs++;
-    *vec_last(&follower->last) = runs;
+    }
+    count_until(follower, UNKNOWN);
+    follower->at = *at;
+    follower->index = index;
+    follower->counted = index + skip;
+    follower->end_index = index + count;
 }
 
 static const struct call *first_ending_after(const struct call_list *calls, uint64_t index)
@@ -152,9 +196,12 @@ static bool scan_piece(const void *context, void *part, struct scan *scan, const
 {
     const struct call_list *calls = &((const struct batch *)context)->calls;
     struct piece *piece = part;
-    struct follower follower = {piece, span, .next = first_ending_after(calls, span->first),
+    struct follower follower = {piece,
+                                span,
+                                .next = first_ending_after(calls, span->first),
                                 .end = calls->data + calls->count,
-                                .profiler = profiler_create(&piece->profile, scan->store)};
+                                .profiler = profiler_create(&piece->profile, scan->store),
+                                .counts_late = scan->store->view};
     struct part_observer observer = {&follower, see_open, see_close,
                                      see_event, see_time, .execute = see_execute};
     bool ok =

@@ -49,7 +49,7 @@ bool path_walk_seek(struct path_walk *walk, uint64_t index);
  * of the place that it came to; 0 if there was a gap. Seek before running it in any other way. */
 bool path_walk_skip(struct path_walk *walk, uint64_t index, uint64_t *digest);
 
-void path_walk_change_module(struct path_walk *walk, uint32_t module);
+void path_walk_change_module(struct path_walk *walk, uint32_t id);
 
 /* For `execute`. */
 static inline bool path_walk_compares(struct path_walk *walk, const struct placed_block *at)
