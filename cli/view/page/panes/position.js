@@ -4,7 +4,7 @@ import {timeText} from "../../../../query/report/components/format.js";
 import {act, changesForCall, changesForPosition, stepCursor} from "../actions.js";
 import {ask, askOnce} from "../ask.js";
 import {state} from "../state.js";
-import {parsePosition, positionOf} from "../trace.js";
+import {lastIndex, parsePosition, positionOf} from "../trace.js";
 import {noteForm} from "./notes.js";
 import {dataTable, hint, part, sourceText} from "./parts.js";
 
@@ -13,6 +13,8 @@ import {dataTable, hint, part, sourceText} from "./parts.js";
 /** @typedef {NonNullable<ReturnType<typeof parsePosition>>} Position */
 
 const BEFORE = 15, AFTER = 35, MOST_FRAMES = 500;
+// In code without lines, the next line can be billions of instructions away.
+const REACH_FOR_LINES = 100000;
 
 /**
  * @param {Row} row
@@ -48,13 +50,15 @@ async function stack(job) {
  * @param {Position} at
  */
 async function lines(job, {thread, index}) {
+  /** @param {number} step */
+  const away = step => `${thread.thread}:${Math.max(thread.first_index, Math.min(index + step, lastIndex(thread)))}`;
   const [before, after] = await Promise.all([
-    index > thread.first_index ? askOnce("lines", {to: `${thread.thread}:${index - 1}`, last: BEFORE}, job.signal) : {rows: []},
-    askOnce("lines", {from: state.at, count: AFTER}, job.signal)]);
+    index > thread.first_index ? askOnce("lines", {from: away(-REACH_FOR_LINES), to: away(-1), last: BEFORE}, job.signal) : {rows: []},
+    askOnce("lines", {from: away(0), to: away(REACH_FOR_LINES), count: AFTER}, job.signal)]);
   const rows = [...before.rows, ...job.offer("Lines", after).rows];
   const outermost = Math.min(...rows.map(row => row.depth ?? Infinity));
   return [element("table.listing", element("tbody", ...rows.map(row => listedRow(
-    row, row.index === index, sourceText(row),
+    row, row.index === index, sourceText(row).replace(/^.+(.{19})$/, "…$1"),
     "  ".repeat(Math.min((row.depth ?? outermost) - outermost, 12)) + (row.text?.trim() ?? row.function ?? "")))))];
 }
 
