@@ -188,15 +188,16 @@ export class FlameGraph {
     const placed = [{node: zoomed, left: 0, width: 1}];
     for (const {node, left, width} of placed) {
       this.addFrame(node, left, width, width * pixels);
-      let next = left, narrow = 0;
+      let next = left;
       for (const child of node.children.sort((a, b) => b[weight] - a[weight])) {
         const share = child[weight] / (zoomed[weight] || 1);
-        if (share * pixels >= 1.5) placed.push({node: child, left: next, width: share});
-        else narrow += share;
+        if (share * pixels < 1.5) break;
+        placed.push({node: child, left: next, width: share});
         next += share;
       }
-      // Otherwise they would pass for the caller's own cost.
-      if (narrow * pixels >= 1.5) drawn.append(place(element("div.narrow-frames"), next - narrow, narrow, node.depth + 1));
+      // Callees that are too narrow, or left out, would otherwise pass for the caller's own cost.
+      const narrow = left + width - next - node[weight === "total" ? "self" : "selfTime"] / (zoomed[weight] || Infinity);
+      if (zoomed[weight] && narrow * pixels >= 1.5) drawn.append(place(element("div.narrow-frames"), next, narrow, node.depth + 1));
     }
     for (const match of this.matches) this.frames.get(match)?.classList.add("match");
     for (const frame of this.frames.values()) drawn.append(frame);

@@ -8,8 +8,10 @@ import {hasClock} from "../trace.js";
 import {changeLegend, changeRemark, loadChanges, paintChange} from "./changes.js";
 import {costsOf, estimateUntil} from "./parts.js";
 
-// Lighter stacks are left out, and show as their callers' uncovered width.
+// Lighter stacks are left out, and show as a stripe under their callers.
 const LIGHTEST_SHARE = 1e-5;
+// Inverting multiplies the paths by their depth, and a tree holds only so many.
+const INVERTED_LEVELS = 12;
 
 const graph = new FlameGraph({
   choose: node => node.parent && go({function: node.name, bucket: ""}),
@@ -46,7 +48,8 @@ async function fill(job) {
     const total = sum(functions.map(row => row.self)), totalTime = sum(functions.map(row => row.selfTime));
     const least = Math.floor((byTime ? totalTime : total) * LIGHTEST_SHARE);
     const limit = least > 1 && (byTime ? {"min-duration": `${least}ns`} : {"min-instructions": least});
-    const tree = await askOnce("tree", {merge: true, stubs: true, inverted, ...limit, ...range}, job.signal);
+    const depth = inverted && INVERTED_LEVELS;
+    const tree = await askOnce("tree", {merge: true, stubs: true, inverted, depth, ...limit, ...range}, job.signal);
     return {functions, root: Object.assign(flameTree(job.offer("Call tree", tree).rows.map(costsOf)), {total, totalTime})};
   }
   let wasEstimated = false;
