@@ -4,9 +4,6 @@
 
 #include "store/counts/table.h"
 
-/* Counts are added this many at a time, so that the table can fetch their items ahead. */
-enum { COUNT_BATCH = 512 };
-
 struct thread_counts {
     struct counts sums; /* of the sites, only the frames that have ended */
     struct open_branch branch;

@@ -9,56 +9,89 @@ static size_t hash_of(struct count_key key)
                     key.detail * 0xd6e8feb86659fd93);
 }
 
+/* A slot's bits above an item's number are from its hash, which spares looking at other items. */
+static uint32_t tag_of(const struct count_table *table, size_t hash)
+{
+    return (uint32_t)(hash & ~(table->slot_count - 1));
+}
+
+/* The first slot from `at` on that is free or has the tag. */
+HOT uint32_t *slot_from(const struct count_table *table, size_t at, uint32_t tag)
+{
+    for (;; at++) {
+        uint32_t *slot = &table->slots[at & (table->slot_count - 1)];
+        if (likely((*slot ^ tag) < table->slot_count) || !*slot)
+            return slot;
+    }
+}
+
 static void grow(struct count_table *table)
 {
     size_t count = MAX_OF(table->slot_count * 2, 16);
     uint32_t *slots = alloc_zeroed(count, sizeof *slots);
-    for (size_t item = 0; item < table->items.count; item++) {
-        size_t at = hash_of(table->items.data[item].key);
-        while (slots[at & (count - 1)])
-            at++;
-        slots[at & (count - 1)] = (uint32_t)item + 1;
-    }
     alloc_free(table->slots);
     table->slots = slots;
     table->slot_count = count;
+    for (uint32_t item = 0; item < table->items.count; item++) {
+        size_t hash = hash_of(table->items.data[item].key), at = hash;
+        while (slots[at & (count - 1)])
+            at++;
+        slots[at & (count - 1)] = tag_of(table, hash) | (item + 1);
+    }
 }
 
-HOT uint32_t find(struct count_table *table, struct count_key key)
+HOT uint32_t find(struct count_table *table, const struct count_key *key, size_t hash)
 {
     if (unlikely(table->items.count * 2 >= table->slot_count))
         grow(table);
-    for (size_t at = hash_of(key);; at++) {
-        uint32_t *slot = &table->slots[at & (table->slot_count - 1)];
+    uint32_t tag = tag_of(table, hash);
+    for (size_t at = hash;;) {
+        uint32_t *slot = slot_from(table, at, tag);
         if (unlikely(!*slot)) {
-            vec_push(&table->items, (struct count){.key = key});
-            return (*slot = (uint32_t)table->items.count) - 1;
+            vec_push(&table->items, (struct count){.key = *key});
+            *slot = tag | (uint32_t)table->items.count;
         }
-        const struct count_key *held = &table->items.data[*slot - 1].key;
-        if (held->place == key.place && held->owner == key.owner && held->detail == key.detail)
-            return *slot - 1;
+        uint32_t item = (*slot ^ tag) - 1;
+        const struct count_key *held = &table->items.data[item].key;
+        if (likely(held->place == key->place && held->owner == key->owner && held->detail == key->detail))
+            return item;
+        at = (size_t)(slot - table->slots) + 1;
     }
 }
 
 uint32_t count_table_find(struct count_table *table, struct count_key key)
 {
-    return find(table, key);
+    return find(table, &key, hash_of(key));
+}
+
+/* A large program's table is not in the cache, so the slots and then the items are fetched for
+ * many counts at once. */
+HOT void fetch_items(const struct count_table *table, const size_t *hashes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&table->slots[hashes[i] & (table->slot_count - 1)]);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t tag = tag_of(table, hashes[i]), slot = *slot_from(table, hashes[i], tag);
+        const struct count *item = &table->items.data[slot ? (slot ^ tag) - 1 : 0];
+        __builtin_prefetch(item);
+        __builtin_prefetch(&item->values[COUNT_WORDS - 1]);
+    }
 }
 
 void count_table_add(struct count_table *table, const struct count *counts, size_t count,
                      int factor)
 {
-    enum { AHEAD = 8 }; /* a large program's table is not in the cache */
-    for (size_t i = 0; i < count; i++) {
-        if (i + AHEAD * 2 < count && table->slots) {
-            size_t mask = table->slot_count - 1;
-            __builtin_prefetch(&table->slots[hash_of(counts[i + AHEAD * 2].key) & mask]);
-            uint32_t slot = table->slots[hash_of(counts[i + AHEAD].key) & mask];
-            __builtin_prefetch(&table->items.data[slot - (slot > 0)].values[1]);
+    for (size_t size; (size = MIN_OF(count, COUNT_BATCH)); counts += size, count -= size) {
+        size_t hashes[COUNT_BATCH];
+        for (size_t i = 0; i < size; i++)
+            hashes[i] = hash_of(counts[i].key);
+        if (size > 1 && table->items.count)
+            fetch_items(table, hashes, size);
+        for (size_t i = 0; i < size; i++) {
+            uint32_t item = find(table, &counts[i].key, hashes[i]);
+            for (size_t word = 0; word < COUNT_WORDS; word++)
+                table->items.data[item].values[word] += counts[i].values[word] * (uint64_t)factor;
         }
-        uint32_t item = find(table, counts[i].key);
-        for (size_t word = 0; word < COUNT_WORDS; word++)
-            table->items.data[item].values[word] += counts[i].values[word] * (uint64_t)factor;
     }
 }
 

@@ -35,7 +35,7 @@ struct count_list {
 /* A zeroed table is empty. An item keeps its number in the list for good. */
 struct count_table {
     struct count_list items;
-    uint32_t *slots; /* the items' numbers + 1 */
+    uint32_t *slots; /* the items' numbers + 1, under a part of their hashes */
     size_t slot_count;
 };
 
@@ -85,7 +85,8 @@ static inline struct count wait_count(struct wait_place place, struct waits wait
 
 /* The number of the item with this key, which is added if need be. */
 uint32_t count_table_find(struct count_table *table, struct count_key key);
-/* `factor` is 1 or -1. */
+/* `factor` is 1 or -1. It is fastest with at least COUNT_BATCH counts at a time. */
+enum { COUNT_BATCH = 128 };
 void count_table_add(struct count_table *table, const struct count *counts, size_t count,
                      int factor);
 /* The items that are not all zero, by key. Release the list with vec_free(). */
