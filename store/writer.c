@@ -159,7 +159,7 @@ void write_draft_page(struct writer *writer, uint64_t id, const struct page_entr
 {
     struct buffer plain = {0}, packed = {0};
     page_encode_blocks(id, entries, count, &plain);
-    pack(&writer->compressor, &plain, &packed);
+    pack_quickly(&writer->compressor, &plain, &packed);
     writer_run(writer, "REPLACE INTO block_pages VALUES(?, ?)", "ub", id, &packed);
     vec_free(&plain);
     vec_free(&packed);

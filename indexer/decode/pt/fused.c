@@ -194,6 +194,18 @@ static bool is_tip(uint8_t opcode)
     return (opcode & 0x1f) == OPCODE_TIP && ip_packet_size(opcode);
 }
 
+/* If a TIP follows, its node is fetched while the outcomes before it are taken. A wrong guess at
+ * the address does no harm, and no branch asks what the packet is. */
+HOT void prefetch_target(struct walker *walker, const struct packet_reader *reader,
+                         const uint8_t *at)
+{
+    uint32_t payload;
+    memcpy(&payload, at + 1, sizeof payload);
+    uint32_t given = -(uint32_t)((*at & 0x1f) == OPCODE_TIP) >> (*at & 0xc0 ? 0 : 16);
+    uint32_t ip = ((uint32_t)reader->last_ip & ~given) | (payload & given);
+    __builtin_prefetch(graph_cache_slot(&walker->graph, ip)->node);
+}
+
 HOT enum stop take_packets(struct pt_path *path, struct walker *walker, struct fast_walk *walk,
                            const uint8_t **place, const uint8_t *end)
 {
@@ -208,7 +220,7 @@ HOT enum stop take_packets(struct pt_path *path, struct walker *walker, struct f
             unlikely(!apply_time(path, walker, walk)))
             return STOP_IN_PACKET;
         if (is_short_tnt(opcode)) {
-            ++*place;
+            prefetch_target(walker, reader, ++*place);
             uint64_t rest = take_outcomes(path, walker, walk, short_tnt_outcomes[opcode >> 1]);
             if (unlikely(rest != NO_OUTCOMES)) {
                 path->outcomes = rest;
