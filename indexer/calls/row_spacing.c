@@ -2,9 +2,12 @@
 
 #include <stdlib.h>
 
+#include "store/base/alloc.h"
+
 enum {
     LEAST_DISTANCE = 1 << 26,
     DISTANCE_FOR_AN_ITEM = 1 << 14,
+    INSTRUCTIONS_IN_A_NS = 2,
     LEAST_THREAD = 1 << 18,
     THREAD_FOR_AN_ITEM = 1 << 8,
 };
@@ -25,6 +28,11 @@ bool summary_row_is_due(uint64_t instructions, size_t items)
 {
     return is_due(instructions,
                   instructions >= LEAST_DISTANCE && instructions / DISTANCE_FOR_AN_ITEM >= items);
+}
+
+uint64_t count_period_ns(void)
+{
+    return MIN_OF(forced_row_distance(), LEAST_DISTANCE) / INSTRUCTIONS_IN_A_NS + 1;
 }
 
 bool last_count_row_is_due(uint64_t instructions, size_t items)

@@ -26,11 +26,12 @@ void tracker_touch(struct tracker *tracker, struct function_counter *counter, ui
     if (counter->piece != tracker->piece) {
         counter->piece = tracker->piece;
         counter->stub_target = NULL;
+        counter->slowness_to_beat = 0;
         memset(counter->slowest, 0, sizeof counter->slowest);
     }
     uint64_t committed =
         atomic_load_explicit(&counter->function->slowness_to_beat, memory_order_relaxed);
-    counter->slowness_to_beat = MAX_OF(committed, counter->slowest[SLOWEST_CALLS_KEPT - 1]);
+    counter->slowness_to_beat = MAX_OF(committed, counter->slowness_to_beat);
 }
 
 void tracker_pass_thunk(struct tracker *tracker, struct function_counter *thunk)

@@ -3,7 +3,9 @@
  * collected here. */
 #include "indexer/decode/walker_state.h"
 
-/* Collecting takes a time for each distinct block, and rows of counts can only come after it. */
+/* Collecting takes a time for each distinct block, so it waits while a thread is switched out and
+ * no other runs. But a row of counts needs those of all CPUs, so each collects before the thread
+ * goes on in another period of time, and the first section to end in that period allows a row. */
 enum { MOST_UNCOLLECTED_INSTRUCTIONS = 1 << 25 };
 
 static struct count_key key_of(const struct node *node, unsigned instructions)
@@ -97,16 +99,41 @@ void count_event(struct walker *walker, const struct event *event)
 void counts_open_section(struct walker *walker)
 {
     walker->section.notes.first = (uint32_t)walker->decoded->notes.count;
+    walker->branch_may_be_open = true;
+}
+
+static uint64_t period_now(const struct walker *walker)
+{
+    return clock_ns(&walker->recording->clock, walker->tsc) / walker->period_ns;
+}
+
+void counts_start_path(struct walker *walker)
+{
+    size_t section = walker->decoded->sections.count;
+    if (walker->owes_counts && walker->counted_section == section)
+        return;
+    uint64_t period = period_now(walker);
+    if (!is_same_thread(walker->thread, walker->counted_thread) || period != walker->counted_period)
+        counts_collect(walker);
     walker->section.starts_counts = !walker->owes_counts;
-    walker->owes_counts = walker->branch_may_be_open = true;
+    walker->owes_counts = true;
+    walker->counted_thread = walker->thread;
+    if (walker->counted_period == UNKNOWN)
+        walker->counted_period = period;
+    walker->counted_section = section;
 }
 
 void counts_close_section(struct walker *walker)
 {
     struct section *section = vec_last(&walker->decoded->sections);
     section->notes.end = (uint32_t)walker->decoded->notes.count;
-    if ((walker->uncollected += section->instructions) >= MOST_UNCOLLECTED_INSTRUCTIONS)
+    if (!walker->owes_counts || section != &walker->decoded->sections.data[walker->counted_section])
+        return;
+    uint64_t period = period_now(walker);
+    if ((walker->uncollected += section->instructions) >= MOST_UNCOLLECTED_INSTRUCTIONS ||
+        period != walker->counted_period)
         counts_collect(walker);
+    walker->counted_period = period;
 }
 
 static bool has_moves(const struct node *node)
@@ -176,7 +203,7 @@ void counts_collect(struct walker *walker)
     struct decoded_piece *decoded = walker->decoded;
     if (!walker->owes_counts)
         return;
-    struct section *section = vec_last(&decoded->sections);
+    struct section *section = &decoded->sections.data[walker->counted_section];
     section->ends_counts = true;
     section->sites.first = (uint32_t)decoded->log.sites.count;
     tracker_log_sites(&walker->tracker);

@@ -56,7 +56,7 @@ struct section {
     bool incidental;
     bool runs_on; /* in the next section, with nothing between them */
     struct list_part steps, notes, pauses;
-    /* Sections that follow each other in one thread have their counts together, with the last. */
+    /* A thread's sections between which no other runs have their counts together, with the last. */
     bool starts_counts, ends_counts;
     struct list_part moves, blocks, jumps, sites;
     /* Its place in the piece's bytes: a packed payload, or else the streams one after another. */

@@ -72,6 +72,7 @@ static void start(struct walker *walker, struct node *to)
     const struct departure *departure = &walker->departure;
     const struct node_place *place = node_place(to);
     section_open(walker);
+    counts_start_path(walker);
     section_write_time(walker);
     if (walker->departed_from == to->counter && departure->next_ip == place->ip &&
         (departure->effect == EFFECT_NONE || departure->effect == EFFECT_TRAP)) {

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "indexer/calls/row_spacing.h"
 #include "indexer/decode/walker_state.h"
 
 /* Each process has nodes of its own, so a long system-wide trace would pile them up. */
@@ -13,6 +14,7 @@ struct walker *walker_create(const struct recording *recording, struct blocks *b
     _Static_assert(sizeof(struct walker) <= HUGE_PAGE_BYTES, "a walker fits in a huge page");
     struct walker *walker = memset(alloc_huge_pages(HUGE_PAGE_BYTES), 0, sizeof *walker);
     walker->recording = recording;
+    walker->period_ns = count_period_ns();
     walker->graph.blocks = blocks;
     walker->graph.modules = recording->modules;
     walker->graph.spaces = recording->spaces;
@@ -58,7 +60,7 @@ void walker_begin(struct walker *walker, const struct trace_buffer *buffer,
     walker->decoded = decoded;
     walker->buffer = buffer;
     walker->thread = with_pid(walker, buffer->owner);
-    walker->tsc = UNKNOWN;
+    walker->tsc = walker->counted_period = UNKNOWN;
     walker->ns = 0;
     tracker_begin(&walker->tracker, &decoded->log);
     update_view(walker);
@@ -74,9 +76,12 @@ void walker_end(struct walker *walker)
 void walker_set_thread(struct walker *walker, struct thread_ref thread)
 {
     thread = with_pid(walker, thread);
-    if (thread.pid == walker->thread.pid && thread.tid == walker->thread.tid)
+    if (is_same_thread(thread, walker->thread))
         return;
-    walker_end(walker);
+    walker_stop(walker);
+    section_close(walker);
+    if (!walker->ns) /* without time, no period ends */
+        counts_collect(walker);
     walker->thread = thread;
     update_view(walker);
 }

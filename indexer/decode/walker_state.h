@@ -46,6 +46,9 @@ struct walker {
     vec(struct node *) targets; /* from which all nodes with moves can be reached */
     uint64_t uncollected;       /* instructions */
     bool owes_counts;
+    struct thread_ref counted_thread;
+    uint64_t period_ns, counted_period;
+    size_t counted_section; /* the last in which the path has started */
 
     /* For the waits. */
     const struct node *reached; /* where the path was cut before any of it ran; may be NULL */
@@ -85,12 +88,13 @@ void section_stamp_time(struct walker *walker, uint64_t tsc);
 void section_write_held_events(struct walker *walker);
 void section_number_target(struct walker *walker, struct node *target);
 struct step *section_step(struct walker *walker, enum step_kind kind);
-/* counts.c: before the path is cut, for each event, and around a section. */
+/* counts.c: before the path starts and is cut, for each event, and around a section. */
+void counts_start_path(struct walker *walker);
 void count_cut(struct walker *walker);
 void count_event(struct walker *walker, const struct event *event);
 void counts_open_section(struct walker *walker);
 void counts_close_section(struct walker *walker);
-/* Gives the last section the counts of all since the last call, which are one thread's. */
+/* Gives the last section that ran the counts of all since the last call, which are one thread's. */
 void counts_collect(struct walker *walker);
 
 /* pauses.c: before the path is cut, and for each event and time that is written as a mark. */
@@ -107,6 +111,11 @@ struct node *walker_continuation(struct walker *walker);
 static inline unsigned way_between(const struct node *from, const struct node *to)
 {
     return from->outcomes ? node_place(to)->ip != node_end(from) : WAY_PLAIN;
+}
+
+static inline bool is_same_thread(struct thread_ref a, struct thread_ref b)
+{
+    return a.pid == b.pid && a.tid == b.tid;
 }
 
 static inline uint64_t walker_ns_at(const struct walker *walker, uint64_t tsc)

@@ -59,14 +59,19 @@ void count_section(struct stacks *stacks, const struct decoded_piece *decoded,
         follow_note(counts, &decoded->notes.data[i]);
 }
 
-void write_counts_if_due(struct stacks *stacks, bool is_last)
+bool counts_are_due(const struct stacks *stacks, bool is_last)
 {
     const struct thread_counts *counts = &stacks->counts;
     const struct thread_state *thread = &stacks->thread;
     size_t items = count_items(&counts->sums);
-    if (!counts->given_up && !counts->owed &&
-        (is_last ? last_count_row_is_due(thread->index - thread->first_index, items)
-                 : summary_row_is_due(thread->index - counts->written_index, items)))
+    return !counts->given_up && !counts->owed &&
+           (is_last ? last_count_row_is_due(thread->index - thread->first_index, items)
+                    : summary_row_is_due(thread->index - counts->written_index, items));
+}
+
+void write_counts_if_due(struct stacks *stacks, bool is_last)
+{
+    if (counts_are_due(stacks, is_last))
         stacks_write_counts(stacks);
 }
 

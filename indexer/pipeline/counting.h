@@ -8,7 +8,9 @@
 void count_section(struct stacks *stacks, const struct decoded_piece *decoded,
                    const struct section *section);
 
-/* After a chunk has been closed; `is_last` if it is the thread's last. */
+/* Whether they would get rows if a chunk ended here; `is_last` if it is the thread's last. */
+bool counts_are_due(const struct stacks *stacks, bool is_last);
+/* After a chunk has been closed. */
 void write_counts_if_due(struct stacks *stacks, bool is_last);
 
 /* Keeps the threads' counts within a budget of memory, by giving up those that save readers least.

@@ -229,7 +229,8 @@ static void keep_streams(struct stitcher *stitcher, struct stitched_thread *thre
     const struct thread_record *record = &thread->record;
     if (record->instructions - record->chunk.first_index >=
             MIN_OF(SECTION_INSTRUCTIONS, forced_row_distance()) ||
-        streams_size(&thread->streams) >= SHARED_CHUNK_BYTES)
+        streams_size(&thread->streams) >= SHARED_CHUNK_BYTES ||
+        counts_are_due(&thread->stacks, false))
         close_chunk(stitcher, thread, NULL);
     if (stitcher->open_bytes > OPEN_CHUNKS_BYTES)
         vec_each (each, &stitcher->threads)
