@@ -143,7 +143,10 @@ HOT struct local_frame *tracker_jump(struct tracker *tracker, struct local_frame
     if (jump_replaces(top->shape)) {
         if (unlikely(from->stub_target != target) && from->is_plt_stub)
             tracker_note_stub_target(tracker, from, target);
-        tracker_leave(tracker, top, index, ns);
+        if (likely(ns == top->ns)) /* a stub seldom takes time, and this copy adds none */
+            tracker_leave(tracker, top, index, top->ns);
+        else
+            tracker_leave(tracker, top, index, ns);
     } else {
         top[1].call = top->call;
         top++;
