@@ -26,10 +26,10 @@ struct walker {
     vec(struct event) held;
 
     bool section_open, incidental;
+    uint32_t numbers_before; /* targets of earlier sections */
     struct section section;
     struct held_times held_times; /* of the piece, whose owner keeps them */
     uint64_t least_ns;            /* of the open section */
-    uint32_t numbers_before;      /* targets of earlier sections */
     size_t last_gap;              /* if nothing has happened since: the number of steps then */
     struct encoder encoder;
     struct compressor compressor;
@@ -41,11 +41,10 @@ struct walker {
     /* For the counts. */
     const struct node *started; /* where the path last started */
     uint32_t started_index;
-    bool branch_may_be_open;
+    bool branch_may_be_open, owes_counts;
     uint32_t *last_move;
     vec(struct node *) targets; /* from which all nodes with moves can be reached */
     uint64_t uncollected;       /* instructions */
-    bool owes_counts;
     struct thread_ref counted_thread;
     uint64_t period_ns, counted_period;
     size_t counted_section; /* the last in which the path has started */

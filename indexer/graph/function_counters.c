@@ -4,6 +4,8 @@
 
 #include "store/frame.h"
 
+enum { CACHE_LINE_BYTES = 64 };
+
 char *stub_target_name(const struct function *function)
 {
     if (function->role != ROLE_STUB)
@@ -23,9 +25,8 @@ struct function_counter *counter_of(struct function_counters *counters, struct f
     if (counter)
         return counter;
     char *target = stub_target_name(function);
-    size_t alignment = _Alignof(struct function_counter);
-    char *room = arena_alloc(&counters->arena, sizeof *counter + alignment);
-    counter = (struct function_counter *)(room + -(uintptr_t)room % alignment);
+    char *room = arena_alloc(&counters->arena, sizeof *counter + CACHE_LINE_BYTES);
+    counter = (struct function_counter *)(room + -(uintptr_t)room % CACHE_LINE_BYTES);
     counter->function = function;
     counter->role = (uint8_t)function->role;
     counter->forwards = role_forwards(function->role);

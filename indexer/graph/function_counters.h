@@ -7,7 +7,8 @@
 #include "store/base/map.h"
 #include "store/rows.h"
 
-/* One function's costs since the last handover. What every call needs is in one cache line. */
+/* One function's costs since the last handover. What every call needs comes first, in one cache
+ * line. */
 struct function_counter {
     uint32_t entries, last_entry, active;
     uint32_t self, total, longest;
@@ -27,7 +28,7 @@ struct function_counter {
     struct function_counter *stub_target; /* the last one reported */
     /* The slowest calls in this piece, slowest first. */
     uint64_t piece, slowest[SLOWEST_CALLS_KEPT];
-} __attribute__((aligned(64)));
+};
 
 struct function_counters {
     struct map by_function;

@@ -10,6 +10,7 @@ import unittest
 
 from oracles import X86
 from overnight_support import PARTIAL, Job, real_job
+from scripts import PID, PROGRAM, Code, Machine, start
 from stores import changed_copy
 from support import compile_program, record, rows, scratch, tracedb, truth
 
@@ -112,6 +113,22 @@ class Counts(unittest.TestCase):
         tracedb("verify", piece, "--deep")
         self.assertTrue(query(piece, "SELECT 1 FROM running_counts WHERE ordinal > 1"))
         self.assertEqual(lcov(piece), lcov(without_counts(store), *part))
+
+    def test_a_thread_that_keeps_changing_cpus_gets_rows_on_its_way(self):
+        """Each CPU has one piece, and keeps the counts while the thread is on the other."""
+        folder, machine = scratch(), Machine(cpus=2)
+        code = Code(folder / "app", PROGRAM, "function main\n.fill 999, 1, 0x90\njz main\nsyscall")
+        start(machine, code)
+        for cpu in machine.cpus * 50:
+            cpu.switch_to(PID)
+            cpu.run(code["main"], [code], 1, 1, 1, 0)
+            cpu.switch_to(0)
+        store = folder / "store"
+        tracedb("index", machine.write(folder / "perf.data"), "-o", store,
+                env=os.environ | {"TRACEDB_SUMMARY_INSTRUCTIONS": "100000"})
+        tracedb("verify", store, "--deep")
+        self.assertGreaterEqual(
+            len(query(store, f"SELECT 1 FROM running_counts WHERE kind = {BLOCKS}")), 3)
 
     def test_gaps_do_not_upset_them(self):
         tracedb("verify", index(real_job().recording), "--deep")
