@@ -335,7 +335,8 @@ static struct merged_node own_share(const struct merged_node *node)
 void merged_invert(const struct merged_tree *tree, struct merged_tree *inverted)
 {
     merged_begin(inverted);
-    for (const struct merged_node *node = tree->root + 1; node < tree->root + tree->count; node++) {
+    for (const struct merged_node *node = tree->root + 1;
+         node < tree->root + tree->count && !inverted->dropped_nodes; node++) {
         struct merged_node own = own_share(node), *same = NULL;
         inverted->open.count = 0;
         const struct merged_node *outer = node;

@@ -56,7 +56,8 @@ void merged_finish(struct merged_tree *tree);
 
 /* Builds `inverted`, which must not fold recursion, from a finished tree of all levels. Its
  * outermost nodes are the functions with their own cost and calls, which their callers share out
- * below them; `self` is the part that has no further caller. The work grows with `max_depth`. */
+ * below them; `self` is the part that has no further caller. The work grows with `max_depth`. It
+ * gives up once it has to drop nodes of its own. */
 void merged_invert(const struct merged_tree *tree, struct merged_tree *inverted);
 
 void merged_release(struct merged_tree *tree);

@@ -127,6 +127,29 @@ static bool give_node(struct inquiry *inquiry, const struct merged_tree *tree,
     return true;
 }
 
+/* A tree that dropped paths on the way would lack cost even at its top, so it loses levels instead.
+ */
+static void invert(struct inquiry *inquiry, struct merged_tree *tree)
+{
+    enum { FEWER_LEVELS = 4 };
+    uint64_t wanted = option_number(inquiry, "depth", DEFAULT_INVERTED_DEPTH);
+    struct merged_tree inverted = {.max_depth = wanted, .by_time = tree->by_time};
+    for (merged_invert(tree, &inverted);
+         inverted.dropped_nodes > tree->dropped_nodes && inverted.max_depth > 1;
+         merged_invert(tree, &inverted)) {
+        uint64_t levels = (inverted.max_depth + FEWER_LEVELS - 1) / FEWER_LEVELS;
+        merged_release(&inverted);
+        inverted = (struct merged_tree){.max_depth = levels, .by_time = tree->by_time};
+    }
+    if (inverted.max_depth < wanted)
+        answer_notice(
+            inquiry,
+            "the inverted tree has more than %s paths, so only its outermost %s levels are shown",
+            count_text(MAX_MERGED_NODES).text, count_text(inverted.max_depth).text);
+    merged_release(tree);
+    *tree = inverted;
+}
+
 static bool give_merged(struct inquiry *inquiry, const struct range *range,
                         const struct tree_request *request, bool timed, struct error *error)
 {
@@ -137,13 +160,8 @@ static bool give_merged(struct inquiry *inquiry, const struct range *range,
                                .with_stubs = option_given(inquiry, "stubs")};
     bool ok = request->only ? merged_of_call(&tree, inquiry->store, request->only, error)
                             : merged_of_range(&tree, inquiry->store, range, error);
-    if (ok && inverts) {
-        struct merged_tree inverted = {
-            .max_depth = option_number(inquiry, "depth", DEFAULT_INVERTED_DEPTH), .by_time = timed};
-        merged_invert(&tree, &inverted);
-        merged_release(&tree);
-        tree = inverted;
-    }
+    if (ok && inverts)
+        invert(inquiry, &tree);
     if (ok)
         answer_begin(inquiry, &shapes[1]);
     for (const struct merged_node *node = tree.root->first_child;

@@ -55,7 +55,7 @@ class Windows(unittest.TestCase):
         outermost = [node[5] for node in data["flame"]["nodes"] if node[0] == 0]
         self.assertEqual(len(outermost), 3)
         self.assertAlmostEqual(sum(outermost), 12_000_000, delta=3)
-        self.assertEqual(sum(outermost), sum(row["self_ns"] for row in data["top"]))
+        self.assertEqual(sum(outermost), sum(row[4] for row in data["functions"]))
 
     def test_the_report_has_a_clock_while_all_threads_wait(self):
         data = report_data(self.store, *window(2.4, 2.6))

@@ -166,7 +166,8 @@ static void check_waits(struct store *store, const struct span *span)
     struct range range = {(struct span *)span, 1, 1};
     struct call_list calls = {0};
     struct wait_history history;
-    assert_ok(wait_history_read(store, &range, &history, &error), error);
+    struct span whole = span_of(span->thread, 0, UNKNOWN);
+    assert_ok(wait_history_read(store, &(struct range){&whole, 1, 1}, &history, &error), error);
     assert_ok(calls_with_rows(store, &range, NULL, ANY_CALL, &calls, &error), error);
     calls.count = MIN_OF(calls.count, CALLS_CHECKED);
     vec_each (call, &calls) {
