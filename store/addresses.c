@@ -37,7 +37,8 @@ static bool list_regions(struct store *store, uint64_t address, const struct thr
                        "iu", (int64_t)address, thread ? thread->pid : UNKNOWN);
     int step;
     while ((step = database_step(&store->database, rows, error)) > 0) {
-        struct region region = {column_u64(rows, 1), column_u64(rows, 2), column_u64(rows, 3), column_id(rows, 0)};
+        struct region region = {column_u64(rows, 1), column_u64(rows, 2), column_u64(rows, 3),
+                                column_id(rows, 0)};
         if (address - region.start < region.end - region.start)
             vec_push(regions, region);
     }
@@ -55,7 +56,8 @@ bool blocks_at_address(struct store *store, uint64_t address, const struct threa
         uint64_t page = page_id(module, offset);
         uint64_t earliest = page_id(module, offset - MIN_OF(offset, MAX_BLOCK_BYTES));
         ok = ok && add_from_page(store, module, page, offset, address, matches, error) &&
-             (earliest == page || add_from_page(store, module, earliest, offset, address, matches, error));
+             (earliest == page ||
+              add_from_page(store, module, earliest, offset, address, matches, error));
     }
     vec_free(&regions);
     return ok;

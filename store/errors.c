@@ -67,13 +67,17 @@ static bool find_gap(struct store *store, const char *sql, const struct thread_r
 bool last_gap_before(struct store *store, const struct thread_row *thread, uint64_t index,
                      uint64_t *gap, struct error *error)
 {
-    return find_gap(store, "SELECT insn_index FROM errors WHERE thread_id = ? AND "
-                    "insn_index <= ? ORDER BY 1 DESC LIMIT 1", thread, index, gap, error);
+    return find_gap(store,
+                    "SELECT insn_index FROM errors WHERE thread_id = ? AND "
+                    "insn_index <= ? ORDER BY 1 DESC LIMIT 1",
+                    thread, index, gap, error);
 }
 
 bool first_gap_after(struct store *store, const struct thread_row *thread, uint64_t index,
                      uint64_t *gap, struct error *error)
 {
-    return find_gap(store, "SELECT insn_index FROM errors WHERE thread_id = ? AND "
-                    "insn_index > ? ORDER BY 1 LIMIT 1", thread, index, gap, error);
+    return find_gap(store,
+                    "SELECT insn_index FROM errors WHERE thread_id = ? AND "
+                    "insn_index > ? ORDER BY 1 LIMIT 1",
+                    thread, index, gap, error);
 }

@@ -75,7 +75,8 @@ bool source_folder_locate(const struct source_folder *folder, const char *file, 
         snprintf(joined, sizeof joined, "%s%s", folder->path, ++end);
         /* A shorter end would be another file, so a refusal is final. */
         if (realpath(joined, real))
-            return !strncmp(real, folder->path, strlen(folder->path)) && !lstat(real, &status) && is_source(&status);
+            return !strncmp(real, folder->path, strlen(folder->path)) && !lstat(real, &status) &&
+                   is_source(&status);
     }
     return false;
 }

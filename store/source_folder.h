@@ -19,6 +19,7 @@ bool source_folder_find(const char *path, struct source_folder *folder, struct e
 bool source_folder_read(const struct source_folder *folder, const char *file, struct buffer *text);
 
 /* Sets `real` to the path of that file instead. */
-bool source_folder_locate(const struct source_folder *folder, const char *file, char real[PATH_MAX]);
+bool source_folder_locate(const struct source_folder *folder, const char *file,
+                          char real[PATH_MAX]);
 
 #endif

@@ -1,4 +1,5 @@
-/* Each request replaces one group of breakpoints: those of a file, on functions, or on instructions. */
+/* Each request replaces one group of breakpoints: those of a file, on functions, or on
+ * instructions. */
 #include "cli/debug/handlers.h"
 
 enum { MAX_BREAKPOINTS = 1000 }; /* in a group */
@@ -30,10 +31,13 @@ static bool aim_at_files(struct session *session, struct editor_breakpoint *self
     for (size_t i = 0; i < matches->count; i++)
         names[i] = matches->data[i]->recorded;
     const struct source_file_name *file = *matches->data;
-    char *folder = file->local ? text_format("%.*s", (int)(path_base(file->local) - file->local), file->local) : NULL;
+    char *folder =
+        file->local ? text_format("%.*s", (int)(path_base(file->local) - file->local), file->local)
+                    : NULL;
     struct source_text text;
     bool ok = source_text_open(&text, session->store, folder, error) &&
-              breakpoint_at_line(&self->breakpoint, &text, names, matches->count, (uint64_t)(line + 1 - session->first_line), error);
+              breakpoint_at_line(&self->breakpoint, &text, names, matches->count,
+                                 (uint64_t)(line + 1 - session->first_line), error);
     source_text_release(&text);
     alloc_free(folder);
     if (ok && by_path && file->is_edited)
@@ -43,19 +47,22 @@ static bool aim_at_files(struct session *session, struct editor_breakpoint *self
     return ok;
 }
 
-static bool aim_at_line(struct session *session, struct editor_breakpoint *self, struct error *error)
+static bool aim_at_line(struct session *session, struct editor_breakpoint *self,
+                        struct error *error)
 {
     struct source_matches matches = {0};
     const char *path = text_member(self->source, "path");
-    struct source_file_name *file = source_by_reference(&session->sources, integer_member(self->source, "sourceReference", 0));
+    struct source_file_name *file =
+        source_by_reference(&session->sources, integer_member(self->source, "sourceReference", 0));
     /* An editor can keep a reference from a session with another store. */
     if (file && path && strcmp(path, file->recorded) != 0)
         file = NULL;
     if (file)
         vec_push(&matches, file);
-    bool ok = (file || (path ? sources_match(&session->sources, path, &matches, error)
-                             : fail(error, "the source has neither a path nor a known reference"))) &&
-              aim_at_files(session, self, &matches, !file, error);
+    bool ok =
+        (file || (path ? sources_match(&session->sources, path, &matches, error)
+                       : fail(error, "the source has neither a path nor a known reference"))) &&
+        aim_at_files(session, self, &matches, !file, error);
     vec_free(&matches);
     return ok;
 }
@@ -65,14 +72,17 @@ static bool aim(struct session *session, struct editor_breakpoint *self, struct 
     const char *name = filled_member(self->request, "name");
     uint64_t address;
     if (filled_member(self->request, "condition") || filled_member(self->request, "logMessage"))
-        return fail(error, "a trace has no values for a condition or a log message; a hit count works");
-    if (!hit_condition_parse(json_object_get_string(json_object_object_get(self->request, "hitCondition")),
-                             &self->breakpoint.condition, error))
+        return fail(error,
+                    "a trace has no values for a condition or a log message; a hit count works");
+    if (!hit_condition_parse(
+            json_object_get_string(json_object_object_get(self->request, "hitCondition")),
+            &self->breakpoint.condition, error))
         return false;
     if (self->kind == ON_LINE)
         return aim_at_line(session, self, error);
     if (self->kind == ON_FUNCTION)
-        return name ? breakpoint_at_name(&self->breakpoint, name, error) : fail(error, "the breakpoint has no name");
+        return name ? breakpoint_at_name(&self->breakpoint, name, error)
+                    : fail(error, "the breakpoint has no name");
     return address_argument(self->request, "instructionReference", &address, error) &&
            breakpoint_at_address(&self->breakpoint, address, error);
 }
@@ -101,14 +111,17 @@ static struct cell breakpoint_cell(struct session *session, const struct editor_
                                          : cell_signed(integer_member(self->request, "line", 0));
     const char *path = text_member(self->source, "path");
     int64_t reference = integer_member(self->source, "sourceReference", 0);
-    struct cell source = KEPT_OBJECT(session, keyed("name", only_if(path, cell_text(path_base(path ? path : "")))),
-                                     keyed("path", only_if(path, cell_text(path))),
-                                     keyed("sourceReference", only_if(reference > 0, cell_signed(reference))));
-    return KEPT_OBJECT(session, keyed("id", cell_number(self->id)), keyed("verified", cell_bool(self->is_verified)),
-                       keyed("source", only_if(self->kind == ON_LINE, source)),
-                       keyed("line", only_if(self->kind == ON_LINE, line)),
-                       keyed("message", only_if(message, cell_text(message))),
-                       keyed("reason", only_if(!self->is_verified, cell_text(is_pending ? "pending" : "failed"))));
+    struct cell source =
+        KEPT_OBJECT(session, keyed("name", only_if(path, cell_text(path_base(path ? path : "")))),
+                    keyed("path", only_if(path, cell_text(path))),
+                    keyed("sourceReference", only_if(reference > 0, cell_signed(reference))));
+    return KEPT_OBJECT(
+        session, keyed("id", cell_number(self->id)),
+        keyed("verified", cell_bool(self->is_verified)),
+        keyed("source", only_if(self->kind == ON_LINE, source)),
+        keyed("line", only_if(self->kind == ON_LINE, line)),
+        keyed("message", only_if(message, cell_text(message))),
+        keyed("reason", only_if(!self->is_verified, cell_text(is_pending ? "pending" : "failed"))));
 }
 
 static void tell_debugger(struct session *session)
@@ -124,7 +137,8 @@ void resolve_breakpoints(struct session *session)
     vec_each (item, &session->breakpoints) {
         resolve(session, *item);
         send_event(&session->connection, "breakpoint",
-                   CELLS(keyed("reason", cell_text("changed")), keyed("breakpoint", breakpoint_cell(session, *item))));
+                   CELLS(keyed("reason", cell_text("changed")),
+                         keyed("breakpoint", breakpoint_cell(session, *item))));
     }
     tell_debugger(session);
 }
@@ -152,17 +166,20 @@ void release_breakpoints(struct session *session)
 
 uint64_t breakpoint_id(const struct breakpoint *breakpoint, const char **reason)
 {
-    static const char *const reasons[] = {"breakpoint", "function breakpoint", "instruction breakpoint"};
+    static const char *const reasons[] = {"breakpoint", "function breakpoint",
+                                          "instruction breakpoint"};
     const struct editor_breakpoint *self = (const struct editor_breakpoint *)breakpoint;
     *reason = reasons[self->kind];
     return self->id;
 }
 
-static bool is_in_group(const struct editor_breakpoint *self, enum breakpoint_kind kind, json_object *source)
+static bool is_in_group(const struct editor_breakpoint *self, enum breakpoint_kind kind,
+                        json_object *source)
 {
     int64_t reference = integer_member(source, "sourceReference", 0);
     return self->kind == kind && integer_member(self->source, "sourceReference", 0) == reference &&
-           (reference || json_object_equal(json_object_object_get(self->source, "path"), json_object_object_get(source, "path")));
+           (reference || json_object_equal(json_object_object_get(self->source, "path"),
+                                           json_object_object_get(source, "path")));
 }
 
 static bool set_group(struct session *session, enum breakpoint_kind kind, json_object *source,
@@ -186,14 +203,18 @@ static bool set_group(struct session *session, enum breakpoint_kind kind, json_o
         json_object *request = json_object_array_get_idx(requests, i);
         struct editor_breakpoint *self = NULL;
         vec_each (item, &old) {
-            if (!self && *item && (*item)->is_verified && json_object_equal((*item)->request, request)) {
+            if (!self && *item && (*item)->is_verified &&
+                json_object_equal((*item)->request, request)) {
                 self = *item;
                 *item = NULL;
             }
         }
         if (!self) {
             self = alloc_zeroed(1, sizeof *self);
-            *self = (struct editor_breakpoint){.id = ++session->last_breakpoint_id, kind, json_object_get(source), json_object_get(request)};
+            *self = (struct editor_breakpoint){.id = ++session->last_breakpoint_id,
+                                               kind,
+                                               json_object_get(source),
+                                               json_object_get(request)};
             resolve(session, self);
         }
         vec_push(&session->breakpoints, self);
@@ -224,7 +245,8 @@ bool handle_set_breakpoints(struct session *session, json_object *arguments, str
     json_object *requests = json_object_new_array();
     for (size_t i = 0; i < json_object_array_length(lines); i++) {
         json_object *request = json_object_new_object();
-        json_object_object_add(request, "line", json_object_get(json_object_array_get_idx(lines, i)));
+        json_object_object_add(request, "line",
+                               json_object_get(json_object_array_get_idx(lines, i)));
         json_object_array_add(requests, request);
     }
     bool ok = set_group(session, ON_LINE, source, requests, error);
@@ -232,18 +254,21 @@ bool handle_set_breakpoints(struct session *session, json_object *arguments, str
     return ok;
 }
 
-bool handle_set_function_breakpoints(struct session *session, json_object *arguments, struct error *error)
+bool handle_set_function_breakpoints(struct session *session, json_object *arguments,
+                                     struct error *error)
 {
     return set_group(session, ON_FUNCTION, NULL, requests_in(arguments), error);
 }
 
-bool handle_set_instruction_breakpoints(struct session *session, json_object *arguments, struct error *error)
+bool handle_set_instruction_breakpoints(struct session *session, json_object *arguments,
+                                        struct error *error)
 {
     return set_group(session, ON_INSTRUCTION, NULL, requests_in(arguments), error);
 }
 
 /* There are no filters, but editors send this all the same. */
-bool handle_set_exception_breakpoints(struct session *session, json_object *arguments, struct error *error)
+bool handle_set_exception_breakpoints(struct session *session, json_object *arguments,
+                                      struct error *error)
 {
     (void)session, (void)arguments, (void)error;
     return true;

@@ -25,27 +25,31 @@ static void send_message(struct connection *connection, const struct cell *membe
     if (fprintf(connection->output, LENGTH_FIELD " %zu\r\n\r\n", text.count) < 0 ||
         !fwrite(text.data, text.count, 1, connection->output) || fflush(connection->output)) {
         connection->has_ended = true;
-        error_set(&connection->failure, ERROR_FAILED, "cannot write the output: %s", strerror(errno));
+        error_set(&connection->failure, ERROR_FAILED, "cannot write the output: %s",
+                  strerror(errno));
     }
     vec_free(&text);
 }
 
-void send_response(struct connection *connection, const struct request *request, const char *failure,
-                   const struct cell *body, size_t count)
+void send_response(struct connection *connection, const struct request *request,
+                   const char *failure, const struct cell *body, size_t count)
 {
-    send_message(connection,
-                 CELLS(keyed("seq", cell_number(++connection->sent)), keyed("type", cell_text("response")),
-                       keyed("request_seq", cell_signed(request->seq)),
-                       keyed("command", cell_text(request->command)), keyed("success", cell_bool(!failure)),
-                       keyed("message", only_if(failure, cell_text(failure))),
-                       keyed("body", cell_object(body, count))));
+    send_message(connection, CELLS(keyed("seq", cell_number(++connection->sent)),
+                                   keyed("type", cell_text("response")),
+                                   keyed("request_seq", cell_signed(request->seq)),
+                                   keyed("command", cell_text(request->command)),
+                                   keyed("success", cell_bool(!failure)),
+                                   keyed("message", only_if(failure, cell_text(failure))),
+                                   keyed("body", cell_object(body, count))));
 }
 
-void send_event(struct connection *connection, const char *name, const struct cell *body, size_t count)
+void send_event(struct connection *connection, const char *name, const struct cell *body,
+                size_t count)
 {
     send_message(connection,
-                 CELLS(keyed("seq", cell_number(++connection->sent)), keyed("type", cell_text("event")),
-                       keyed("event", cell_text(name)), keyed("body", cell_object(body, count))));
+                 CELLS(keyed("seq", cell_number(++connection->sent)),
+                       keyed("type", cell_text("event")), keyed("event", cell_text(name)),
+                       keyed("body", cell_object(body, count))));
 }
 
 void send_output(struct connection *connection, const char *category, const char *format, ...)
@@ -59,7 +63,8 @@ void send_output(struct connection *connection, const char *category, const char
     escape_terminal(&line, text);
     append_text(&line, "\n");
     send_event(connection, "output",
-               CELLS(keyed("category", cell_text(category)), keyed("output", cell_text(buffer_string(&line)))));
+               CELLS(keyed("category", cell_text(category)),
+                     keyed("output", cell_text(buffer_string(&line)))));
     vec_free(&line);
     alloc_free(text);
 }
@@ -71,21 +76,24 @@ static void add_message(struct connection *connection, const uint8_t *start, siz
     json_object *message = json_tokener_parse_verbose(text, &problem);
     alloc_free(text);
     const char *type = text_member(message, "type");
-    struct request request = {message, integer_member(message, "seq", -1), text_member(message, "command"),
+    struct request request = {message, integer_member(message, "seq", -1),
+                              text_member(message, "command"),
                               .arguments = typed_member(message, "arguments", json_type_object)};
     if (type && !strcmp(type, "request") && request.command && request.seq >= 0) {
         vec_push(&connection->requests, request);
         return;
     }
     if (problem)
-        send_output(connection, "stderr", "A message is not JSON: %s", json_tokener_error_desc(problem));
+        send_output(connection, "stderr", "A message is not JSON: %s",
+                    json_tokener_error_desc(problem));
     else
         send_output(connection, "stderr", "A message is not a request with a seq and a command");
     json_object_put(message);
 }
 
 /* Sets *header_size to 0 while the header is incomplete. */
-static bool read_header(struct buffer *unread, size_t *header_size, uint64_t *size, struct error *error)
+static bool read_header(struct buffer *unread, size_t *header_size, uint64_t *size,
+                        struct error *error)
 {
     const char *text = buffer_string(unread);
     const char *end = memmem(text, MIN_OF(unread->count, MAX_HEADER_BYTES), "\r\n\r\n", 4);
@@ -105,7 +113,9 @@ static bool read_header(struct buffer *unread, size_t *header_size, uint64_t *si
     }
     if (*size == UNKNOWN)
         return fail(error, "a message's header has no valid Content-Length");
-    return *size <= MAX_MESSAGE_BYTES || fail(error, "a message is longer than the limit of %s bytes", count_text(MAX_MESSAGE_BYTES).text);
+    return *size <= MAX_MESSAGE_BYTES ||
+           fail(error, "a message is longer than the limit of %s bytes",
+                count_text(MAX_MESSAGE_BYTES).text);
 }
 
 static bool add_messages(struct connection *connection, struct error *error)
@@ -130,7 +140,8 @@ static bool read_more(struct connection *connection, struct error *error)
     vec_reserve(unread, READ_BYTES);
     ssize_t got = read(connection->input, unread->data + unread->count, READ_BYTES);
     if (got < 0)
-        return errno == EINTR || errno == EAGAIN || fail(error, "cannot read the input: %s", strerror(errno));
+        return errno == EINTR || errno == EAGAIN ||
+               fail(error, "cannot read the input: %s", strerror(errno));
     unread->count += (size_t)got;
     connection->has_ended |= !got;
     if (!got)

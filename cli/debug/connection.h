@@ -35,9 +35,10 @@ struct request connection_take(struct connection *connection, size_t number);
 void connection_release(struct connection *connection);
 
 /* The cells are the keyed members of the body. `failure` is NULL for success. */
-void send_response(struct connection *connection, const struct request *request, const char *failure,
-                   const struct cell *body, size_t count);
-void send_event(struct connection *connection, const char *name, const struct cell *body, size_t count);
+void send_response(struct connection *connection, const struct request *request,
+                   const char *failure, const struct cell *body, size_t count);
+void send_event(struct connection *connection, const char *name, const struct cell *body,
+                size_t count);
 /* A line for the editor's debug console. */
 void send_output(struct connection *connection, const char *category, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

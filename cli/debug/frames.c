@@ -15,11 +15,15 @@ struct editor_stack {
 static const char *thread_name(struct session *session, const struct thread_row *thread)
 {
     const struct thread_life *life = &thread->life;
-    uint64_t now = life->recorded && thread != session->debugger.place.thread ? session->debugger.tsc : UNKNOWN;
-    const char *state = now == UNKNOWN ? ""
+    uint64_t now = life->recorded && thread != session->debugger.place.thread
+                       ? session->debugger.tsc
+                       : UNKNOWN;
+    const char *state = now == UNKNOWN                                        ? ""
                         : life->start_tsc != UNKNOWN && life->start_tsc > now ? " (not started)"
-                        : life->exit_tsc <= now ? " (ended)" : "";
-    return answer_text(session, "%s%s%s%s", thread->name ? thread->name : "", thread->name ? " " : "", thread->label, state);
+                        : life->exit_tsc <= now                               ? " (ended)"
+                                                                              : "";
+    return answer_text(session, "%s%s%s%s", thread->name ? thread->name : "",
+                       thread->name ? " " : "", thread->label, state);
 }
 
 /* It can come in the middle of a movement, and so reads no chunk. */
@@ -31,12 +35,14 @@ bool handle_threads(struct session *session, json_object *arguments, struct erro
     for (size_t i = 0; i < all; i++) {
         const struct thread_row *thread = &session->store->threads.data[i];
         if (thread->instructions)
-            cells[count++] = KEPT_OBJECT(session, keyed("id", cell_number(thread->id)), keyed("name", cell_text(thread_name(session, thread))));
+            cells[count++] = KEPT_OBJECT(session, keyed("id", cell_number(thread->id)),
+                                         keyed("name", cell_text(thread_name(session, thread))));
     }
     return respond(session, CELLS(keyed("threads", cell_list(cells, count))));
 }
 
-static bool add_frames(struct session *session, const struct thread_row *thread, struct error *error)
+static bool add_frames(struct session *session, const struct thread_row *thread,
+                       struct error *error)
 {
     struct editor_frame frame;
     struct place_view view;
@@ -46,7 +52,8 @@ static bool add_frames(struct session *session, const struct thread_row *thread,
         return true;
     struct shown_stack shown = {0};
     bool ok = place_describe(&session->debugger.cursor, frame.place, &view, error) &&
-              stack_show_frames(session->store, thread, view.stack, view.function, view.shown, &shown, error);
+              stack_show_frames(session->store, thread, view.stack, view.function, view.shown,
+                                &shown, error);
     for (size_t i = 0, real = 0; ok && i < shown.frames.count; i++) {
         frame.tsc = view.tsc;
         frame.shown = shown.frames.data[i];
@@ -59,7 +66,8 @@ static bool add_frames(struct session *session, const struct thread_row *thread,
     return ok;
 }
 
-static const struct editor_stack *stack_of(struct session *session, const struct thread_row *thread, struct error *error)
+static const struct editor_stack *stack_of(struct session *session, const struct thread_row *thread,
+                                           struct error *error)
 {
     struct editor_stack *stack = map_get(&session->stacks, thread->id);
     size_t first = session->frames.count;
@@ -75,24 +83,29 @@ static const char *frame_name(struct session *session, const struct shown_frame 
     const char *name = frame->function.name ? frame->function.name : "[unknown]";
     if (strcmp(frame->kind, frame_kind_name(FRAME_INTERRUPT)) != 0)
         return name;
-    return answer_text(session, "%s [%s]", name, *frame->exception.text ? frame->exception.text : frame->kind);
+    return answer_text(session, "%s [%s]", name,
+                       *frame->exception.text ? frame->exception.text : frame->kind);
 }
 
-static bool frame_cell(struct session *session, size_t number, struct cell *cell, struct error *error)
+static bool frame_cell(struct session *session, size_t number, struct cell *cell,
+                       struct error *error)
 {
     const struct editor_frame *frame = &session->frames.data[number];
     const struct shown_frame *shown = &frame->shown;
     struct cell source;
-    if (!source_cell(&session->sources, shown->line == UNKNOWN ? NULL : shown->file, &session->work.memory, &source, error))
+    if (!source_cell(&session->sources, shown->line == UNKNOWN ? NULL : shown->file,
+                     &session->work.memory, &source, error))
         return false;
     bool has_source = cell_is_known(source), is_inlined = shown_frame_is_inlined(shown);
-    *cell = KEPT_OBJECT(session, keyed("id", cell_number(session->frames_before + number + 1)),
-                        keyed("name", cell_text(frame_name(session, shown))), keyed("source", source),
-                        keyed("line", line_cell(session, has_source ? shown->line : UNKNOWN)),
-                        keyed("column", cell_signed(has_source ? session->first_column : 0)),
-                        keyed("instructionPointerReference", only_if(frame->ip != UNKNOWN, cell_address(frame->ip))),
-                        keyed("canRestart", cell_bool(!is_inlined)),
-                        keyed("presentationHint", only_if(is_inlined, cell_text("subtle"))));
+    *cell =
+        KEPT_OBJECT(session, keyed("id", cell_number(session->frames_before + number + 1)),
+                    keyed("name", cell_text(frame_name(session, shown))), keyed("source", source),
+                    keyed("line", line_cell(session, has_source ? shown->line : UNKNOWN)),
+                    keyed("column", cell_signed(has_source ? session->first_column : 0)),
+                    keyed("instructionPointerReference",
+                          only_if(frame->ip != UNKNOWN, cell_address(frame->ip))),
+                    keyed("canRestart", cell_bool(!is_inlined)),
+                    keyed("presentationHint", only_if(is_inlined, cell_text("subtle"))));
     return true;
 }
 
@@ -109,10 +122,12 @@ bool handle_stack_trace(struct session *session, json_object *arguments, struct 
     for (size_t i = 0; i < count; i++)
         if (!frame_cell(session, stack->first + first + i, &cells[i], error))
             return false;
-    return respond(session, CELLS(keyed("stackFrames", cell_list(cells, count)), keyed("totalFrames", cell_number(stack->count))));
+    return respond(session, CELLS(keyed("stackFrames", cell_list(cells, count)),
+                                  keyed("totalFrames", cell_number(stack->count))));
 }
 
-const struct editor_frame *frame_argument(struct session *session, json_object *arguments, const char *key, struct error *error)
+const struct editor_frame *frame_argument(struct session *session, json_object *arguments,
+                                          const char *key, struct error *error)
 {
     uint64_t number = (uint64_t)integer_member(arguments, key, 0) - session->frames_before - 1;
     if (number < session->frames.count)

@@ -14,7 +14,8 @@ struct editor_frame {
 };
 
 /* NULL on failure. */
-const struct editor_frame *frame_argument(struct session *session, json_object *arguments, const char *key, struct error *error);
+const struct editor_frame *frame_argument(struct session *session, json_object *arguments,
+                                          const char *key, struct error *error);
 void forget_frames(struct session *session);
 
 /* As the command line takes it. The place after a thread's last instruction is its `end`. */

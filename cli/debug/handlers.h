@@ -5,9 +5,11 @@
 #include "cli/debug/session.h"
 
 /* launch.c */
-request_handler handle_initialize, handle_launch, handle_configuration_done, handle_terminate, handle_disconnect;
+request_handler handle_initialize, handle_launch, handle_configuration_done, handle_terminate,
+    handle_disconnect;
 /* `source` and `working_folder` may be NULL. */
-bool open_session_store(struct session *session, const char *path, const char *source, const char *working_folder, struct error *error);
+bool open_session_store(struct session *session, const char *path, const char *source,
+                        const char *working_folder, struct error *error);
 void close_session_store(struct session *session);
 
 /* breakpoints.c */
@@ -22,8 +24,9 @@ void release_breakpoints(struct session *session);
 uint64_t breakpoint_id(const struct breakpoint *breakpoint, const char **reason);
 
 /* movement.c */
-request_handler handle_continue, handle_reverse_continue, handle_next, handle_step_in, handle_step_out,
-    handle_step_back, handle_pause, handle_restart_frame, handle_evaluate, handle_exception_info;
+request_handler handle_continue, handle_reverse_continue, handle_next, handle_step_in,
+    handle_step_out, handle_step_back, handle_pause, handle_restart_frame, handle_evaluate,
+    handle_exception_info;
 /* Once the session is both launched and configured. */
 void begin_session(struct session *session);
 

@@ -7,15 +7,23 @@
 
 bool handle_initialize(struct session *session, json_object *arguments, struct error *error)
 {
-    static const char *const supported[] = {
-        "supportsConfigurationDoneRequest", "supportsStepBack", "supportsSteppingGranularity",
-        "supportsFunctionBreakpoints", "supportsInstructionBreakpoints", "supportsHitConditionalBreakpoints",
-        "supportsDisassembleRequest", "supportsDelayedStackTraceLoading", "supportsRestartFrame",
-        "supportsExceptionInfoRequest", "supportsCancelRequest", "supportsTerminateRequest",
-        "supportsSingleThreadExecutionRequests"};
+    static const char *const supported[] = {"supportsConfigurationDoneRequest",
+                                            "supportsStepBack",
+                                            "supportsSteppingGranularity",
+                                            "supportsFunctionBreakpoints",
+                                            "supportsInstructionBreakpoints",
+                                            "supportsHitConditionalBreakpoints",
+                                            "supportsDisassembleRequest",
+                                            "supportsDelayedStackTraceLoading",
+                                            "supportsRestartFrame",
+                                            "supportsExceptionInfoRequest",
+                                            "supportsCancelRequest",
+                                            "supportsTerminateRequest",
+                                            "supportsSingleThreadExecutionRequests"};
     const char *path_format = text_member(arguments, "pathFormat");
     if (path_format && strcmp(path_format, "path") != 0)
-        return fail_usage(error, "tracedb takes paths, and not the pathFormat '%.100s'", path_format);
+        return fail_usage(error, "tracedb takes paths, and not the pathFormat '%.100s'",
+                          path_format);
     session->first_line = flag_member(arguments, "linesStartAt1", true);
     session->first_column = flag_member(arguments, "columnsStartAt1", true);
     session->client_shows_progress = flag_member(arguments, "supportsProgressReporting", false);
@@ -44,7 +52,8 @@ bool open_session_store(struct session *session, const char *path, const char *s
     source = source ? source : session->defaults.source;
     const char *folder = source ? source : working_folder ? working_folder : ".";
     struct store *store = session->store = store_open(path, error);
-    if (!store || !store_allow_new_notes(store, error) || !sources_open(&session->sources, store, folder, source, error)) {
+    if (!store || !store_allow_new_notes(store, error) ||
+        !sources_open(&session->sources, store, folder, source, error)) {
         close_session_store(session);
         return false;
     }
@@ -59,20 +68,25 @@ static bool introduce(struct session *session, struct error *error)
     struct store *store = session->store;
     struct range all = {0};
     struct gap_summary gaps;
-    bool ok = range_resolve(store, (struct range_text){0}, &all, error) && range_gap_summary(store, &all, &gaps, error);
+    bool ok = range_resolve(store, (struct range_text){0}, &all, error) &&
+              range_gap_summary(store, &all, &gaps, error);
     vec_free(&all);
     if (!ok)
         return false;
     struct buffer text = {0};
     append_gap_summary(&text, &gaps);
     send_output(&session->connection, "console",
-                "%s has %s instructions and %s. Type a position here to go there, such as end, +1000 or -10us.",
-                store->database.path, count_text(store_instructions(store)).text, buffer_string(&text));
+                "%s has %s instructions and %s. Type a position here to go there, such as end, "
+                "+1000 or -10us.",
+                store->database.path, count_text(store_instructions(store)).text,
+                buffer_string(&text));
     vec_free(&text);
     if (!store->finished)
-        send_output(&session->connection, "important", "%s is partial: it ends where indexing has got to", store->database.path);
+        send_output(&session->connection, "important",
+                    "%s is partial: it ends where indexing has got to", store->database.path);
     if (!session->sources.files.count)
-        send_output(&session->connection, "console", "It has no source lines, so a step is one instruction or one call.");
+        send_output(&session->connection, "console",
+                    "It has no source lines, so a step is one instruction or one call.");
     return true;
 }
 
@@ -92,9 +106,12 @@ bool handle_launch(struct session *session, json_object *arguments, struct error
     if (session->is_launched)
         return fail_usage(error, "the session has been launched already");
     if (!path && !(path = session->defaults.store))
-        return fail_usage(error, "the launch configuration needs \"store\": the path of a .tracedb file");
-    if (!open_session_store(session, path, path_argument(session, arguments, "source"), text_member(arguments, "cwd"), error) ||
-        !debugger_go_to(&session->debugger, position && *position ? position : "start", error) || !introduce(session, error))
+        return fail_usage(error,
+                          "the launch configuration needs \"store\": the path of a .tracedb file");
+    if (!open_session_store(session, path, path_argument(session, arguments, "source"),
+                            text_member(arguments, "cwd"), error) ||
+        !debugger_go_to(&session->debugger, position && *position ? position : "start", error) ||
+        !introduce(session, error))
         return false;
     session->debugger.runs_through_gaps = !flag_member(arguments, "stopAtGaps", true);
     session->stops_on_entry = flag_member(arguments, "stopOnEntry", true);

@@ -86,9 +86,13 @@ static void handle(struct session *session, struct request request)
     bool ok = !request.is_cancelled && run_handler(session, &request, &error);
     if (!session->work.is_answered)
         send_response(&session->connection, &request,
-                      ok ? NULL : error.code == ERROR_CANCELLED ? "cancelled" : error.message, NULL, 0);
+                      ok                              ? NULL
+                      : error.code == ERROR_CANCELLED ? "cancelled"
+                                                      : error.message,
+                      NULL, 0);
     if (session->work.shows_progress)
-        send_event(&session->connection, "progressEnd", CELLS(keyed("progressId", cell_text(PROGRESS_ID))));
+        send_event(&session->connection, "progressEnd",
+                   CELLS(keyed("progressId", cell_text(PROGRESS_ID))));
     arena_free(&session->work.memory);
     json_object_put(request.message);
     session->work = outer;
@@ -105,8 +109,9 @@ static bool interrupts(struct session *session, size_t number, bool *stops)
         return *stops = true;
     }
     if (is_command(request, "cancel"))
-        *stops |= integer_member(request->arguments, "requestId", -1) == session->work.request.seq ||
-                  (session->work.shows_progress && text_member(request->arguments, "progressId"));
+        *stops |=
+            integer_member(request->arguments, "requestId", -1) == session->work.request.seq ||
+            (session->work.shows_progress && text_member(request->arguments, "progressId"));
     /* Editors ask for the threads before they pause one. */
     else if (!is_command(request, "threads") || !session->work.is_moving || number)
         return false;
@@ -123,7 +128,8 @@ static bool may_go_on(void *context, double share)
     if (is_long && session->client_shows_progress && !session->work.shows_progress) {
         session->work.shows_progress = true;
         send_event(connection, "progressStart",
-                   CELLS(keyed("progressId", cell_text(PROGRESS_ID)), keyed("title", cell_text("Searching the trace")),
+                   CELLS(keyed("progressId", cell_text(PROGRESS_ID)),
+                         keyed("title", cell_text("Searching the trace")),
                          keyed("cancellable", cell_bool(true))));
     }
     connection_receive(connection, false);
@@ -137,7 +143,10 @@ static bool may_go_on(void *context, double share)
 
 bool debug_serve(int input, FILE *output, struct debug_defaults defaults, struct error *error)
 {
-    struct session session = {defaults, {.input = input, .output = output}, .first_line = 1, .first_column = 1,
+    struct session session = {defaults,
+                              {.input = input, .output = output},
+                              .first_line = 1,
+                              .first_column = 1,
                               .listener = {may_go_on, &session}};
     struct connection *connection = &session.connection;
     bool ok = !defaults.store || open_session_store(&session, defaults.store, NULL, NULL, error);

@@ -14,7 +14,8 @@ const char *answer_text(struct session *session, const char *format, ...)
     return kept;
 }
 
-const struct thread_row *thread_argument(struct session *session, json_object *arguments, struct error *error)
+const struct thread_row *thread_argument(struct session *session, json_object *arguments,
+                                         struct error *error)
 {
     int64_t id = integer_member(arguments, "threadId", session->debugger.place.thread->id);
     const struct thread_row *thread = store_thread(session->store, (uint64_t)id);
@@ -24,7 +25,8 @@ const struct thread_row *thread_argument(struct session *session, json_object *a
     return NULL;
 }
 
-bool address_argument(json_object *arguments, const char *key, uint64_t *address, struct error *error)
+bool address_argument(json_object *arguments, const char *key, uint64_t *address,
+                      struct error *error)
 {
     const char *text = text_member(arguments, key);
     if (!text || !(parse_address(text, address) || parse_count(text, address)))

@@ -56,7 +56,8 @@ static inline struct cell *answer_cells(struct session *session, size_t count)
     return arena_alloc(&session->work.memory, (count + 1) * sizeof(struct cell));
 }
 
-const char *answer_text(struct session *session, const char *format, ...) __attribute__((format(printf, 2, 3)));
+const char *answer_text(struct session *session, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 #define KEPT_OBJECT(session, ...) cell_kept_object(&(session)->work.memory, CELLS(__VA_ARGS__))
 
@@ -66,9 +67,11 @@ static inline struct cell line_cell(const struct session *session, uint64_t line
 }
 
 /* The thread of "threadId", or without one the current. NULL on failure. */
-const struct thread_row *thread_argument(struct session *session, json_object *arguments, struct error *error);
+const struct thread_row *thread_argument(struct session *session, json_object *arguments,
+                                         struct error *error);
 
 /* A memory reference with its "offset". */
-bool address_argument(json_object *arguments, const char *key, uint64_t *address, struct error *error);
+bool address_argument(json_object *arguments, const char *key, uint64_t *address,
+                      struct error *error);
 
 #endif

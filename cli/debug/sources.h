@@ -1,5 +1,5 @@
-/* The store's source files as an editor knows them: by a path on this machine, which can differ from
- * the recorded one, or by a reference to the text that the store holds. */
+/* The store's source files as an editor knows them: by a path on this machine, which can differ
+ * from the recorded one, or by a reference to the text that the store holds. */
 #ifndef CLI_DEBUG_SOURCES_H
 #define CLI_DEBUG_SOURCES_H
 
@@ -32,8 +32,8 @@ bool sources_open(struct sources *sources, struct store *store, const char *fold
 void sources_release(struct sources *sources);
 
 /* The protocol's Source, kept in the arena; absent for NULL. */
-bool source_cell(struct sources *sources, const char *recorded, struct arena *arena, struct cell *cell,
-                 struct error *error);
+bool source_cell(struct sources *sources, const char *recorded, struct arena *arena,
+                 struct cell *cell, struct error *error);
 
 /* NULL if there is none. */
 struct source_file_name *source_by_reference(struct sources *sources, int64_t reference);
@@ -44,6 +44,7 @@ struct source_matches {
 };
 
 /* Fills an empty list with the store's names for an editor's file, or fails. */
-bool sources_match(struct sources *sources, const char *path, struct source_matches *matches, struct error *error);
+bool sources_match(struct sources *sources, const char *path, struct source_matches *matches,
+                   struct error *error);
 
 #endif

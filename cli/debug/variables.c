@@ -24,20 +24,24 @@ static const char *copy_of(struct session *session, struct short_text text)
     return answer_text(session, "%s", text.text);
 }
 
-static bool add_call(struct session *session, const struct editor_frame *frame, struct variables *variables, struct error *error)
+static bool add_call(struct session *session, const struct editor_frame *frame,
+                     struct variables *variables, struct error *error)
 {
     const struct thread_row *thread = frame->place.thread;
     struct function_name function;
     struct call call;
     if (!function_name(session->store, frame->real.function, &function, error) ||
-        !call_of_frame(&session->debugger.calls, thread, frame->place.index, &frame->real, &call, error))
+        !call_of_frame(&session->debugger.calls, thread, frame->place.index, &frame->real, &call,
+                       error))
         return false;
     bool is_known = call.instructions != UNKNOWN;
     uint64_t ns = is_known ? call_times(session->store, &call).duration_ns : UNKNOWN;
     add(variables, "call", function.name);
     add(variables, "call_start", place_text(session, thread, call.index));
-    add(variables, "call_end", is_known ? place_text(session, thread, call_last_index(&call)) : NULL);
-    add(variables, "call_instructions", is_known ? copy_of(session, count_text(call.instructions)) : NULL);
+    add(variables, "call_end",
+        is_known ? place_text(session, thread, call_last_index(&call)) : NULL);
+    add(variables, "call_instructions",
+        is_known ? copy_of(session, count_text(call.instructions)) : NULL);
     add(variables, "call_duration", ns != UNKNOWN ? copy_of(session, duration_text(ns)) : NULL);
     if (!call.complete)
         add(variables, "why_incomplete", shortfall_name(&call));
@@ -52,10 +56,13 @@ static bool list_variables(struct session *session, json_object *arguments, cons
         return false;
     uint64_t ns = store_ns(session->store, frame->tsc);
     add(variables, "position", place_text(session, frame->place.thread, frame->place.index));
-    add(variables, "time", ns != UNKNOWN           ? copy_of(session, time_text(ns))
-                           : frame->tsc != UNKNOWN ? answer_text(session, "%" PRIu64 "tsc", frame->tsc) : NULL);
+    add(variables, "time",
+        ns != UNKNOWN           ? copy_of(session, time_text(ns))
+        : frame->tsc != UNKNOWN ? answer_text(session, "%" PRIu64 "tsc", frame->tsc)
+                                : NULL);
     add(variables, "state", thread_activity_name(frame->activity));
-    add(variables, "address", frame->ip != UNKNOWN ? answer_text(session, "0x%" PRIx64, frame->ip) : NULL);
+    add(variables, "address",
+        frame->ip != UNKNOWN ? answer_text(session, "0x%" PRIx64, frame->ip) : NULL);
     add(variables, "module", frame->shown.function.module);
     return add_call(session, frame, variables, error);
 }
@@ -64,9 +71,10 @@ bool handle_scopes(struct session *session, json_object *arguments, struct error
 {
     if (!frame_argument(session, arguments, "frameId", error))
         return false;
-    struct cell scope = KEPT_OBJECT(session, keyed("name", cell_text("Trace")),
-                                    keyed("variablesReference", cell_signed(integer_member(arguments, "frameId", 0))),
-                                    keyed("expensive", cell_bool(false)));
+    struct cell scope = KEPT_OBJECT(
+        session, keyed("name", cell_text("Trace")),
+        keyed("variablesReference", cell_signed(integer_member(arguments, "frameId", 0))),
+        keyed("expensive", cell_bool(false)));
     return respond(session, CELLS(keyed("scopes", cell_list(&scope, 1))));
 }
 
@@ -91,6 +99,7 @@ bool handle_watch(struct session *session, json_object *arguments, struct error 
         return false;
     for (size_t i = 0; name && i < variables.count; i++)
         if (!strcmp(name, variables.items[i].name))
-            return respond(session, CELLS(keyed("result", cell_text(variables.items[i].value)), keyed("variablesReference", cell_number(0))));
+            return respond(session, CELLS(keyed("result", cell_text(variables.items[i].value)),
+                                          keyed("variablesReference", cell_number(0))));
     return fail(error, "a trace has no values of variables");
 }

@@ -15,7 +15,8 @@ static bool find_pages(struct listing *listing, const struct thread_row *thread,
     struct block_matches matches = {0};
     struct region *region = &listing->region;
     bool ok = blocks_at_address(listing->store, address, thread, &matches, error) &&
-              region_at_address(listing->store, address, thread, matches.count ? matches.data->module : 0, region, error) &&
+              region_at_address(listing->store, address, thread,
+                                matches.count ? matches.data->module : 0, region, error) &&
               store_list_pages(listing->store, NULL, &listing->pages, error);
     vec_free(&matches);
     size_t kept = 0;
@@ -33,15 +34,18 @@ static bool add_page(struct listing *listing, uint64_t id, struct error *error)
     const struct page *page = store_page(listing->store, id, error);
     for (size_t i = 0; page && i < page->count; i++) {
         const struct block *block = &page->blocks[i];
-        const struct block_detail *detail = store_block_detail(listing->store, region->module, block, error);
+        const struct block_detail *detail =
+            store_block_detail(listing->store, region->module, block, error);
         if (!detail)
             return false;
         if (block->offset - region->offset >= region->end - region->start)
             continue;
-        struct placed_block at = {block->offset - region->offset + region->start, block, region->module, NULL};
+        struct placed_block at = {block->offset - region->offset + region->start, block,
+                                  region->module, NULL};
         uint64_t address = at.ip;
         for (unsigned number = 0; number < block->count; address += detail->sizes[number++])
-            vec_push(&listing->instructions, (struct code_row){address, detail->sizes[number], at, number});
+            vec_push(&listing->instructions,
+                     (struct code_row){address, detail->sizes[number], at, number});
     }
     return page;
 }
@@ -66,7 +70,8 @@ static int64_t arrange(struct listing *listing, uint64_t address)
             vec_push(rows, (struct code_row){.address = end, .size = instruction->address - end});
         vec_push(rows, *instruction);
     }
-    if (!rows->count || (address > vec_last(rows)->address && address - vec_last(rows)->address >= vec_last(rows)->size))
+    if (!rows->count || (address > vec_last(rows)->address &&
+                         address - vec_last(rows)->address >= vec_last(rows)->size))
         vec_push(rows, (struct code_row){.address = address, .size = 1});
     size_t number = rows->count - 1;
     while (number && rows->data[number].address > address)
@@ -77,11 +82,14 @@ static int64_t arrange(struct listing *listing, uint64_t address)
 static struct code_row row_at(const struct code_rows *rows, int64_t number)
 {
     if (number < 0)
-        return (struct code_row){.address = rows->data->address - MIN_OF((uint64_t)-number, rows->data->address), .size = 1};
+        return (struct code_row){.address = rows->data->address -
+                                            MIN_OF((uint64_t)-number, rows->data->address),
+                                 .size = 1};
     if ((size_t)number < rows->count)
         return rows->data[number];
     const struct code_row *last = vec_last(rows);
-    return (struct code_row){.address = last->address + last->size + ((size_t)number - rows->count), .size = 1};
+    return (struct code_row){.address = last->address + last->size + ((size_t)number - rows->count),
+                             .size = 1};
 }
 
 bool list_code(struct store *store, const struct thread_row *thread, uint64_t address, int32_t skip,
@@ -100,7 +108,8 @@ bool list_code(struct store *store, const struct thread_row *thread, uint64_t ad
         first = arrange(&listing, address) + skip;
         bool lacks_low = low && MIN_OF(first, first - skip) <= MAX_BLOCK_INSTRUCTIONS;
         bool lacks_high = high < listing.pages.count &&
-                          MAX_OF(first + count, first - skip) + MAX_BLOCK_INSTRUCTIONS >= (int64_t)listing.rows.count;
+                          MAX_OF(first + count, first - skip) + MAX_BLOCK_INSTRUCTIONS >=
+                              (int64_t)listing.rows.count;
         if (lacks_low || lacks_high) {
             ok = add_page(&listing, listing.pages.data[lacks_high ? high++ : --low], error);
             continue;

@@ -116,7 +116,8 @@ static bool place_interrupt(const struct turn *turn, uint64_t ip, struct stay *s
                             struct error *error)
 {
     struct traced_instruction instruction;
-    int found = instruction_at(turn->cursor.scan.store, ip, turn->span->thread, &instruction, error);
+    int found =
+        instruction_at(turn->cursor.scan.store, ip, turn->span->thread, &instruction, error);
     if (found > 0) {
         stay->function = instruction.execution.at.block->function;
         stay->location = instruction.location;

@@ -98,11 +98,13 @@ static bool mention_copies(struct inquiry *inquiry, const char *name, struct fun
     return true;
 }
 
-static bool add_inlined(struct store *store, const char *name, struct function_set *set, struct error *error)
+static bool add_inlined(struct store *store, const char *name, struct function_set *set,
+                        struct error *error)
 {
     struct store *all = store_view_inlined(store, INLINE_WHOLE_CALLS, NULL, 0, error);
     struct function_set more = {0};
-    if (!all || (!functions_match(all, name, &more, error) && (!set->count || error->code != ERROR_FAILED)))
+    if (!all ||
+        (!functions_match(all, name, &more, error) && (!set->count || error->code != ERROR_FAILED)))
         return false;
     vec_each (function, &more)
         function_set_add(set, *function);
@@ -115,13 +117,16 @@ static bool view_with_copies(struct store **store, struct function_set *set, str
 {
     if (!add_copies(*store, set, error))
         return false;
-    struct store *view = function_set_has_inlined(set)
-            ? store_view_inlined(*store, INLINE_WHOLE_CALLS, set->data, set->count, error) : *store;
+    struct store *view =
+        function_set_has_inlined(set)
+            ? store_view_inlined(*store, INLINE_WHOLE_CALLS, set->data, set->count, error)
+            : *store;
     *store = view ? view : *store;
     return view;
 }
 
-bool functions_find_with_copies(struct store **store, const char *name, struct function_set *set, struct error *error)
+bool functions_find_with_copies(struct store **store, const char *name, struct function_set *set,
+                                struct error *error)
 {
     bool ok = (functions_match(*store, name, set, error) ||
                (error->code == ERROR_FAILED && add_inlined(*store, name, set, error))) &&
@@ -131,13 +136,15 @@ bool functions_find_with_copies(struct store **store, const char *name, struct f
     return ok;
 }
 
-bool inquiry_find_functions(struct inquiry *inquiry, const char *name, struct function_set *set, struct error *error)
+bool inquiry_find_functions(struct inquiry *inquiry, const char *name, struct function_set *set,
+                            struct error *error)
 {
     inquiry->store = store_base(inquiry->store);
     bool is_real = functions_match(inquiry->store, name, set, error);
     bool ok = is_real && !option_given(inquiry, "inline")
                   ? mention_copies(inquiry, name, set, error)
-                  : (is_real || error->code == ERROR_FAILED) && add_inlined(inquiry->store, name, set, error) &&
+                  : (is_real || error->code == ERROR_FAILED) &&
+                        add_inlined(inquiry->store, name, set, error) &&
                         view_with_copies(&inquiry->store, set, error);
     if (!ok)
         vec_free(set);

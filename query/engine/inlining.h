@@ -20,7 +20,8 @@ bool inquiry_find_functions(struct inquiry *inquiry, const char *name, struct fu
                             struct error *error);
 
 /* A function with its inlined copies. Where there are any, *store becomes such a view. */
-bool functions_find_with_copies(struct store **store, const char *name, struct function_set *set, struct error *error);
+bool functions_find_with_copies(struct store **store, const char *name, struct function_set *set,
+                                struct error *error);
 
 /* Makes inquiry->store a view of all inlined calls, if INLINE_OPTION is set or it is a view. */
 bool inquiry_show_inlined(struct inquiry *inquiry, enum inline_style style, struct error *error);

@@ -34,8 +34,10 @@ int instruction_at(struct store *store, uint64_t address, const struct thread_ro
     *instruction = (struct traced_instruction){0};
     vec_each (at, &matches)
         for (unsigned number = 0; !found && number < at->block->count; number++)
-            found = !instruction_describe(store, &(struct execution){*at, 0, UNKNOWN}, number, instruction, error)
-                        ? -1 : instruction->ip == address;
+            found = !instruction_describe(store, &(struct execution){*at, 0, UNKNOWN}, number,
+                                          instruction, error)
+                        ? -1
+                        : instruction->ip == address;
     vec_free(&matches);
     return found;
 }

@@ -120,8 +120,10 @@ static bool add_frame(struct stack_walk *walk, const struct frame *frame,
     return name_exception(walk, frame, &vec_last(&walk->shown->frames)->exception, error);
 }
 
-bool stack_show_frames(struct store *store, const struct thread_row *thread, struct call_stack stack,
-                       uint32_t function, const struct source_location *location, struct shown_stack *shown, struct error *error)
+bool stack_show_frames(struct store *store, const struct thread_row *thread,
+                       struct call_stack stack, uint32_t function,
+                       const struct source_location *location, struct shown_stack *shown,
+                       struct error *error)
 {
     const char *protocol = store_meta_text(store, "protocol");
     struct stack_walk walk = {store, thread, shown, 0, protocol && !strcmp(protocol, "coresight")};
@@ -145,8 +147,10 @@ bool stack_show_frames(struct store *store, const struct thread_row *thread, str
 bool stack_show(struct cursor *cursor, struct shown_stack *stack, struct error *error)
 {
     const struct traced_instruction *instruction = cursor_instruction(cursor, error);
-    return instruction && stack_show_frames(cursor->scan.store, cursor->thread, cursor_stack(cursor),
-                             instruction->execution.at.block->function, instruction->location, stack, error);
+    return instruction &&
+           stack_show_frames(cursor->scan.store, cursor->thread, cursor_stack(cursor),
+                             instruction->execution.at.block->function, instruction->location,
+                             stack, error);
 }
 
 void shown_stack_release(struct shown_stack *stack)

@@ -29,8 +29,10 @@ struct shown_stack {
 /* The cursor has with_stacks set, and is at an instruction. */
 bool stack_show(struct cursor *cursor, struct shown_stack *stack, struct error *error);
 /* The same for any stack, whose thread is at `location` in `function`. */
-bool stack_show_frames(struct store *store, const struct thread_row *thread, struct call_stack stack,
-                       uint32_t function, const struct source_location *location, struct shown_stack *shown, struct error *error);
+bool stack_show_frames(struct store *store, const struct thread_row *thread,
+                       struct call_stack stack, uint32_t function,
+                       const struct source_location *location, struct shown_stack *shown,
+                       struct error *error);
 void shown_stack_release(struct shown_stack *stack);
 
 #endif

@@ -53,7 +53,8 @@ HOT uint32_t find(struct count_table *table, const struct count_key *key, size_t
         }
         uint32_t item = (*slot ^ tag) - 1;
         const struct count_key *held = &table->items.data[item].key;
-        if (likely(held->place == key->place && held->owner == key->owner && held->detail == key->detail))
+        if (likely(held->place == key->place && held->owner == key->owner &&
+                   held->detail == key->detail))
             return item;
         at = (size_t)(slot - table->slots) + 1;
     }

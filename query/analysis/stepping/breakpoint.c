@@ -36,10 +36,11 @@ bool breakpoint_at_name(struct breakpoint *breakpoint, const char *name, struct 
 {
     struct target *target = &breakpoint->target;
     target->line_starts = true;
-    bool ok = target_is_function(name)
-                  ? functions_find_with_copies(&breakpoint->store, name, &target->functions, error) ||
-                        target_of_other_name(breakpoint->store, name, target, error)
-                  : target_parse(breakpoint->store, name, target, error);
+    bool ok =
+        target_is_function(name)
+            ? functions_find_with_copies(&breakpoint->store, name, &target->functions, error) ||
+                  target_of_other_name(breakpoint->store, name, target, error)
+            : target_parse(breakpoint->store, name, target, error);
     return ok && (target->functions.count || fail(error, "%s did not run in the trace", name));
 }
 
@@ -75,7 +76,8 @@ bool breakpoint_at_line(struct breakpoint *breakpoint, struct source_text *text,
     breakpoint->target.line_starts = true;
     for (breakpoint->line = line; breakpoint->line < line + MAX_LINES_MOVED; breakpoint->line++) {
         for (size_t i = 0; i < count; i++)
-            if (!target_add_line(breakpoint->store, files[i], breakpoint->line, &breakpoint->target, error))
+            if (!target_add_line(breakpoint->store, files[i], breakpoint->line, &breakpoint->target,
+                                 error))
                 return false;
         if (breakpoint->target.functions.count)
             return true;
@@ -95,7 +97,8 @@ static bool is_aimed_at(const struct breakpoint *breakpoint, const struct source
         return !breakpoint->line || at->line == breakpoint->line;
     vec_each (id, &breakpoint->target.functions) {
         const struct inlined_function *function =
-            function_is_inlined(*id) ? catalog_function(breakpoint->store->view->catalog, *id) : NULL;
+            function_is_inlined(*id) ? catalog_function(breakpoint->store->view->catalog, *id)
+                                     : NULL;
         if (function && at->inlined && !strcmp(function->row.name, at->inlined))
             return true;
     }

@@ -24,7 +24,8 @@ static void see_leave(void *context, const struct frame *frame, const struct cal
 static bool find_row(struct store *store, struct call *call, struct error *error)
 {
     struct frame_keys keys = {0};
-    struct frame_filter filter = {call->function, call->thread, call->index, .end = call->index + 1};
+    struct frame_filter filter = {call->function, call->thread, call->index,
+                                  .end = call->index + 1};
     bool ok = store_list_frames(store, filter, &keys, error) &&
               (!keys.count || store_frame_call(store, keys.data->id, call, error));
     vec_free(&keys);
@@ -37,8 +38,9 @@ bool call_of_frame(struct call_finder *finder, const struct thread_row *thread, 
     struct store *store = finder->scan.store;
     if (frame->row)
         return store_frame_call(store, frame->row, call, error);
-    *call = (struct call){frame->entry_index, thread_end(thread), UNKNOWN, .thread = thread->id,
-                          .function = frame->function, .entered = frame->entered};
+    *call =
+        (struct call){frame->entry_index,   thread_end(thread),          UNKNOWN,
+                      .thread = thread->id, .function = frame->function, .entered = frame->entered};
     index = MIN_OF(index, thread_end(thread) - 1);
 
     struct leave_search search = {scan_replay(&finder->scan), frame->entry_index, call, false};
@@ -49,7 +51,8 @@ bool call_of_frame(struct call_finder *finder, const struct thread_row *thread, 
         (!chunk_by_index(store, thread, index, &chunk, error) ||
          !replay_load(search.replay, &chunk, error)))
         return false;
-    struct replay_observer observer = {&search, .leave = see_leave, .only_function = frame->function};
+    struct replay_observer observer = {&search, .leave = see_leave,
+                                       .only_function = frame->function};
     if (!replay_run(search.replay, index, NULL, error) ||
         !replay_run(search.replay, UNKNOWN, &observer, error))
         return false;

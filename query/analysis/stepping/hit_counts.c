@@ -19,7 +19,8 @@ struct hit_counts {
 
 static int compare_stretches(const void *a, const void *b)
 {
-    return ORDER_OF(((const struct stretch_row *)a)->first_index, ((const struct stretch_row *)b)->first_index);
+    return ORDER_OF(((const struct stretch_row *)a)->first_index,
+                    ((const struct stretch_row *)b)->first_index);
 }
 
 /* A point on either side of each stretch's entries; those of several functions can overlap. */
@@ -28,7 +29,8 @@ static bool add_stretches(struct hit_counts *counts, struct error *error)
     struct stretch_list rows = {0};
     bool ok = true;
     vec_each (function, &counts->target->functions)
-        ok = ok && store_list_stretches(counts->store, *function, counts->thread->id, 0, INT64_MAX, &rows, error);
+        ok = ok && store_list_stretches(counts->store, *function, counts->thread->id, 0, INT64_MAX,
+                                        &rows, error);
     vec_sort(&rows, compare_stretches);
     vec_each (row, &rows) {
         struct point last = *vec_last(&counts->points);
@@ -38,10 +40,12 @@ static bool add_stretches(struct hit_counts *counts, struct error *error)
             vec_push(&counts->points, (struct point){row->first_index, last.hits, 0});
         else if (row->first_index < last.index && counts->points.count > 1)
             counts->points.count--;
-        vec_push(&counts->points, (struct point){MAX_OF(last.index, row->last_index + 1), last.hits + row->entries, 0});
+        vec_push(&counts->points, (struct point){MAX_OF(last.index, row->last_index + 1),
+                                                 last.hits + row->entries, 0});
     }
     /* A call after the last instruction is an entry, but no hit. */
-    while (counts->points.count > 1 && vec_last(&counts->points)->index > thread_end(counts->thread))
+    while (counts->points.count > 1 &&
+           vec_last(&counts->points)->index > thread_end(counts->thread))
         counts->points.count--;
     vec_free(&rows);
     return ok;
@@ -87,17 +91,19 @@ static bool read_point(struct hit_counts *counts, size_t number, struct error *e
     if (point->hits != UNKNOWN)
         return true;
     struct count_list row = {0};
-    bool ok = store_running_counts(counts->store, counts->thread->id, COUNT_BLOCKS,
-                                   (struct summary_point){point->index, point->ordinal}, &row, error);
+    bool ok =
+        store_running_counts(counts->store, counts->thread->id, COUNT_BLOCKS,
+                             (struct summary_point){point->index, point->ordinal}, &row, error);
     uint64_t hits = 0;
     vec_each (count, &row) {
         struct count_key key = count->key;
         if (!ok || !map_get(&counts->offsets, key.place))
             continue;
-        const struct block *block =
-            store_block(counts->store, (uint32_t)key.owner, key.place, (uint8_t)(key.detail >> 16), error);
+        const struct block *block = store_block(counts->store, (uint32_t)key.owner, key.place,
+                                                (uint8_t)(key.detail >> 16), error);
         const bool *marks = block ? map_get(&counts->target->marks, (uintptr_t)block) : NULL;
-        for (unsigned i = (uint8_t)(key.detail >> 8); marks && i < MIN_OF((uint8_t)key.detail, block->count); i++)
+        for (unsigned i = (uint8_t)(key.detail >> 8);
+             marks && i < MIN_OF((uint8_t)key.detail, block->count); i++)
             hits += marks[i] * count->values[BLOCK_RUNS];
         ok = block;
     }
@@ -116,7 +122,8 @@ static size_t point_at(const struct hit_counts *counts, uint64_t index)
 }
 
 /* The last point with at most so many hits. It and the next have then been read. */
-static bool point_with(struct hit_counts *counts, uint64_t hits, size_t *number, struct error *error)
+static bool point_with(struct hit_counts *counts, uint64_t hits, size_t *number,
+                       struct error *error)
 {
     *number = 0;
     for (size_t high = counts->points.count; *number + 1 < high;) {
@@ -142,10 +149,11 @@ static void remember(struct hit_counts *counts, uint64_t index, uint64_t hits)
 static bool replay(const struct hit_counts *counts, uint64_t first, uint64_t end, bool backward,
                    uint64_t wanted, struct hit_replay *search, struct error *error)
 {
-    *search = (struct hit_replay){counts->store, counts->target, span_of(counts->thread, first, end),
-                                  backward, .wanted = wanted};
+    *search = (struct hit_replay){counts->store, counts->target,
+                                  span_of(counts->thread, first, end), backward, .wanted = wanted};
     struct id_list chunks = {0};
-    bool ok = hit_replay_chunks(search, &chunks, error) && hit_replay_run(search, chunks.data, chunks.count, error);
+    bool ok = hit_replay_chunks(search, &chunks, error) &&
+              hit_replay_run(search, chunks.data, chunks.count, error);
     vec_free(&chunks);
     return ok;
 }
@@ -162,7 +170,8 @@ bool hits_before(struct hit_counts *counts, uint64_t index, uint64_t *hits, stru
         return true;
     bool from_high = !is_last && high.index - index < index - low.index;
     struct hit_replay search;
-    if (!replay(counts, from_high ? index : low.index, from_high ? high.index : index, false, UNKNOWN, &search, error))
+    if (!replay(counts, from_high ? index : low.index, from_high ? high.index : index, false,
+                UNKNOWN, &search, error))
         return false;
     *hits = from_high ? high.hits - search.count : low.hits + search.count;
     remember(counts, index, *hits);
@@ -176,13 +185,15 @@ bool index_of_hit(struct hit_counts *counts, uint64_t number, uint64_t *index, s
         return false;
     bool is_last = before + 1 == counts->points.count;
     struct point low = counts->points.data[before],
-                 high = is_last ? (struct point){thread_end(counts->thread), UNKNOWN, 0} : counts->points.data[before + 1];
+                 high = is_last ? (struct point){thread_end(counts->thread), UNKNOWN, 0}
+                                : counts->points.data[before + 1];
     *index = low.index;
     if (!is_last && high.index == low.index + 1)
         return true;
     bool backward = !is_last && high.hits - number < number - low.hits - 1;
     struct hit_replay search;
-    if (!replay(counts, low.index, high.index, backward, backward ? high.hits - number + 1 : number - low.hits, &search, error))
+    if (!replay(counts, low.index, high.index, backward,
+                backward ? high.hits - number + 1 : number - low.hits, &search, error))
         return false;
     *index = search.index;
     if (search.index == UNKNOWN && !is_last)
@@ -200,7 +211,8 @@ bool skip_to_hits(struct hit_counts *counts, struct span *span, bool backward, s
                   struct error *error)
 {
     const struct point *points = counts->points.data;
-    size_t count = counts->points.count, number = point_at(counts, backward ? span->end - 1 : span->first);
+    size_t count = counts->points.count,
+           number = point_at(counts, backward ? span->end - 1 : span->first);
     size_t known = number + backward; /* the point on the side that the search comes from */
     if (known < count && !read_point(counts, known, error))
         return false;
@@ -208,7 +220,8 @@ bool skip_to_hits(struct hit_counts *counts, struct span *span, bool backward, s
         span->end = span->first;
     else if (known < count && !point_with(counts, points[known].hits - backward, &number, error))
         return false;
-    uint64_t first = points[number].index, end = number + 1 < count ? points[number + 1].index : UNKNOWN;
+    uint64_t first = points[number].index,
+             end = number + 1 < count ? points[number + 1].index : UNKNOWN;
     if (backward)
         span->end = MAX_OF(MIN_OF(span->end, end), span->first);
     else

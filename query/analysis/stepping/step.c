@@ -138,7 +138,8 @@ static bool pass_callee(struct walk *walk)
     walk->passed_call = true;
     if (walk->backward)
         return go_to(walk, MIN_OF(walk->callee.entry_index, index) - 1);
-    return call_of_frame(walk->calls, walk->place.thread, index, &walk->callee, &call, walk->error) &&
+    return call_of_frame(walk->calls, walk->place.thread, index, &walk->callee, &call,
+                         walk->error) &&
            go_to(walk, MAX_OF(call.end_index, index + 1));
 }
 
@@ -175,7 +176,8 @@ static bool settle(struct walk *walk, bool by_instruction)
     }
     bool is_entry = walk->where == IN_CALLEE;
     take_frame(walk, cursor_stack(walk->cursor));
-    while (!by_instruction && walk->where == IN_FRAME && !at_line(walk) && has_lines(walk->instruction))
+    while (!by_instruction && walk->where == IN_FRAME && !at_line(walk) &&
+           has_lines(walk->instruction))
         if (!go_on_in_frame(walk))
             return false;
     const struct source_location *location = walk->instruction->location;
