@@ -1,5 +1,5 @@
 /* The functions of queries.c in a few hundred instructions, with no C library. */
-#define KEPT __attribute__((noipa))
+#define KEPT __attribute__((noinline))
 
 enum { EXIT = 60 };
 

@@ -3,7 +3,7 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noipa))
+#define KEPT __attribute__((noinline))
 
 enum { REQUESTS = 600, USUAL_WORK = 300, LONG_WORK = 60000 };
 

@@ -8,10 +8,10 @@ struct node {
 
 static int total(const struct node *node, int count)
 {
-    int sum = 0;            /* start */
-    while (count--) {       /* test */
-        sum += node->value; /* add */
-        node = node->next;  /* follow */
+    int sum = 0;                      /* start */
+    while (count--) {                 /* test */
+        sum += node->value; /* add */ // NOLINT(clang-analyzer-core.NullDereference)
+        node = node->next;            /* follow */
     }
     return sum;
 }
