@@ -28,7 +28,14 @@ foreach(source ${e2e_tests})
                        "TRACEDB_BUILD=${PROJECT_BINARY_DIR};TRACEDB_SANITIZE=${TRACEDB_SANITIZE}")
 endforeach()
 # The longest start first, so that no core idles at the end.
-set_tests_properties(e2e.test_workloads e2e.test_stacks PROPERTIES COST 100)
+set_tests_properties(e2e.test_workloads e2e.test_stacks e2e.test_view_page e2e.test_install
+                     e2e.test_overnight_faults PROPERTIES COST 200 LABELS long)
+set_tests_properties(e2e.test_symbols e2e.test_slices e2e.test_library e2e.test_engine
+                     PROPERTIES COST 100)
+# Their time goes to a browser and to the recorder, which no sanitizer sees.
+if(TRACEDB_SANITIZE)
+  set_tests_properties(e2e.test_view_page e2e.test_recorder PROPERTIES DISABLED ON)
+endif()
 add_subdirectory(ptrec)
 add_subdirectory(image)
 add_subdirectory(bench)

@@ -96,7 +96,7 @@ static bool write_stacks(const struct stack *root, const struct function_keys *k
 }
 
 bool export_folded_pair(struct function_keys *keys, struct store *const stores[RUNS],
-                        const struct range ranges[RUNS], struct folded *folded, struct sink *sink,
+                        const struct range *ranges, struct folded *folded, struct sink *sink,
                         struct error *error)
 {
     struct stacks stacks = {0};

@@ -8,7 +8,7 @@
 /* `stores` are those of the keys, or views of them. `folded` gives only its tree's options, and
  * learns what was left out. */
 bool export_folded_pair(struct function_keys *keys, struct store *const stores[RUNS],
-                        const struct range ranges[RUNS], struct folded *folded, struct sink *sink,
+                        const struct range *ranges, struct folded *folded, struct sink *sink,
                         struct error *error);
 
 #endif

@@ -10,7 +10,7 @@ from unittest import mock
 from debug_support import Refused, launch
 from oracles import ARM, positions
 from sample import Sample, gap_sample, sample
-from support import TESTS, compile_program, index, record, rows, scratch, truth
+from support import TESTS, compile_program, index, instructions, record, rows, scratch, truth
 
 SOURCE = TESTS / "programs/stepped.c"
 BY_INSTRUCTION = {"granularity": "instruction"}
@@ -374,8 +374,13 @@ class Crash(unittest.TestCase):
 
     def test_a_crash_while_another_thread_runs_on(self):
         folder = record(compile_program("crash_in_thread.c", "-g", "-no-pie", "-pthread"))
-        crash, editor = truth(folder)["crash"], launch(index(folder / "perf.data"))
-        for command in "continue", "reverseContinue":
+        store = index(folder / "perf.data")
+        crash, editor = truth(folder)["crash"], launch(store)
+        last = {row["tid"]: instructions(store, "--thread", row["tid"], "-r", "-n", 1)[0]["ns"]
+                for row in rows("threads", store)}
+        # From the end, the crash lies behind only if the other thread outran it.
+        outrun = last[crash["tid"]] + 5000 < max(last.values())
+        for command in ["continue"] + ["reverseContinue"] * outrun:
             editor.move(command)
             if editor.place()[0] != crash["tid"]:  # the kill of the other thread looks alike
                 editor.move(command)
