@@ -32,10 +32,12 @@ set_tests_properties(e2e.test_workloads e2e.test_stacks e2e.test_view_page e2e.t
                      e2e.test_overnight_faults PROPERTIES COST 200 LABELS long)
 set_tests_properties(e2e.test_symbols e2e.test_slices e2e.test_library e2e.test_engine
                      PROPERTIES COST 100)
-# Their time goes to a browser and to the recorder, which no sanitizer sees.
-if(TRACEDB_SANITIZE)
-  set_tests_properties(e2e.test_view_page e2e.test_recorder PROPERTIES DISABLED ON)
-endif()
+# Wide sweeps over code that other modules also run, or mostly a browser's or the recorder's work.
+# CI has no time for them under the sanitizers.
+foreach(name view_page recorder stacks slices engine overnight_faults etm_packets queries tree
+             views_in_pieces runtimes)
+  set_property(TEST e2e.test_${name} APPEND PROPERTY LABELS sweep)
+endforeach()
 add_subdirectory(ptrec)
 add_subdirectory(image)
 add_subdirectory(bench)

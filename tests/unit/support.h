@@ -2,6 +2,13 @@
 #ifndef TESTS_UNIT_SUPPORT_H
 #define TESTS_UNIT_SUPPORT_H
 
+/* How many of the seeds to try: each takes many times as long under the sanitizers. */
+#ifdef __SANITIZE_ADDRESS__
+#define SAMPLED(seeds) (((seeds) + 3) / 4)
+#else
+#define SAMPLED(seeds) (seeds)
+#endif
+
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>

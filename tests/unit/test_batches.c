@@ -7,7 +7,7 @@
 #include "tests/unit/random_trace.h"
 #include "tests/unit/support.h"
 
-enum { SEEDS = 12, CALLS_CHECKED = 20 };
+enum { SEEDS = SAMPLED(12), CALLS_CHECKED = 20 };
 
 static uint64_t evidence; /* that a check had something to compare */
 

@@ -7,7 +7,7 @@
 #include "tests/unit/indexed.h"
 #include "tests/unit/support.h"
 
-enum { SEEDS = 240, CHOICES = 12000, LONG_SEEDS = 12, LONG_CHOICES = 600000 };
+enum { SEEDS = SAMPLED(240), CHOICES = 12000, LONG_SEEDS = SAMPLED(12), LONG_CHOICES = 600000 };
 
 struct checker {
     const struct etm_run *run;
