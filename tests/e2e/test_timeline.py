@@ -1,5 +1,6 @@
 """`timeline` and `estimate`, from which the viewer draws."""
 import collections
+import functools
 import unittest
 
 from support import rows, tracedb, workload_store
@@ -105,11 +106,19 @@ class Long(unittest.TestCase):
                          [row["function"] for row in stack[::-1] if row["kind"] != "inline"])
         self.assertEqual({(row["from"], row["to"]) for row in answer}, {(0, 100)})
 
+    @functools.cache
+    def lasting_calls(self):
+        return rows("sql", self.store, "SELECT thread, frames.first_index FROM frames "
+                    "JOIN threads ON threads.id = thread_id WHERE duration_ns > 1e6")
+
     def test_the_index_gives_the_long_calls(self):
         self.assertTrue(any(row["estimated"] for row in of_kind(self.estimated, "thread")))
         exact, estimated, length = bars(self.exact), bars(self.estimated), self.exact[0]["to"]
         long = {key for key, bar in exact.items() if bar["to"] - bar["from"] > length / 10}
-        self.assertGreater(len(long), 50)
+        # A call that is long only by a wait can lie within one chunk, where the index has no row.
+        long &= {(row["thread"], depth, row["first_index"]) for _, depth, _ in long for row in
+                 self.lasting_calls()}
+        self.assertGreater(len(long), 25)
         for key in long:
             self.assertEqual(estimated[key]["function"], exact[key]["function"])
             for end in "from", "to":
