@@ -26,12 +26,9 @@ void tracker_touch(struct tracker *tracker, struct function_counter *counter, ui
     if (counter->piece != tracker->piece) {
         counter->piece = tracker->piece;
         counter->stub_target = NULL;
-        counter->slowness_to_beat = 0;
-        memset(counter->slowest, 0, sizeof counter->slowest);
+        counter->slowness_to_beat = counter->committed_slowness;
+        counter->has_slowest = false;
     }
-    uint64_t committed =
-        atomic_load_explicit(&counter->function->slowness_to_beat, memory_order_relaxed);
-    counter->slowness_to_beat = MAX_OF(committed, counter->slowness_to_beat);
 }
 
 void tracker_pass_thunk(struct tracker *tracker, struct function_counter *thunk)
@@ -44,13 +41,21 @@ void tracker_note_slow_call(struct tracker *tracker, const struct local_frame *f
                             uint32_t index, uint64_t ns)
 {
     struct function_counter *counter = frame->counter;
+    counter->committed_slowness =
+        atomic_load_explicit(&counter->function->slowness_to_beat, memory_order_relaxed);
+    counter->slowness_to_beat = MAX_OF(counter->slowness_to_beat, counter->committed_slowness);
+    if (slowness(ns - frame->ns, index - frame->index) <= counter->slowness_to_beat)
+        return;
+    if (!counter->has_slowest)
+        memset(counter->slowest, 0, sizeof counter->slowest);
+    counter->has_slowest = true;
     struct slow_call call = {.function = counter->function,
                              .caller = frame[-1].counter->function,
                              .ns = frame->ns,
                              .duration_ns = ns - frame->ns,
                              .index = frame->index,
                              .instructions = index - frame->index,
-                             .kind = frame->shape.kind};
+                             .kind = frame->form.shape.kind};
     vec_push(&tracker->log->calls, call);
     uint64_t rank = slowness_to_beat(call.duration_ns, call.instructions);
     size_t at = SLOWEST_CALLS_KEPT - 1;
@@ -73,18 +78,19 @@ void tracker_adopt(struct tracker *tracker, struct function_counter *counter, ui
 {
     struct local_frame *frame = ++tracker->top;
     tracker->has_adopted = true;
-    *frame = (struct local_frame){.shape = {FRAME_TAIL, MAX_TAIL_CHAIN, false}};
+    *frame = (struct local_frame){.form.shape = {FRAME_TAIL, MAX_TAIL_CHAIN, false}};
     tracker_enter(tracker, frame, counter, index, ns);
 }
 
 static void hand_over_frames(struct tracker *tracker, uint32_t index, uint64_t ns)
 {
     for (const struct local_frame *frame = tracker->frames + 1; frame <= tracker->top; frame++) {
-        uint64_t return_address = frame->shape.tails ? UNKNOWN : node_end(frame->call);
-        tracker_charge(frame, index - frame->index, ns - frame->ns);
+        uint64_t return_address = frame->form.shape.tails ? UNKNOWN : node_end(frame->call);
+        tracker_charge(frame, index - frame->index);
+        tracker_charge_time(frame, ns - frame->ns);
         vec_push(&tracker->log->frames,
                  (struct handed_frame){frame->counter->function, return_address, frame->ns,
-                                       frame->index, frame->shape});
+                                       frame->index, frame->form.shape});
     }
     tracker->top = tracker->frames;
 }
@@ -136,7 +142,8 @@ static void hand_over_costs(struct tracker *tracker)
                                         counter->longest, counter->self_ns, counter->total_ns,
                                         counter->longest_ns});
         log_site(tracker, counter->tail_calls.partner, counter, UNKNOWN, &counter->tail_calls);
-        memset(counter, 0, offsetof(struct function_counter, slowness_to_beat));
+        memset(counter, 0, offsetof(struct function_counter, piece));
+        counter->self_ns = counter->total_ns = counter->longest_ns = 0;
         counter->passed = false;
     }
     tracker->touched.count = 0;

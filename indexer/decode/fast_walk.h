@@ -9,6 +9,17 @@
 
 #include "indexer/decode/walker_state.h"
 
+/* For the function that has the loop. GCC otherwise deals the registers out anew for each inner
+ * loop and hoists addresses onto the stack, which adds a twelfth to the instructions. */
+#ifdef __clang__
+#define FUSED_LOOP static
+#else
+#define FUSED_LOOP                                                                          \
+    __attribute__((noinline,                                                                \
+                   optimize("ira-region=one", "no-tree-loop-im", "no-move-loop-invariants", \
+                            "no-tree-pre", "no-code-hoisting"))) static
+#endif
+
 /* The parts of a walker that change at every step. */
 struct fast_walk {
     struct node *node;
@@ -83,10 +94,29 @@ HOT void fast_jump(struct walker *walker, struct fast_walk *walk, struct node *t
     walk->node = to;
 }
 
+/* Within a function. */
+HOT void fast_move(struct fast_walk *walk, struct node *to)
+{
+    walk->index += walk->node->count;
+    walk->node = to;
+}
+
+HOT bool fast_can_pass_stub(const struct walker *walker, const struct fast_walk *walk,
+                            const struct node *to)
+{
+    return to->takes_jumps && tracker_is_at_known_stub(&walker->tracker, walk->top, to->counter);
+}
+
+HOT void fast_pass_stub(struct walker *walker, struct fast_walk *walk, struct node *to)
+{
+    fast_move(walk, to);
+    tracker_pass_stub(&walker->tracker, walk->top, to->counter, walk->index, walker->ns);
+}
+
 /* Where the top frame returns to, or NULL. */
 HOT struct node *fast_return_site(const struct fast_walk *walk)
 {
-    if (unlikely(!walk->top->pops))
+    if (unlikely(!walk->top->form.pops))
         return NULL;
     struct node *to = walk->top->call->next[0];
     return likely(to && to->counter == walk->top->call->counter) ? to : NULL;

@@ -112,9 +112,9 @@ static bool is_regular_jump(const struct tracker *tracker, const struct node *to
         return false;
     if (to->takes_jumps)
         return true;
-    if (!direct || !top->pops || to->counter->role == ROLE_LAZY_BINDER)
+    if (!direct || !top->form.pops || to->counter->role == ROLE_LAZY_BINDER)
         return false;
-    for (const struct local_frame *frame = top - top->shape.tails; frame < top; frame++)
+    for (const struct local_frame *frame = top - top->form.shape.tails; frame < top; frame++)
         if (frame->counter == to->counter)
             return false;
     return true;
@@ -136,8 +136,8 @@ static bool is_regular(struct walker *walker, struct node *to, bool taken)
         return false;
     if (taken && block->flow == FLOW_RETURN) {
         const struct local_frame *top = tracker->top;
-        return block->effect == EFFECT_RETURN && top->pops && top->call->counter == to->counter &&
-               node_link(top->call, false, to);
+        return block->effect == EFFECT_RETURN && top->form.pops &&
+               top->call->counter == to->counter && node_link(top->call, false, to);
     }
     if (!(taken && is_coded_as_target(from)) && !node_link(from, taken, to))
         return false;

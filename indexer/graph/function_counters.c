@@ -29,9 +29,10 @@ struct function_counter *counter_of(struct function_counters *counters, struct f
     counter = (struct function_counter *)(room + -(uintptr_t)room % CACHE_LINE_BYTES);
     counter->function = function;
     counter->role = (uint8_t)function->role;
-    counter->forwards = role_forwards(function->role);
-    counter->returns_plainly = function->role != ROLE_STACK_SWITCH &&
-                               function->role != ROLE_SETJMP && function->role != ROLE_TASK_SWITCH;
+    counter->when_called =
+        (struct frame_form){shape_after_call(function->role),
+                            function->role != ROLE_STACK_SWITCH && function->role != ROLE_SETJMP &&
+                                function->role != ROLE_TASK_SWITCH};
     counter->is_plt_stub = target;
     free(target);
     map_put(&counters->by_function, (uintptr_t)function, counter);

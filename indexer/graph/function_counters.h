@@ -5,29 +5,35 @@
 #include "indexer/graph/pair_counts.h"
 #include "indexer/image/module.h"
 #include "store/base/map.h"
+#include "store/frame.h"
 #include "store/rows.h"
 
-/* One function's costs since the last handover. What every call needs comes first, in one cache
- * line. */
+/* What decides about a frame's jumps and its return. It is copied and compared as one word. */
+struct frame_form {
+    struct frame_shape shape;
+    uint8_t pops; /* frames that a return ends; 0 if the stitcher has to decide */
+} __attribute__((aligned(4)));
+
+/* One function's costs since the last handover. Most calls are over before the clock moves, and
+ * need only the first cache line. */
 struct function_counter {
-    uint32_t entries, last_entry, active;
+    uint32_t entries, first_entry, last_entry, active;
     uint32_t self, total, longest;
-    uint64_t self_ns, total_ns, longest_ns;
+    uint32_t piece; /* the last that it ran in */
     uint64_t slowness_to_beat;
+    uint64_t committed_slowness;          /* the function's own, when it was last looked at */
+    struct function_counter *stub_target; /* the last one reported */
+    struct frame_form when_called; /* the stitcher must see returns of setjmp and stack switches */
     uint8_t role;
-    bool forwards;
-    bool returns_plainly; /* not setjmp or a stack switch, whose returns the stitcher must see */
     bool is_plt_stub;
+    bool passed;      /* a return thunk has run */
+    bool has_slowest; /* in this piece */
 
-    bool passed; /* a return thunk has run */
-
+    struct function *function;
+    uint64_t self_ns, total_ns, longest_ns;
     struct pair_sums tail_calls; /* of it, by the caller's counter */
 
-    uint32_t first_entry;
-    struct function *function;
-    struct function_counter *stub_target; /* the last one reported */
-    /* The slowest calls in this piece, slowest first. */
-    uint64_t piece, slowest[SLOWEST_CALLS_KEPT];
+    uint64_t slowest[SLOWEST_CALLS_KEPT]; /* slowest first */
 };
 
 struct function_counters {

@@ -11,7 +11,7 @@
 
 struct pair_sums {
     const void *partner; /* of the owner that keeps them: the first that it met */
-    uint64_t count, instructions, ns;
+    uint64_t count, ns, instructions;
 };
 
 struct pair_count {

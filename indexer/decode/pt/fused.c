@@ -126,13 +126,12 @@ HOT uint64_t take_outcomes(struct pt_path *path, struct walker *walker, struct f
     return outcomes;
 }
 
-HOT void take_indirect_jump(struct walker *walker, struct fast_walk *walk, struct node *to,
-                            uint64_t ip)
+HOT void write_indirect_jump(struct walker *walker, struct fast_walk *walk, struct node *to,
+                             uint64_t ip)
 {
     fast_write_target(walker, walk, to);
     fast_count(walk, WAY_PLAIN);
     count_indirect_jump(&walker->graph, walk->node, to, ip);
-    fast_jump(walker, walk, to);
 }
 
 HOT bool take_target(struct pt_path *path, struct walker *walker, struct fast_walk *walk,
@@ -142,8 +141,12 @@ HOT bool take_target(struct pt_path *path, struct walker *walker, struct fast_wa
     if (unlikely(!to || !reach_branch(path, walker, walk)))
         return false;
     enum exit exit = walk->node->exit;
-    if (exit == EXIT_INDIRECT_JUMP && fast_can_jump(walker, walk, to)) {
-        take_indirect_jump(walker, walk, to, ip);
+    if (exit == EXIT_INDIRECT_JUMP && to->counter == walk->node->counter) {
+        write_indirect_jump(walker, walk, to, ip);
+        fast_move(walk, to);
+    } else if (exit == EXIT_INDIRECT_JUMP && fast_can_pass_stub(walker, walk, to)) {
+        write_indirect_jump(walker, walk, to, ip);
+        fast_pass_stub(walker, walk, to);
     } else if (exit == EXIT_INDIRECT_CALL && fast_can_call(walker, walk)) {
         push_call(path, walk);
         fast_write_target(walker, walk, to);
@@ -153,9 +156,12 @@ HOT bool take_target(struct pt_path *path, struct walker *walker, struct fast_wa
         pop_call(path);
         fast_count(walk, WAY_PLAIN);
         fast_return(walker, walk, to);
-    } else if (exit == EXIT_RETPOLINE && fast_can_jump(walker, walk, to)) {
-        pop_call(path);
-        take_indirect_jump(walker, walk, to, ip);
+    } else if ((exit == EXIT_INDIRECT_JUMP || exit == EXIT_RETPOLINE) &&
+               fast_can_jump(walker, walk, to)) {
+        if (exit == EXIT_RETPOLINE)
+            pop_call(path);
+        write_indirect_jump(walker, walk, to, ip);
+        fast_jump(walker, walk, to);
     } else {
         return false;
     }
@@ -194,18 +200,6 @@ static bool is_tip(uint8_t opcode)
     return (opcode & 0x1f) == OPCODE_TIP && ip_packet_size(opcode);
 }
 
-/* If a TIP follows, its node is fetched while the outcomes before it are taken. A wrong guess at
- * the address does no harm, and no branch asks what the packet is. */
-HOT void prefetch_target(struct walker *walker, const struct packet_reader *reader,
-                         const uint8_t *at)
-{
-    uint32_t payload;
-    memcpy(&payload, at + 1, sizeof payload);
-    uint32_t given = -(uint32_t)((*at & 0x1f) == OPCODE_TIP) >> (*at & 0xc0 ? 0 : 16);
-    uint32_t ip = ((uint32_t)reader->last_ip & ~given) | (payload & given);
-    __builtin_prefetch(graph_cache_slot(&walker->graph, ip)->node);
-}
-
 HOT enum stop take_packets(struct pt_path *path, struct walker *walker, struct fast_walk *walk,
                            const uint8_t **place, const uint8_t *end)
 {
@@ -220,7 +214,7 @@ HOT enum stop take_packets(struct pt_path *path, struct walker *walker, struct f
             unlikely(!apply_time(path, walker, walk)))
             return STOP_IN_PACKET;
         if (is_short_tnt(opcode)) {
-            prefetch_target(walker, reader, ++*place);
+            ++*place;
             uint64_t rest = take_outcomes(path, walker, walk, short_tnt_outcomes[opcode >> 1]);
             if (unlikely(rest != NO_OUTCOMES)) {
                 path->outcomes = rest;
@@ -242,7 +236,7 @@ HOT enum stop take_packets(struct pt_path *path, struct walker *walker, struct f
     return STOP_AT_END;
 }
 
-static enum stop run_batch(struct pt_path *path, struct walker *walker, size_t bytes)
+FUSED_LOOP enum stop run_batch(struct pt_path *path, struct walker *walker, size_t bytes)
 {
     struct fast_walk walk = fast_begin(walker, bytes + MAX_UNSPILLED_OUTCOMES);
     const uint8_t *at = path->context.reader.at;

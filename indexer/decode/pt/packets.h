@@ -76,19 +76,23 @@ static inline unsigned outcome_count(uint64_t outcomes)
 }
 
 /* By the top three bits of an IP packet: its size; 0 if it has no address or is reserved. */
-static inline size_t ip_packet_size(uint8_t opcode)
+static inline size_t ip_packet_size(size_t opcode)
 {
-    return 0x0009000707050300U >> (opcode >> 5) * 8 & 0xff;
+    static const uint8_t sizes[8] = {0, 3, 5, 7, 7, 0, 9, 0};
+    return sizes[opcode >> 5];
 }
 
 static inline uint64_t ip_packet_address(const uint8_t *packet, uint64_t last_ip)
 {
-    static const uint64_t given[8] = {0, 0xffff, 0xffffffff, 0, 0xffffffffffff, 0, UINT64_MAX, 0};
+    enum { WHOLE_ADDRESS = 6 };
+    static const uint64_t given[8] = {0, 0xffff, 0xffffffff, UINT64_MAX, 0xffffffffffff};
     uint64_t payload;
     memcpy(&payload, packet + 1, sizeof payload);
-    unsigned form = *packet >> 5;
+    size_t form = *packet >> 5;
+    if (unlikely(form == WHOLE_ADDRESS))
+        return payload;
     uint64_t sign_extended = (uint64_t)((int64_t)(payload << 16) >> 16);
-    return form == 3 ? sign_extended : (last_ip & ~given[form]) | (payload & given[form]);
+    return last_ip ^ ((last_ip ^ sign_extended) & given[form]);
 }
 
 #endif
