@@ -35,7 +35,8 @@ add_custom_target(manual ALL DEPENDS tracedb.1)
 install(FILES ${PROJECT_BINARY_DIR}/tracedb.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES cli/completion.bash RENAME tracedb
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(DIRECTORY docs/ TYPE DOC)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 if(TRACEDB_INDEXER) # these are linked statically, so their licences go with the program
   foreach(library opencsd iberty)

@@ -1,5 +1,5 @@
 /* Where the inlined calls of one host begin and end. A plan follows from the host's blocks alone,
- * so it serves counts and replays alike. docs/symbols.md has the rules. */
+ * so it serves counts and replays alike. docs/stacks.md has the rules. */
 #ifndef STORE_INLINED_PLAN_H
 #define STORE_INLINED_PLAN_H
 

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from oracles import X86, positions, symbols, true_addresses
-from support import ROOT, TESTS, compile_program, index, record, scratch, truth
+from support import TESTS, compile_program, index, record, scratch, truth
 
 SOURCE = TESTS / "programs/queries.c"
 # Each source call is one call instruction.
@@ -76,12 +76,3 @@ def gap_sample():
 def source_line(comment):
     return next(number for number, text in enumerate(SOURCE.read_text().splitlines(), 1)
                 if f"/* {comment} */" in text)
-
-
-def code_blocks(page, language):
-    """The fenced blocks of a docs page, by the heading above each."""
-    found = {}
-    for section in (ROOT / "docs" / page).read_text().split("\n## ")[1:]:
-        if blocks := re.findall(rf"```{language}\n(.*?)```", section, re.S):
-            (found[section.splitlines()[0]],) = blocks
-    return found

@@ -20,15 +20,12 @@ QUERIES = [("info",), ("threads",), ("insns", "-n", 50), ("stack", "end"), ("cal
 
 
 class Usage(unittest.TestCase):
-    def test_every_command_has_help_an_example_and_documentation(self):
-        manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    def test_every_command_has_help_and_an_example(self):
         commands = re.findall(r"(?m)^  (\w+) ", tracedb("--help").stdout)
         self.assertLessEqual({query[0] for query in QUERIES}, set(commands))
         for command in commands:
             text = tracedb(command, "--help").stdout
             self.assertEqual(tracedb("help", command).stdout, text)
-            for option in re.findall(r"(?m)^ {2}(?:-\w,| {3}) (--[\w-]+)", text):
-                self.assertTrue(option in manual, f"{command} {option} is not in docs/")
             examples = re.findall(rf"(?m)^  tracedb ({command} .*)", text.split("\nExample")[1])
             self.assertTrue(examples)
             for example in examples:  # its files do not exist, but its form must be right

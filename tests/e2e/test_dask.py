@@ -16,7 +16,8 @@ import distributed
 import psutil
 
 import tracedb.dask
-from sample import code_blocks, gap_sample, sample
+from manual import code_blocks
+from sample import gap_sample, sample
 from support import SANITIZED, compile_program, index, record, rows, scratch, truth, workload
 
 WORKER = """

@@ -8,7 +8,9 @@ import sys
 import unittest
 
 from binaries import tool
+from manual import broken_links
 from support import ROOT, SANITIZED, TESTS, scratch, truth, workload
+from viewer_support import Viewer
 
 CONSUMER = TESTS / "programs/consumer"
 COMPLETE = """source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
@@ -49,6 +51,14 @@ class Install(unittest.TestCase):
                     f"SELECT insn_index FROM instructions WHERE insn_index >= {expected - 1}")
         self.assertEqual(int(last), expected - 1)
 
+        viewer = Viewer(store, program=program, cwd=folder)
+        self.addCleanup(viewer.close)
+        status, page = viewer.request(viewer.address.path)
+        self.assertEqual(status, 200)
+        self.assertIn(b"<script", page)
+        self.assertEqual(viewer.ask("info")["rows"][0]["instructions"], expected)
+        self.assertEqual(broken_links(prefix / "share/doc/tracedb"), [])
+
         made = tool(sys.executable, "-B", "-c", PYTHON, recording / "perf.data", cwd=folder,
                     env={"PYTHONPATH": str(prefix / "lib/python3/dist-packages")})
         self.assertEqual(int(made), expected)
@@ -73,8 +83,9 @@ class Install(unittest.TestCase):
         tool("dpkg-deb", "--extract", self.package, root)
         self.check_use(root / "usr")
         depends = tool("dpkg-deb", "--field", self.package, "Depends")
-        for library in "libipt", "libsqlite3", "libcapstone":
+        for library in "libipt", "libsqlite3", "libcapstone", "libmicrohttpd":
             self.assertIn(library, depends)
+        tool("dpkg-checkbuilddeps", "-I", "-d", depends, os.devnull)  # they exist by these names
         self.assertIn("MIT License", (root / "usr/share/doc/tracedb/copyright").read_text())
 
     def test_the_man_page_says_all_that_help_does(self):

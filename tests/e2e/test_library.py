@@ -7,7 +7,8 @@ import unittest
 from pathlib import Path
 
 from oracles import ARM
-from sample import code_blocks, gap_sample, sample
+from manual import code_blocks
+from sample import gap_sample, sample
 from support import BUILD, ROOT, SANITIZED, TESTS, build_client, scratch, tracedb
 
 INSTRUCTION, BLOCK, CALL = range(3)

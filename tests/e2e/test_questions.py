@@ -9,9 +9,10 @@ import signal
 import subprocess
 import unittest
 
-from sample import code_blocks, gap_sample, sample
+from manual import code_blocks
+from sample import gap_sample, sample
 from stores import changed_copy
-from support import (BUILD, ROOT, SANITIZED, TESTS, TRACEDB, build_client, compile_program, index,
+from support import (BUILD, SANITIZED, TESTS, TRACEDB, build_client, compile_program, index,
                      record, rows, scratch, tracedb, workload_store)
 
 FAILED, MISUSE, DAMAGED, NO_MEMORY, CANCELLED = range(1, 6)
@@ -120,7 +121,6 @@ class Adapters(unittest.TestCase):
                     self.assertEqual({key: json.loads(value)
                                       if isinstance(wanted[key], (list, dict)) else value
                                       for key, value in known(row).items()}, wanted)
-                self.assertIn(f"`{table}", (ROOT / "docs/sql.md").read_text())
 
     def test_arguments_can_come_from_a_join(self):
         source = sample()

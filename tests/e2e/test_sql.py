@@ -1,4 +1,4 @@
-"""The virtual tables, the loadable extension and the recipes of docs/recipes.md."""
+"""The virtual tables, the loadable extension and the recipes of docs/scripting.md."""
 import collections
 import json
 import os
@@ -6,7 +6,8 @@ import shutil
 import subprocess
 import unittest
 
-from sample import code_blocks, gap_sample, sample, source_line
+from manual import code_blocks
+from sample import gap_sample, sample, source_line
 from support import BUILD, SANITIZED, rows, scratch, tracedb
 
 EXTENSION = BUILD / "tracedb_sqlite"
@@ -158,7 +159,7 @@ class Recipes(SampleTest):
     """Each recipe runs as printed, with `work` for its function. Its heading names its check."""
 
     def test_every_recipe(self):
-        for heading, query in code_blocks("recipes.md", "sql").items():
+        for heading, query in code_blocks("scripting.md", "sql").items():
             with self.subTest(heading):
                 store = gap_sample().store if "gap" in heading else self.store
                 query = query.replace("'parse'", "'work'").replace("'malloc'", "'leaf'")

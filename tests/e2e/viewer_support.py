@@ -8,9 +8,9 @@ from support import TRACEDB
 
 
 class Viewer:
-    def __init__(self, store, *options, **popen):
+    def __init__(self, store, *options, program=TRACEDB, **popen):
         self.store = store
-        self.process = subprocess.Popen([TRACEDB, "view", store, *options, "--no-browser"],
+        self.process = subprocess.Popen([program, "view", store, *options, "--no-browser"],
                                         stdout=subprocess.PIPE, text=True, **popen)
         self.url = self.process.stdout.readline().strip()
         self.address = urllib.parse.urlsplit(self.url)

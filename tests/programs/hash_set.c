@@ -1,4 +1,4 @@
-/* The example of docs/slow-calls.md: now and then, an insertion has to grow the table. */
+/* A hash set: now and then, an insertion has to grow the table. */
 #include <stdlib.h>
 
 static unsigned *slots;

@@ -1,4 +1,4 @@
-/* The errata of Intel PT, by Intel's numbers. docs/recording.md says how each is met. */
+/* The errata of Intel PT, by Intel's numbers. docs/architecture.md says how each is met. */
 #ifndef INDEXER_DECODE_PT_ERRATA_H
 #define INDEXER_DECODE_PT_ERRATA_H
 
