@@ -25,6 +25,8 @@ struct call_stack {
 
 /* A call that begins or ends, or a change of time, before instruction `index`. */
 struct replay_step {
+    uint64_t index, entry_index; /* the entry is that of a frame that is left */
+    uint64_t ns, entry_ns;
     enum {
         BATCH_ENTER,
         BATCH_LEAVE,
@@ -33,8 +35,6 @@ struct replay_step {
     } kind : 8;
     uint8_t frame_kind; /* unless it is BATCH_TIME */
     uint32_t function;  /* unless it is BATCH_TIME */
-    uint64_t index, ns;
-    uint64_t entry_index, entry_ns; /* of a frame that is left */
 };
 
 /* Executions with nothing irregular between them: no event, no gap, no change of stack, and no call

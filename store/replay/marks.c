@@ -123,6 +123,7 @@ static bool apply_mark(struct replay *replay)
     switch (replay->mark) {
     case MARK_SECTION:
         replay->targets.count = replay->regions.count = 0;
+        passages_forget(replay);
         set_time(replay, bytes_varint(&replay->marks) - 1);
         replay->cpu = bytes_varint(&replay->marks) - 1;
         next_time(replay, replay->index);

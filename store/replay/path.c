@@ -1,8 +1,5 @@
 /* Follows a chunk's path through the block graph, from one mark to the next. */
-#include "store/replay/state.h"
-
-/* One block can add a change of time, and end a call and its tail frames. */
-enum { STEPS_IN_A_BATCH = 512, MOST_STEPS_OF_A_BLOCK = 2 + MAX_TAIL_CHAIN };
+#include "store/replay/passages.h"
 
 static inline struct replay_node *successor(struct replay *replay, struct replay_node *from,
                                             bool taken)
@@ -80,12 +77,6 @@ bool path_transfer(struct replay *replay)
     return transfer(replay);
 }
 
-/* The part of a replay that changes with every block, kept in registers. */
-struct position {
-    struct replay_node *node;
-    uint64_t index, flow_bit;
-};
-
 /* Follows the transfers that leave the stack alone. */
 HOT void run_in_function(const struct replay *replay, struct position *at, uint64_t limit)
 {
@@ -98,13 +89,6 @@ HOT void run_in_function(const struct replay *replay, struct position *at, uint6
         outcomes >>= at->node->outcomes;
         at->flow_bit += at->node->outcomes;
     }
-}
-
-HOT void save_position(struct replay *replay, struct position at)
-{
-    replay->node = at.node;
-    replay->index = at.index;
-    replay->flow_bit = at.flow_bit;
 }
 
 /* For an observer that hears of every call. That of a view asks for `execute` at some. */
@@ -123,189 +107,46 @@ static bool run_observed(struct replay *replay, uint64_t limit)
     return true;
 }
 
-/* Makes the changes of stack that need no callback. Each function returns false, with nothing
- * changed, for one that does. */
-struct runner {
-    struct replay *replay;
-    struct position at;
-    const uint8_t *flow;
-    uint64_t flow_bits;
-    struct frame *top, *floor; /* only frames above `floor` may be left */
-    struct replay_node **call; /* of `top` */
-    struct replay_step *step;  /* the next */
-    uint32_t observed;         /* a function, or 0 */
-    bool batches;              /* a constant */
-};
-
-HOT void record_leave(struct runner *runner, const struct frame *frame)
+HOT void report_watched(const struct runner *runner, const struct replay_node *node)
 {
-    if (runner->batches)
-        *runner->step++ = (struct replay_step){frame->shape.forwards ? BATCH_STUB : BATCH_LEAVE,
-                                               frame->shape.kind,
-                                               frame->function,
-                                               runner->at.index,
-                                               runner->replay->ns,
-                                               frame->entry_index,
-                                               frame->entry_ns};
+    const struct replay_observer *observer = runner->replay->observer;
+    if (observer->watched)
+        observer->watched(observer->context, &node->placed, runner->at.index - node->count,
+                          node->count);
 }
 
-HOT void fill_top(struct runner *runner, const struct replay_node *to, struct frame_shape shape,
-                  uint64_t return_address)
-{
-    const struct replay *replay = runner->replay;
-    uint64_t index = runner->at.index, ns = replay->ns;
-    uint32_t function = to->function;
-    *runner->top = (struct frame){
-        return_address, index,          ns, index - replay->stack.elsewhere, .function = function,
-        shape,          .entered = true};
-    if (runner->batches) {
-        struct replay_step *step = runner->step;
-        step->kind = BATCH_ENTER;
-        step->frame_kind = shape.kind;
-        step->function = function;
-        step->index = index;
-        step->ns = ns;
-        runner->step += !shape.forwards;
-    }
-}
-
-HOT bool may_push(const struct runner *runner, const struct replay_node *to)
-{
-    const struct replay_stack *stack = &runner->replay->stack;
-    return runner->top + 1 < stack->frames.data + stack->frames.capacity &&
-           (runner->batches ? !runner->top->shape.forwards : to->function != runner->observed);
-}
-
-HOT bool try_call(struct runner *runner, struct replay_node *from, const struct replay_node *to)
-{
-    if (unlikely(!may_push(runner, to)))
-        return false;
-    runner->top++;
-    *++runner->call = from;
-    fill_top(runner, to, shape_after_call(to->role), from->end_ip);
-    return true;
-}
-
-HOT bool try_jump(struct runner *runner, const struct replay_node *from,
-                  const struct replay_node *to)
-{
-    const struct frame *top = runner->top;
-    if (unlikely(from->role == ROLE_LAZY_BINDER))
-        return false;
-    struct frame_shape shape = shape_after_jump(top->shape, ROLE_PLAIN, to->role);
-    if (jump_replaces(top->shape)) {
-        if (unlikely(top <= runner->floor) ||
-            (!runner->batches &&
-             (top->function == runner->observed || to->function == runner->observed)))
-            return false;
-        record_leave(runner, top);
-        fill_top(runner, to, shape, top->return_address);
-        return true;
-    }
-    if (unlikely(!may_push(runner, to)))
-        return false;
-    runner->top++;
-    runner->call++;
-    runner->call[0] = runner->call[-1];
-    fill_top(runner, to, shape, UNKNOWN);
-    return true;
-}
-
-HOT bool try_return(struct runner *runner)
-{
-    const struct replay_node *call = *runner->call;
-    struct frame *top = runner->top;
-    if (unlikely(!call || !call->next[0] || top <= runner->floor))
-        return false;
-    size_t tails = top->shape.tails;
-    if (unlikely(tails)) {
-        if (tails >= (size_t)(top - runner->floor))
-            return false;
-        for (size_t i = 0; !runner->batches && i <= tails; i++)
-            if ((top - i)->function == runner->observed)
-                return false;
-        for (runner->call -= tails; tails--; top--)
-            record_leave(runner, top);
-    } else if (!runner->batches && unlikely(top->function == runner->observed)) {
-        return false;
-    }
-    record_leave(runner, top);
-    runner->top = top - 1;
-    runner->call--;
-    runner->at.flow_bit = (runner->at.flow_bit + 7) & ~UINT64_C(7);
-    runner->at.node = call->next[0];
-    return true;
-}
-
-HOT struct replay_node *next_target(struct runner *runner)
+/* Goes on from a block that has no quick successor. Returns 0 if the change of stack needs a
+ * callback, with the runner at the successor or, for a return, nowhere; and -1 on failure. */
+HOT int try_transfer(struct runner *runner, struct skipper *skipper, struct replay_node *from,
+                     bool taken)
 {
     struct replay *replay = runner->replay;
-    replay->flow_bit = runner->at.flow_bit;
-    struct replay_node *to = read_target(replay);
-    runner->at.flow_bit = replay->flow_bit;
-    return to;
-}
-
-HOT void pass_time(struct runner *runner)
-{
-    struct replay *replay = runner->replay;
-    replay->index = runner->at.index;
-    if (times_apply_silently(replay) && runner->batches)
-        *runner->step++ = (struct replay_step){BATCH_TIME, .index = replay->index, replay->ns};
-}
-
-HOT struct runner start_runner(struct replay *replay, bool batches)
-{
-    const struct replay_observer *observer = replay->observer;
-    const struct replay_stack *stack = &replay->stack;
-    size_t top = stack->frames.count - 1;
-    size_t floor = batches ? top : MAX_OF(stack->doubtful, 1) - 1;
-    return (struct runner){replay,
-                           {replay->node, replay->index, replay->flow_bit},
-                           replay->flow,
-                           replay->flow_bits,
-                           stack->frames.data + top,
-                           stack->frames.data + floor,
-                           stack->calls + top,
-                           replay->steps,
-                           observer->only_function,
-                           batches};
-}
-
-HOT void stop_runner(const struct runner *runner, uint64_t first)
-{
-    struct replay *replay = runner->replay;
-    const struct frame *frames = replay->stack.frames.data;
-    save_position(replay, runner->at);
-    replay->stack.frames.count = (size_t)(runner->top - frames) + 1;
-    if (runner->batches && first < runner->at.index)
-        replay->observer->batch(
-            replay->observer->context,
-            &(struct replay_batch){first, runner->at.index, (size_t)(runner->floor - frames) + 1,
-                                   replay->steps, (size_t)(runner->step - replay->steps)});
-}
-
-/* The next block, if it leaves the stack alone. Branching on the outcome is faster than a lookup by
- * it: the processor learns the traced program's habits, and runs ahead of the loads. */
-HOT struct replay_node *quick_successor(struct runner *runner, const struct replay_node *from,
-                                        bool *taken)
-{
-    if (!from->outcomes) {
-        *taken = from->flow != FLOW_NEXT;
-        return from->quick[0];
+    uint64_t flow_bit = runner->at.flow_bit;
+    if (!runner->batches && unlikely(from->is_watched)) {
+        leave_passage(skipper, runner, from, flow_bit, false);
+        interrupt_passages(skipper, runner);
+        report_watched(runner, from);
     }
-    uint64_t bit = runner->at.flow_bit++;
-    if (likely(bit < runner->flow_bits) && runner->flow[bit / 8] >> bit % 8 & 1) {
-        *taken = true;
-        return from->quick[1];
+    if (taken && from->flow == FLOW_RETURN) {
+        leave_passage(skipper, runner, from, flow_bit, true);
+        return try_return(runner);
     }
-    *taken = false;
-    return from->quick[0];
-}
-
-HOT bool is_full(const struct runner *runner)
-{
-    return runner->batches && runner->step >= runner->replay->steps + STEPS_IN_A_BATCH;
+    struct replay_node *to;
+    if (taken && from->flow == FLOW_INDIRECT) {
+        size_t known = replay->targets.count;
+        to = next_target(runner);
+        if (unlikely(replay->targets.count != known)) /* the same bits will lead elsewhere */
+            drop_open_passages(skipper);
+    } else {
+        to = successor(replay, from, taken);
+    }
+    if (unlikely(!(runner->at.node = to)))
+        return -1;
+    bool calls = taken && from->effect == EFFECT_CALL;
+    if (!calls && (to->function == from->function || to->role == ROLE_RETURN_THUNK))
+        return 1;
+    leave_passage(skipper, runner, from, flow_bit, !calls);
+    return calls ? try_call(runner, from, to) : try_jump(runner, from, to);
 }
 
 /* Runs until a block reaches `end`, the batch is full, or a change of stack needs a callback, which
@@ -314,10 +155,11 @@ HOT int run_unobserved(struct replay *replay, uint64_t end, bool batches,
                        struct path_digest *digest)
 {
     struct runner runner = start_runner(replay, batches);
+    struct skipper skipper = start_skipper(&runner);
     struct position *at = &runner.at;
     uint64_t first = at->index, limit = MIN_OF(end, replay->time_index);
     for (;;) {
-        struct replay_node *from = at->node, *to = NULL;
+        struct replay_node *from = at->node;
         at->index += from->count;
         if (unlikely(at->index >= limit)) {
             bool ends = at->index >= end;
@@ -326,32 +168,29 @@ HOT int run_unobserved(struct replay *replay, uint64_t end, bool batches,
                 stop_runner(&runner, first);
                 return !ends;
             }
-            pass_time(&runner);
+            pass_time(&runner, at->index);
             limit = MIN_OF(end, replay->time_index);
         }
         if (digest)
             digest_add(digest, from, at->index);
-        bool taken, done;
+        bool taken;
         if ((at->node = quick_successor(&runner, from, &taken)))
             continue;
-        if (!batches && unlikely(from->is_watched) && replay->observer->watched)
-            replay->observer->watched(replay->observer->context, &from->placed,
-                                      at->index - from->count, from->count);
-        if (taken && from->flow == FLOW_RETURN) {
-            done = try_return(&runner);
-        } else {
-            to = taken && from->flow == FLOW_INDIRECT ? next_target(&runner)
-                                                      : successor(replay, from, taken);
-            if (unlikely(!(at->node = to)))
-                return -1;
-            done = taken && from->effect == EFFECT_CALL
-                       ? try_call(&runner, from, to)
-                       : to->function == from->function || to->role == ROLE_RETURN_THUNK ||
-                             try_jump(&runner, from, to);
-        }
+        int done = try_transfer(&runner, &skipper, from, taken);
+        if (unlikely(done < 0))
+            return -1;
         if (unlikely(!done || is_full(&runner))) {
+            if (!batches)
+                interrupt_passages(&skipper, &runner);
             stop_runner(&runner, first);
-            return done || change_stack(replay, from, taken, to) ? 1 : -1;
+            return done || change_stack(replay, from, taken, at->node) ? 1 : -1;
+        }
+        if (digest || !skipper.searches) /* a digest takes in every block */
+            continue;
+        skip_passages(&skipper, &runner, end);
+        if (at->index >= limit) {
+            pass_time(&runner, at->index);
+            limit = MIN_OF(end, replay->time_index);
         }
     }
 }
@@ -359,8 +198,7 @@ HOT int run_unobserved(struct replay *replay, uint64_t end, bool batches,
 __attribute__((noinline)) static int run_batch(struct replay *replay, uint64_t end)
 {
     if (!replay->steps)
-        replay->steps =
-            alloc_zeroed(STEPS_IN_A_BATCH + MOST_STEPS_OF_A_BLOCK, sizeof *replay->steps);
+        replay->steps = alloc_zeroed(STEPS_IN_RING, sizeof *replay->steps);
     return run_unobserved(replay, end, true, NULL);
 }
 
@@ -375,6 +213,13 @@ __attribute__((noinline)) static int run_digesting(struct replay *replay, uint64
     int more = run_unobserved(replay, end, false, &digest);
     *replay->observer->digest = digest;
     return more;
+}
+
+void path_start_over(struct replay *replay)
+{
+    replay->passages_from = 0;
+    if (replay->passages)
+        passages_start_over(replay->passages);
 }
 
 bool path_run(struct replay *replay, uint64_t stop)

@@ -29,6 +29,7 @@ void replay_destroy(struct replay *replay)
     vec_free(&replay->targets);
     vec_free(&replay->regions);
     alloc_free(replay->steps);
+    alloc_free(replay->passages);
     alloc_free(replay);
 }
 
@@ -133,6 +134,7 @@ static bool load_streams(struct replay *replay, const struct chunk_row *chunk, e
 
 bool replay_load(struct replay *replay, const struct chunk_row *chunk, struct error *error)
 {
+    path_start_over(replay);
     replay->finished =
         !(progress_advance(&replay->store->progress, chunk->instructions, error) &&
           load_streams(replay, chunk, STREAM_FLOW, error) && stack_load(replay, chunk->frame) &&

@@ -1,6 +1,6 @@
 /* The state that the parts of replay share: graph.c finds blocks, stack.c keeps the call stacks,
  * marks.c reads the marks and times, waits.c tells which of those are waits, path.c follows the
- * path between them, and run.c takes turns with those two. */
+ * path between them with runner.h and passages.h, and run.c takes turns with those two. */
 #ifndef STORE_REPLAY_STATE_H
 #define STORE_REPLAY_STATE_H
 
@@ -74,7 +74,10 @@ struct replay {
     struct replay_stack last; /* of the chunk before, whose rows need not be read again */
     vec(struct frame) read;   /* while a stack is loaded, innermost first */
 
-    struct replay_step *steps; /* of the current batch */
+    struct replay_step *steps; /* a ring of the last batches */
+    uint32_t step_count;       /* before the current batch, with the ring's unused ends */
+    struct passages *passages; /* NULL until the path runs */
+    uint64_t passages_from;    /* those that start before this bit do not hold */
 
     struct map areas;
     struct arena nodes;
@@ -117,11 +120,18 @@ void times_apply(struct replay *replay);
 /* The same without telling the observer. Returns whether the time has changed. */
 bool times_apply_silently(struct replay *replay);
 
+/* For a new chunk. */
+void path_start_over(struct replay *replay);
 /* Goes from the block just executed to the next, with the effect on the stack. */
 bool path_transfer(struct replay *replay);
 /* Runs the blocks that end before index `stop` and the next mark, without calling `execute`. It may
  * run fewer. */
 bool path_run(struct replay *replay, uint64_t stop);
+
+static inline void passages_forget(struct replay *replay)
+{
+    replay->passages_from = replay->flow_bit + 1;
+}
 
 /* For a whole execution that ends before `index`. */
 static inline void digest_add(struct path_digest *digest, const struct replay_node *node,

@@ -16,6 +16,7 @@ enum {
     LONGEST_BLOCK = 4,
     PIECES = 12,
     MOVES_IN_PIECE = 120,
+    MOVES_IN_REPETITIVE_PIECE = 4000,
     MODULE_BYTES = 0x20000,
     /* Blocks lie on both sides of a page's end. */
     FIRST_OFFSET = (1 << PAGE_BITS) - 0x21 * RANDOM_INSTRUCTION_BYTES,
@@ -37,8 +38,9 @@ struct random_thread {
 };
 
 struct generator {
-    uint64_t state;
+    uint64_t state, variation;
     uint64_t surprise; /* one move in this many is unusual */
+    unsigned period;   /* if not 0, the same choices come again after so many moves */
     struct random_block blocks[BLOCKS];
     struct function functions[FUNCTIONS];
     struct random_thread threads[RANDOM_THREADS];
@@ -284,6 +286,15 @@ static void pack_section(struct stitcher *stitcher, struct decoded_piece *decode
     streams_free(&streams);
 }
 
+/* Time passes, and now and then a choice differs, at places that do not come again. */
+static void vary(struct generator *generator, unsigned move)
+{
+    if (move % generator->period == 0 || !random_below(&generator->variation, 200))
+        generator->state = random_below(&generator->variation, 3);
+    if (generator->tsc != UNKNOWN && !random_below(&generator->variation, 30))
+        walker_set_time(generator->walker, generator->tsc += 1 + move % 50);
+}
+
 static void feed_piece(struct generator *generator, struct stitcher *stitcher,
                        struct trace_buffer *buffer)
 {
@@ -292,8 +303,12 @@ static void feed_piece(struct generator *generator, struct stitcher *stitcher,
     buffer->owner = (struct thread_ref){1, (int32_t)generator->thread + 1};
     walker_begin(generator->walker, buffer, &decoded);
     walker_set_time(generator->walker, generator->tsc);
-    for (int i = 0; i < MOVES_IN_PIECE; i++) {
-        pass_time(generator);
+    for (unsigned i = 0; i < (generator->period ? MOVES_IN_REPETITIVE_PIECE : MOVES_IN_PIECE);
+         i++) {
+        if (generator->period)
+            vary(generator, i);
+        else
+            pass_time(generator);
         if (below(generator, generator->surprise))
             execute(generator);
         else
@@ -322,10 +337,8 @@ static void map_modules(const struct recording *recording, struct writer *writer
     spaces_seal(recording->spaces);
 }
 
-void write_random_store(uint64_t seed, const char *path, struct fed_thread fed[RANDOM_THREADS])
+static void write_store(struct generator generator, const char *path)
 {
-    struct generator generator = {
-        .state = seed, .surprise = 3 << seed % 5, .fed = fed, .tsc = seed % 7 ? 1000 : UNKNOWN};
     struct search_paths search = {0};
     struct trace_buffer buffer = {.name = "cpu"};
     struct recording recording = {.buffers = {&buffer, 1, 1},
@@ -361,4 +374,23 @@ void write_random_store(uint64_t seed, const char *path, struct fed_thread fed[R
     modules_destroy(recording.modules);
     for (size_t i = 0; i < RANDOM_THREADS; i++)
         vec_free(&generator.threads[i].returns);
+}
+
+void write_random_store(uint64_t seed, const char *path, struct fed_thread fed[RANDOM_THREADS])
+{
+    write_store(
+        (struct generator){
+            .state = seed, .surprise = 3 << seed % 5, .fed = fed, .tsc = seed % 7 ? 1000 : UNKNOWN},
+        path);
+}
+
+void write_repetitive_store(uint64_t seed, const char *path, struct fed_thread fed[RANDOM_THREADS])
+{
+    write_store((struct generator){.state = seed,
+                                   .variation = seed,
+                                   .surprise = 500,
+                                   .period = 40 + seed % 50,
+                                   .fed = fed,
+                                   .tsc = 1000},
+                path);
 }

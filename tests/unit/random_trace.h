@@ -22,5 +22,7 @@ uint64_t random_below(uint64_t *state, uint64_t limit);
 
 /* Writes a store of many small chunks. The caller frees the lists. */
 void write_random_store(uint64_t seed, const char *path, struct fed_thread fed[RANDOM_THREADS]);
+/* The same with a longer path, of which much comes again and again. */
+void write_repetitive_store(uint64_t seed, const char *path, struct fed_thread fed[RANDOM_THREADS]);
 
 #endif
