@@ -16,6 +16,7 @@ struct store_cache {
     struct map inline_views;
     struct compressor compressor;
     struct buffer unpacked;
+    struct slowest_page *slowest_page;                  /* the last that was read */
     struct frame_page *frame_pages[CACHED_FRAME_PAGES]; /* by the low bits of their IDs */
 };
 

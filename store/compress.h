@@ -24,10 +24,18 @@ void pack(struct compressor *compressor, const struct buffer *data, struct buffe
 /* The same, for data that is soon replaced. */
 void pack_quickly(struct compressor *compressor, const struct buffer *data, struct buffer *out);
 
+/* The same, for the result of columns_join(). */
+void pack_columns(struct compressor *compressor, const struct buffer *data, struct buffer *out);
+
 /* Replaces the contents of `out`. False if the frame is damaged. */
 bool unpack(struct compressor *compressor, struct bytes *in, struct buffer *out);
 
 void pack_streams(struct compressor *compressor, const struct streams *streams, struct buffer *out);
+
+/* Reads a whole payload. The streams before `first`, which is no stream of times, are left empty.
+ */
+bool unpack_streams(struct compressor *compressor, struct bytes in, enum stream first,
+                    struct streams *streams);
 
 void streams_append(struct streams *streams, const struct streams *more);
 size_t streams_size(const struct streams *streams);

@@ -1,4 +1,4 @@
-/* The blobs of block_pages and detail_pages, before compression. Replay reads only the first. */
+/* The blobs of block_pages and detail_pages, before pack_columns(). Replay reads only the first. */
 #ifndef STORE_PAGES_H
 #define STORE_PAGES_H
 
@@ -24,8 +24,10 @@ void page_encode_details(uint64_t id, const struct page_entry *entries, size_t c
                          struct buffer *out, struct text_list *files);
 
 /* These allocate from the arena, and return NULL if the blob is not a valid page with this ID. */
-struct block *page_decode_blocks(uint64_t id, struct bytes in, struct arena *arena, size_t *count);
-struct block_detail *page_decode_details(uint64_t id, struct bytes in, const struct block *blocks,
-                                         size_t count, struct arena *arena);
+struct block *page_decode_blocks(int format, uint64_t id, struct bytes in, struct arena *arena,
+                                 size_t *count);
+struct block_detail *page_decode_details(int format, uint64_t id, struct bytes in,
+                                         const struct block *blocks, size_t count,
+                                         struct arena *arena);
 
 #endif

@@ -212,26 +212,6 @@ bool store_count_chunks(struct store *store, uint32_t thread, uint64_t *count, s
     return found >= 0;
 }
 
-int store_slowest_calls(struct store *store, uint32_t function,
-                        struct call calls[SLOWEST_CALLS_KEPT], struct error *error)
-{
-    STORE_LOCKED(store);
-    sqlite3_stmt *row =
-        database_query(&store->database, error,
-                       "SELECT calls FROM slowest_calls WHERE function_id = ?", "d", function);
-    int count = database_step(&store->database, row, error);
-    if (count != 1)
-        return count;
-    count = slowest_calls_decode(column_bytes(row, 0), function, calls);
-    sqlite3_reset(row);
-    for (int i = 0; i < count; i++)
-        if (!store_thread(store, calls[i].thread))
-            count = -1;
-    if (count < 0)
-        report_corrupt(store, "the list of slowest calls of function", function, error);
-    return count;
-}
-
 /* The result lasts until the next call. */
 static bool unpack_page(struct store *store, const char *what, const char *sql, uint64_t id,
                         struct bytes *contents, struct error *error)
@@ -259,7 +239,8 @@ static struct cached_page *cached_page(struct store *store, uint64_t id, struct 
                      &contents, error))
         return NULL;
     cached = arena_alloc(&cache->arena, sizeof *cached);
-    cached->page.blocks = page_decode_blocks(id, contents, &cache->arena, &cached->page.count);
+    cached->page.blocks =
+        page_decode_blocks(store->format_version, id, contents, &cache->arena, &cached->page.count);
     if (!cached->page.blocks)
         return report_corrupt(store, "block page", id, error);
     map_put(&cache->pages, id, cached);
@@ -302,8 +283,9 @@ const struct block_detail *store_block_detail(struct store *store, uint32_t modu
         if (!unpack_page(store, "detail page", "SELECT detail FROM detail_pages WHERE id = ?", id,
                          &contents, error))
             return NULL;
-        cached->details = page_decode_details(id, contents, cached->page.blocks, cached->page.count,
-                                              &store->cache->arena);
+        cached->details =
+            page_decode_details(store->format_version, id, contents, cached->page.blocks,
+                                cached->page.count, &store->cache->arena);
         if (!cached->details)
             return report_corrupt(store, "detail page", id, error);
     }

@@ -101,11 +101,6 @@ int store_chunk_at_time(struct store *store, uint32_t thread, uint64_t tsc, stru
 
 bool store_count_chunks(struct store *store, uint32_t thread, uint64_t *count, struct error *error);
 
-/* The function's slowest complete calls over all threads, slowest first. Returns how many, or -1.
- * 0 means that none are kept. Otherwise a count below SLOWEST_CALLS_KEPT means "all there are". */
-int store_slowest_calls(struct store *store, uint32_t function,
-                        struct call calls[SLOWEST_CALLS_KEPT], struct error *error);
-
 /* The blocks of a page, ordered by offset and ISA. */
 struct page {
     const struct block *blocks;

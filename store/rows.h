@@ -89,8 +89,4 @@ uint32_t function_checksum(const struct function_row *row);
 uint32_t frame_row_flags(const struct frame_row *row);
 void frame_row_set_flags(struct frame_row *row, uint32_t flags);
 
-/* The calls column of slowest_calls. Decoding fills `calls` and returns the count, or -1. */
-void slowest_calls_encode(const struct call *calls, size_t count, struct buffer *out);
-int slowest_calls_decode(struct bytes in, uint32_t function, struct call calls[SLOWEST_CALLS_KEPT]);
-
 #endif

@@ -83,7 +83,7 @@ CREATE TABLE function_stretches(
     max_instructions INTEGER, max_ns INTEGER,
     PRIMARY KEY(function_id, thread_id, stretch)) WITHOUT ROWID;
 
-CREATE TABLE slowest_calls(function_id INTEGER PRIMARY KEY, calls BLOB NOT NULL);
+CREATE TABLE slowest_calls(id INTEGER PRIMARY KEY, calls BLOB NOT NULL);
 
 CREATE TABLE notes(
     id INTEGER PRIMARY KEY, thread_id INTEGER NOT NULL, insn_index INTEGER NOT NULL,

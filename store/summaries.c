@@ -1,7 +1,11 @@
 #include "store/summaries.h"
 
 #include "store/cache.h"
+#include "store/columns.h"
 #include "store/digests.h"
+
+/* A row of running_costs has a header, and wide numbers. */
+enum { COST_FIELDS = 8, COST_COLUMNS = 1 + 2 * COST_FIELDS };
 
 static int by_function(const void *left, const void *right)
 {
@@ -36,25 +40,28 @@ bool store_summary_point(struct store *store, uint32_t thread, uint64_t index, b
 void write_running_costs(struct writer *writer, uint32_t thread, struct summary_point point,
                          struct cost_list *list)
 {
-    struct buffer plain = {0}, packed = {0};
-    buffer_varint(&plain, thread);
-    buffer_varint(&plain, point.index);
-    buffer_varint(&plain, point.ordinal);
+    struct buffer columns[COST_COLUMNS] = {0}, plain = {0}, packed = {0};
+    buffer_varint(columns, thread);
+    buffer_varint(columns, point.index);
+    buffer_varint(columns, point.ordinal);
     cost_list_sort(list);
     uint32_t previous = 0;
     vec_each (item, list) {
         const struct costs *costs = &item->costs;
-        buffer_varint(&plain, item->function - previous);
-        buffer_varint(&plain, costs->entries);
-        buffer_varint(&plain, costs->self_instructions);
-        buffer_varint(&plain, costs->total_instructions - costs->self_instructions);
-        buffer_varint(&plain, costs->self_ns);
-        buffer_varint(&plain, costs->total_ns - costs->self_ns);
-        buffer_varint(&plain, costs->waits.kernel_ns);
-        buffer_varint(&plain, costs->waits.switched_out_ns);
+        const uint64_t fields[COST_FIELDS] = {item->function - previous,
+                                              costs->entries,
+                                              costs->self_instructions,
+                                              costs->total_instructions - costs->self_instructions,
+                                              costs->self_ns,
+                                              costs->total_ns - costs->self_ns,
+                                              costs->waits.kernel_ns,
+                                              costs->waits.switched_out_ns};
+        for (size_t i = 0; i < COST_FIELDS; i++)
+            wide_write(&columns[1 + 2 * i], fields[i]);
         previous = item->function;
     }
-    pack(&writer->compressor, &plain, &packed);
+    columns_join(columns, COST_COLUMNS, &plain);
+    pack_columns(&writer->compressor, &plain, &packed);
     writer_run(writer, "REPLACE INTO running_costs VALUES(?, ?, ?, ?)", "duub", thread, point.index,
                point.ordinal, &packed);
     vec_free(&plain);
@@ -70,25 +77,26 @@ void erase_running_costs(struct writer *writer, uint32_t thread, uint64_t index)
 static bool decode_costs(struct bytes in, uint32_t thread, struct summary_point point,
                          struct cost_list *list)
 {
-    if (bytes_varint(&in) != thread || bytes_varint(&in) != point.index ||
-        bytes_varint(&in) != point.ordinal)
+    struct bytes columns[COST_COLUMNS];
+    if (!columns_split(in, columns, COST_COLUMNS) || bytes_varint(columns) != thread ||
+        bytes_varint(columns) != point.index || bytes_varint(columns) != point.ordinal)
         return false;
-    for (uint32_t function = 0; bytes_left(&in) && !in.overrun;) {
-        struct costs costs;
-        uint64_t step = bytes_varint(&in);
-        if (step - 1 >= UINT32_MAX - function)
+    for (uint32_t function = 0; bytes_left(&columns[1]);) {
+        uint64_t fields[COST_FIELDS];
+        for (size_t i = 0; i < COST_FIELDS; i++)
+            fields[i] = wide_read(&columns[1 + 2 * i]);
+        if (fields[0] - 1 >= UINT32_MAX - function)
             return false;
-        function += (uint32_t)step;
-        costs.entries = bytes_varint(&in);
-        costs.self_instructions = bytes_varint(&in);
-        costs.total_instructions = costs.self_instructions + bytes_varint(&in);
-        costs.self_ns = bytes_varint(&in);
-        costs.total_ns = costs.self_ns + bytes_varint(&in);
-        costs.waits.kernel_ns = bytes_varint(&in);
-        costs.waits.switched_out_ns = bytes_varint(&in);
+        function += (uint32_t)fields[0];
+        struct costs costs = {.entries = fields[1],
+                              .self_instructions = fields[2],
+                              .total_instructions = fields[2] + fields[3],
+                              .self_ns = fields[4],
+                              .total_ns = fields[4] + fields[5],
+                              .waits = {fields[6], fields[7]}};
         vec_push(list, (struct function_costs){function, costs});
     }
-    return !in.overrun;
+    return columns_ended(columns, COST_COLUMNS);
 }
 
 bool store_running_costs(struct store *store, uint32_t thread, struct summary_point point,

@@ -5,6 +5,7 @@
 
 #include "store/digests.h"
 #include "store/replay.h"
+#include "store/slowest.h"
 #include "store/span.h"
 
 struct verifier {
@@ -172,7 +173,7 @@ bool verify_store(struct store *store, struct verification *result, struct error
     result->chunks =
         check_rows(&verifier, "chunks", "SELECT id, thread_id, ordinal FROM chunks", check_chunk);
     check_rows(&verifier, "chunks", "SELECT id FROM threads", check_continuity);
-    check_rows(&verifier, "slowest_calls", "SELECT function_id FROM slowest_calls", check_slowest);
+    check_rows(&verifier, "slowest_calls", "SELECT id FROM function_names", check_slowest);
     check_rows(&verifier, "notes", "SELECT id, thread_id, insn_index FROM notes", check_note);
     for (size_t i = 0; digest_name(store, i); i++)
         if (!digest_check(store, digest_name(store, i), &verifier.error))

@@ -134,23 +134,15 @@ void write_late_call(struct writer *writer, const struct call *call, uint64_t st
                stretch);
 }
 
-void write_slowest_calls(struct writer *writer, const struct call *calls, size_t count)
-{
-    struct buffer blob = {0};
-    slowest_calls_encode(calls, count, &blob);
-    writer_run(writer, "REPLACE INTO slowest_calls VALUES(?, ?)", "db", calls->function, &blob);
-    vec_free(&blob);
-}
-
 void pack_page(struct compressor *compressor, const struct page_entry *entries, size_t count,
                struct packed_page *page)
 {
     struct buffer plain = {0};
     page_encode_blocks(page->id, entries, count, &plain);
-    pack(compressor, &plain, &page->blocks);
+    pack_columns(compressor, &plain, &page->blocks);
     plain.count = 0;
     page_encode_details(page->id, entries, count, &plain, &page->files);
-    pack(compressor, &plain, &page->detail);
+    pack_columns(compressor, &plain, &page->detail);
     vec_free(&plain);
 }
 

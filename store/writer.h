@@ -54,8 +54,6 @@ void write_stretch(struct writer *writer, uint32_t function, uint32_t thread,
 /* Raises the maxima of a written stretch, for a call that was entered in it and ended later. */
 void write_late_call(struct writer *writer, const struct call *call, uint64_t stretch);
 
-void write_slowest_calls(struct writer *writer, const struct call *calls, size_t count);
-
 /* A page ready to be written. Any thread can prepare one. */
 struct packed_page {
     uint64_t id;

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "indexer/graph/function_counters.h"
+#include "store/slowest.h"
 
 void summary_release(struct summary *summary)
 {
@@ -157,6 +158,27 @@ void summary_write_running_costs(struct summary *summary, uint32_t thread,
     vec_free(&list);
 }
 
+static void write_changed_rankings(struct summary *summary)
+{
+    vec(struct call) calls = {0};
+    for (size_t page = 0; page <= summary->functions.count; page += SLOWEST_PAGE_FUNCTIONS) {
+        size_t first = MAX_OF(page, 1);
+        size_t end = MIN_OF(page + SLOWEST_PAGE_FUNCTIONS, summary->functions.count + 1);
+        bool changed = false;
+        for (size_t id = first; id < end; id++)
+            changed |= ranking_of(summary, (uint32_t)id)->changed;
+        calls.count = 0;
+        for (size_t id = first; changed && id < end; id++) {
+            struct ranking *ranking = ranking_of(summary, (uint32_t)id);
+            for (size_t i = 0; i < ranking->count; i++)
+                vec_push(&calls, ranking->calls[i]);
+            ranking->changed = false;
+        }
+        write_slowest_calls(summary->writer, calls.data, calls.count);
+    }
+    vec_free(&calls);
+}
+
 void summary_write(struct summary *summary)
 {
     vec(struct usage *) changed = {0};
@@ -172,13 +194,7 @@ void summary_write(struct summary *summary)
     }
     vec_free(&changed);
 
-    vec_each (known, &summary->functions) {
-        struct ranking *ranking = known->ranking;
-        if (ranking->changed) {
-            write_slowest_calls(summary->writer, ranking->calls, ranking->count);
-            ranking->changed = false;
-        }
-    }
+    write_changed_rankings(summary);
     write_pending_frames(summary->writer);
     write_meta_number(summary->writer, "unmatched_returns", summary->unmatched_returns);
 }

@@ -4,11 +4,13 @@
 #include "indexer/derive/running_counts.h"
 #include "store/counts/functions.h"
 #include "store/replay.h"
+#include "store/slowest.h"
 
 struct recount {
     struct derivation *derivation;
     struct kept_code *code;
     struct summary_point passed, written; /* in the current thread */
+    vec(struct call) slowest;
 };
 
 static bool see_costs(void *context, const struct thread_row *thread, struct summary_point point,
@@ -43,11 +45,11 @@ static bool see_slowest(void *context, uint32_t function, const struct call *cal
                         struct error *error)
 {
     (void)error;
-    const struct recount *recount = context;
+    struct recount *recount = context;
     if (recount->code)
         keep_function(recount->code, function);
-    if (count)
-        write_slowest_calls(recount->derivation->writer, calls, count);
+    for (size_t i = 0; i < count; i++)
+        vec_push(&recount->slowest, calls[i]);
     return true;
 }
 
@@ -88,6 +90,8 @@ bool write_summaries(struct derivation *derivation, const struct thread_origin *
     struct summary_visitor visitor = {&recount, see_costs, see_stretch, see_slowest,
                                       code ? see_reach : NULL};
     bool ok = replay_summaries(store, &visitor, error);
+    write_slowest_calls(derivation->writer, recount.slowest.data, recount.slowest.count);
+    vec_free(&recount.slowest);
     for (size_t i = 0; ok && i < store->threads.count; i++)
         ok = derive_running_counts(derivation, store, &store->threads.data[i],
                                    origins ? &origins[i] : NULL, code);

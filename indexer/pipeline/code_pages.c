@@ -104,7 +104,8 @@ static bool restore_page(sqlite3_stmt *row, struct blocks *blocks, const struct 
     size_t count = 0;
     const struct block *stored =
         (id >> 32) - 1 < modules_count(modules) && unpack(&compressor, &blob, &plain)
-            ? page_decode_blocks(id, bytes_of(plain.data, plain.count), &arena, &count)
+            ? page_decode_blocks(STORE_FORMAT_VERSION, id, bytes_of(plain.data, plain.count),
+                                 &arena, &count)
             : NULL;
     bool ok = stored;
     for (size_t i = 0; ok && i < count; i++)

@@ -302,7 +302,8 @@ static bool give_name(const struct output *output, const char *copy, struct erro
     return !rename(copy, output->path) || fail_on(error, "write", output->path);
 }
 
-/* The copy is never more open to others than the store that it replaces. */
+/* The copy is never more open to others than the store that it replaces. Its pages are small, since
+ * each large row leaves a quarter of a page unused. */
 static bool write_copy(const struct output *output, struct writer *writer, const char *copy,
                        struct error *error)
 {
@@ -310,7 +311,8 @@ static bool write_copy(const struct output *output, struct writer *writer, const
     if (file < 0)
         return fail_on(error, "write", copy);
     inherit_access(file, output->path, S_IRUSR | S_IWUSR);
-    bool ok = database_run(&writer->database, error, "VACUUM INTO ?", "t", copy);
+    bool ok = database_exec(&writer->database, "PRAGMA page_size = 1024", error) &&
+              database_run(&writer->database, error, "VACUUM INTO ?", "t", copy);
     inherit_access(file, output->path, 0);
     ok = ok && (!fsync(file) || errno == EINVAL || fail_on(error, "write", copy));
     close(file);

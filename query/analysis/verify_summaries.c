@@ -6,6 +6,7 @@
 #include "query/engine/range.h"
 #include "store/counts/functions.h"
 #include "store/lists.h"
+#include "store/slowest.h"
 
 struct comparison {
     struct store *store;

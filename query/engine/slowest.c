@@ -1,5 +1,6 @@
 /* The slowest calls: from the list that the store keeps, or by replaying only those stretches whose
  * longest call could be among them. */
+#include "store/slowest.h"
 #include "query/engine/calls.h"
 #include "store/lists.h"
 

@@ -40,9 +40,19 @@ static inline void buffer_varint(struct buffer *buffer, uint64_t value)
     buffer->count = (size_t)(varint_write(buffer->data + buffer->count, value) - buffer->data);
 }
 
+static inline uint64_t zigzag(int64_t value)
+{
+    return (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
+}
+
+static inline int64_t unzigzag(uint64_t value)
+{
+    return (int64_t)(value >> 1 ^ (0 - (value & 1)));
+}
+
 static inline void buffer_signed(struct buffer *buffer, int64_t value)
 {
-    buffer_varint(buffer, (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0));
+    buffer_varint(buffer, zigzag(value));
 }
 
 /* Its size, then its bytes. */
@@ -149,8 +159,7 @@ static inline uint64_t bytes_varint(struct bytes *bytes)
 
 static inline int64_t bytes_signed(struct bytes *bytes)
 {
-    uint64_t value = bytes_varint(bytes);
-    return (int64_t)(value >> 1 ^ (0 - (value & 1)));
+    return unzigzag(bytes_varint(bytes));
 }
 
 /* Appends what buffer_sized() wrote. */

@@ -1,5 +1,6 @@
 #include "store/counts/functions.h"
 
+#include "store/base/records.h"
 #include "store/counts/function_tally.h"
 #include "store/frames.h"
 #include "store/workers.h"
@@ -195,13 +196,19 @@ static bool visit_slowest(struct summing *summing)
             for (size_t j = 0; j < part->count; j++)
                 slowest_calls_offer(slowest, &part->calls[j]);
         }
-    map_each (entry, &summing->slowest) {
-        const struct slowest_calls *slowest = entry->value;
-        if (!summing->visitor->slowest(summing->visitor->context, (uint32_t)entry->key,
-                                       slowest->calls, slowest->count, summing->error))
-            return false;
+    vec(struct map_entry) lists = {0};
+    map_each (entry, &summing->slowest)
+        vec_push(&lists, *entry);
+    vec_sort_by_key(&lists);
+    const struct summary_visitor *visitor = summing->visitor;
+    bool ok = true;
+    vec_each (list, &lists) {
+        const struct slowest_calls *slowest = list->value;
+        ok = ok && visitor->slowest(visitor->context, (uint32_t)list->key, slowest->calls,
+                                    slowest->count, summing->error);
     }
-    return true;
+    vec_free(&lists);
+    return ok;
 }
 
 bool replay_summaries(struct store *store, const struct summary_visitor *visitor,

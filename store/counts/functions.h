@@ -22,7 +22,7 @@ struct summary_visitor {
     /* For each stretch in which a function ran or was entered. */
     bool (*stretch)(void *context, const struct thread_row *thread, uint32_t function,
                     const struct replayed_stretch *stretch, struct error *error);
-    /* After all threads, for each function that has had a frame. */
+    /* After all threads, for each function that has had a frame, by ID. */
     bool (*slowest)(void *context, uint32_t function, const struct call *calls, size_t count,
                     struct error *error);
     /* May be NULL. For every block that execution comes to without running it, and some others. */

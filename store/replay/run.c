@@ -80,15 +80,8 @@ static bool unpack_chunk(struct replay *replay, enum stream first)
         return false;
     struct bytes ops = bytes_of(replay->packed.data, replay->packed.count);
     struct bytes payload = bytes_slice(&ops, payload_size);
-    bool intact = chunk_checksum(&replay->chunk, payload, ops) == replay->chunk.checksum;
-    for (enum stream stream = 0; intact && stream < STREAM_COUNT; stream++) {
-        replay->streams.of[stream].count = 0;
-        if (stream < first)
-            bytes_slice(&payload, bytes_varint(&payload));
-        else
-            intact = unpack(&replay->compressor, &payload, &replay->streams.of[stream]);
-    }
-    return (intact && !bytes_left(&payload) &&
+    return (chunk_checksum(&replay->chunk, payload, ops) == replay->chunk.checksum &&
+            unpack_streams(&replay->compressor, payload, first, &replay->streams) &&
             unpack(&replay->compressor, &ops, &replay->op_bytes)) ||
            replay_corrupt(replay, "fails its check");
 }

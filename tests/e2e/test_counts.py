@@ -1,6 +1,5 @@
 """The index's counts of blocks and call sites, against the recorder's truth and against replay."""
 import contextlib
-import ctypes
 import functools
 import os
 import random
@@ -8,6 +7,7 @@ import shutil
 import sqlite3
 import unittest
 
+import format_reader
 from oracles import X86
 from overnight_support import PARTIAL, Job, real_job
 from scripts import PID, PROGRAM, Code, Machine, start
@@ -17,7 +17,6 @@ from support import compile_program, record, rows, scratch, tracedb, truth
 ARM = "aarch64-linux-gnu-"
 BLOCKS, JUMPS, SITES = range(3)
 MANY_ROWS = os.environ | {"TRACEDB_PIECE_BYTES": "4096", "TRACEDB_SUMMARY_INSTRUCTIONS": "3000"}
-ZSTD = ctypes.CDLL("libzstd.so.1")
 
 
 def index(source, *options):
@@ -42,28 +41,27 @@ def query(store, statement):
         return database.execute(statement).fetchall()
 
 
-def numbers(data):
-    """Reads from an iterator of bytes."""
-    value = shift = 0
-    for byte in data:
-        value, shift = value | (byte & 127) << shift, shift + 7
-        if byte < 128:
-            yield value
-            value = shift = 0
+def items(blob, kind):
+    """The third number of each item's key, and its first value, by docs/format.md."""
+    columns = [iter(column) for column in format_reader.columns(blob)]
 
+    def wide(column):
+        first = next(columns[column])
+        return first % 128 + (first >= 128 and 128 * format_reader.number(columns[column + 1]))
 
-def columns(blob):
-    """As docs/format.md describes them."""
-    data, found = iter(blob), []
-    for size in numbers(data):
-        frame, out = bytes(next(data) for _ in range(size)), ctypes.create_string_buffer(1 << 20)
-        length = ZSTD.ZSTD_decompress(out, ctypes.c_size_t(len(out)), frame, ctypes.c_size_t(size))
-        found.append(list(numbers(out.raw[:length])))
-    return found
+    detail = not_taken = 0
+    for _ in columns[3] if kind == SITES else ():
+        detail += format_reader.signed(wide(5))
+        yield detail, wide(7)
+    for flags in columns[2]:
+        runs = wide(7) if flags & 1 else not_taken
+        rarer, undecided = (wide(9) if flags & 8 else 0), (wide(11) if flags & 16 else 0)
+        not_taken = rarer + undecided if flags & 4 else runs - rarer
+        yield wide(5), runs
 
 
 def last_rows(store, kind):
-    return {tid: columns(blob) for tid, blob, _ in query(store, f"""
+    return {tid: items(blob, kind) for tid, blob, _ in query(store, f"""
         SELECT tid, counts, max(ordinal) FROM running_counts JOIN threads ON id = thread_id
         WHERE kind = {kind} GROUP BY tid""")}
 
@@ -82,11 +80,11 @@ class Counts(unittest.TestCase):
             store, true = store_of(cross), truth(recording(cross))["threads"]
             stubs = {id for id, in query(store, "SELECT id FROM function_names WHERE role = 1")}
             self.assertEqual(
-                {tid: sum((part % 256 - part // 256 % 256) * runs for part, runs in zip(*row[2:4]))
+                {tid: sum((part % 256 - part // 256 % 256) * runs for part, runs in row)
                  for tid, row in last_rows(store, BLOCKS).items()},
                 {thread["tid"]: thread["instructions"] for thread in true})
             self.assertEqual(
-                {tid: sum(calls for callee, calls in zip(*row[2:4])
+                {tid: sum(calls for callee, calls in row
                           if callee % 4 == 0 and callee // 4 not in stubs)
                  for tid, row in last_rows(store, SITES).items()},
                 {thread["tid"]: thread["calls"] for thread in true})
