@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -17,6 +18,39 @@ static const char *open_problem(void)
     if (errno == ENOENT || errno == ENOTDIR)
         return "no such file";
     return errno == EACCES ? "permission denied" : "the file cannot be read";
+}
+
+/* Linux allows a process 65,530 mappings, but counts anonymous ones that touch as one. */
+enum { MAX_MAPPED_FILES = 40000 };
+static atomic_uint mapped_files;
+
+static bool take_bytes(struct binary *binary, int descriptor, size_t size)
+{
+    bool maps_file = mapped_files < MAX_MAPPED_FILES;
+    uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_NORESERVE | (maps_file ? 0 : MAP_ANONYMOUS),
+                          maps_file ? descriptor : -1, 0);
+    if (bytes == MAP_FAILED)
+        return false;
+    binary->bytes = bytes;
+    binary->size = size;
+    binary->maps_file = maps_file;
+    mapped_files += maps_file;
+    for (size_t done = 0; !maps_file && done < size;) {
+        ssize_t got = read(descriptor, bytes + done, size - done);
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+static void drop_bytes(struct binary *binary)
+{
+    if (binary->bytes)
+        munmap(binary->bytes, binary->size);
+    mapped_files -= binary->maps_file;
+    binary->maps_file = false;
 }
 
 /* Opening a device or a pipe can block or have effects, so the kind is checked first. */
@@ -32,15 +66,11 @@ static const char *map_file(struct binary *binary)
     int descriptor = open(binary->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0)
         return open_problem();
-    void *bytes = fstat(descriptor, &status)
-                      ? MAP_FAILED
-                      : mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+    bool taken =
+        !fstat(descriptor, &status) && take_bytes(binary, descriptor, (size_t)status.st_size);
     close(descriptor);
-    if (bytes == MAP_FAILED)
+    if (!taken)
         return open_problem();
-    binary->bytes = bytes;
-    binary->size = (size_t)status.st_size;
     binary->modified_ns =
         (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
     return NULL;
@@ -90,10 +120,16 @@ static void read_program(struct binary *binary)
             continue;
         entry.p_filesz = MIN_OF(entry.p_filesz, binary->size - entry.p_offset);
         vec_push(&binary->program, entry);
-        if (entry.p_type == PT_LOAD && entry.p_flags & PF_X && entry.p_filesz)
-            vec_push(&binary->segments,
-                     (struct segment){entry.p_vaddr, entry.p_offset, entry.p_filesz});
     }
+}
+
+static void find_segments(struct binary *binary)
+{
+    read_program(binary);
+    vec_each (entry, &binary->program)
+        if (entry->p_type == PT_LOAD && entry->p_flags & PF_X && entry->p_filesz)
+            vec_push(&binary->segments,
+                     (struct segment){entry->p_vaddr, entry->p_offset, entry->p_filesz});
 }
 
 static void index_segments(struct binary *binary)
@@ -143,11 +179,12 @@ static const char *read_headers(struct binary *binary)
     binary->elf = elf_memory((char *)binary->bytes, binary->size);
     if (!binary->elf || !gelf_getehdr(binary->elf, &binary->header))
         return "the ELF header is damaged";
+    binary->is_elf = true;
     read_sections(binary);
     if (binary->header.e_type == ET_REL)
         relocatable_link(binary);
     else
-        read_program(binary);
+        find_segments(binary);
     index_segments(binary);
 
     const void *id;
@@ -166,7 +203,7 @@ static void unpack_in_place(struct binary *binary)
     uint8_t *plain = decompress(bytes_of(binary->bytes, binary->size), &size);
     if (!plain)
         return;
-    munmap(binary->bytes, binary->size);
+    drop_bytes(binary);
     binary->bytes = plain;
     binary->size = size;
 }
@@ -223,15 +260,38 @@ struct binary *binary_open_own_vdso(void)
     return copy == MAP_FAILED ? NULL : open_in_memory("[vdso]", memcpy(copy, header, size), size);
 }
 
+static void drop_tables(struct binary *binary)
+{
+    elf_end(binary->elf);
+    binary->elf = NULL;
+    vec_free(&binary->sections);
+    vec_free(&binary->program);
+}
+
+void binary_unload(struct binary *binary)
+{
+    if (!binary || binary->header.e_type == ET_REL) /* linking has changed its bytes and tables */
+        return;
+    drop_tables(binary);
+    if (binary->maps_file)
+        madvise(binary->bytes, binary->size, MADV_DONTNEED);
+}
+
+void binary_reload(struct binary *binary)
+{
+    if (!binary || !binary->is_elf || binary->elf)
+        return;
+    binary->elf = elf_memory((char *)binary->bytes, binary->size);
+    read_sections(binary);
+    read_program(binary);
+}
+
 void binary_close(struct binary *binary)
 {
     if (!binary)
         return;
-    elf_end(binary->elf);
-    if (binary->bytes)
-        munmap(binary->bytes, binary->size);
-    vec_free(&binary->sections);
-    vec_free(&binary->program);
+    drop_tables(binary);
+    drop_bytes(binary);
     vec_free(&binary->segments);
     vec_free(&binary->offsets);
     vec_free(&binary->addresses);

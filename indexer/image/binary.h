@@ -18,15 +18,20 @@ struct binary {
     char *path;
     uint8_t *bytes; /* a private mapping: changes never reach the file */
     size_t size;
+    bool maps_file; /* and is no copy */
+    bool is_elf;
     uint64_t modified_ns;
-    Elf *elf; /* NULL for other files */
     GElf_Ehdr header;
     struct build_id build_id;
+
+    /* These three are empty while it is unloaded. */
+    Elf *elf;
     vec(struct section) sections; /* by their index */
     vec(GElf_Phdr) program;
+
     vec(struct segment) segments;
-    struct interval_map offsets,
-        addresses;                /* of code, by address and by offset: what to add to get one */
+    /* Of code, by address and by offset: what to add to get the other. */
+    struct interval_map offsets, addresses;
     struct interval_map unlinked; /* offsets of branch targets that only the loader knew */
 };
 
@@ -56,6 +61,10 @@ struct binary *binary_open_own_vdso(void);
 /* For a debug file, whose code is gone: its offsets become distances from its first address. */
 void binary_place_by_address(struct binary *binary);
 
+/* Gives back the file's pages and its tables of sections and segments. Its bytes stay where they
+ * are, and other threads may go on reading them. These three take NULL. */
+void binary_unload(struct binary *binary);
+void binary_reload(struct binary *binary);
 void binary_close(struct binary *binary);
 
 /* Zero padding does not count, and no ID equals nothing. */

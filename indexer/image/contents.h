@@ -3,6 +3,7 @@
 #define INDEXER_IMAGE_CONTENTS_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "indexer/image/binary.h"
 #include "store/base/map.h"
@@ -21,6 +22,14 @@ struct modules {
     struct roles *roles;
     char *release;      /* of the recorded kernel, or NULL */
     bool recorded_here; /* on this host, with the kernel that runs now */
+    struct loaded_modules *loaded;
+};
+
+/* Each is held once, so that pointers can be compared. */
+struct locations {
+    struct map texts;   /* by text_key() */
+    struct map by_hash; /* of their fields */
+    struct arena memory;
 };
 
 struct module_contents {
@@ -38,15 +47,22 @@ struct module_contents {
     struct module *base; /* what this is a patch of */
     struct module *root; /* the end of the chain of bases; the module itself without one */
 
-    pthread_mutex_t lock; /* guards what follows, and libelf's view of the two binaries */
+    atomic_bool is_loaded;   /* see loaded.h */
+    atomic_bool lacks_lines; /* known to have no DWARF */
+
+    pthread_mutex_t lock; /* guards what follows, and the tables of the two binaries */
     bool debug_sought;
+    uint8_t unloads;
     struct binary *debug;
     char *debug_refusal;
-    struct functions *functions;
+    struct map functions_by_entry;
+    struct arena function_memory;
+    struct functions *functions; /* the tables that lead to them, or NULL */
 
     /* Reading DWARF takes long, and must not hold up the decoders. Take this lock first. */
     pthread_mutex_t lines_lock;
-    struct lines *lines;
+    struct locations locations;
+    struct lines *lines; /* the tables that lead to them, or NULL */
 };
 
 /* The module's own bytes in `range`, as far as they go. */

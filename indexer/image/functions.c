@@ -5,6 +5,7 @@
 
 #include "indexer/image/demangle.h"
 #include "indexer/image/eh_frame.h"
+#include "indexer/image/loaded.h"
 #include "indexer/image/ocaml.h"
 #include "indexer/image/plt.h"
 #include "indexer/image/roles.h"
@@ -39,9 +40,7 @@ struct functions {
     struct unwind_table unwind;
     bool sweep_all;
     struct swept swept[ISA_COUNT];
-    struct map by_entry; /* struct named_function */
-    struct map owners;   /* the same, by the start of a part, which may be a cold one */
-    struct arena memory;
+    struct map owners; /* struct named_function, by the start of a part, which may be a cold one */
 
     /* The last answer: new blocks tend to be near each other. */
     struct interval recent_range;
@@ -54,7 +53,7 @@ static void find_sections(struct functions *functions)
     const struct module_contents *contents = functions->module->contents;
     struct interval_map *sections = &functions->sections;
     const struct binary *binary = contents->binary;
-    if (binary && binary->elf) {
+    if (binary && binary->is_elf) {
         vec_each (section, &binary->sections) {
             struct bytes code = section_bytes(binary, section);
             uint64_t start = section->header.sh_offset;
@@ -122,7 +121,7 @@ static struct functions *functions_create(const struct module *module)
     functions->module = module;
     find_sections(functions);
     const struct binary *binary = module->contents->binary;
-    if (binary && binary->elf) {
+    if (binary && binary->is_elf) {
         plt_read(&functions->plt, binary);
         unwind_table_read(&functions->unwind, binary);
         symbols_read(&functions->symbols, module);
@@ -151,9 +150,9 @@ void functions_destroy(struct functions *functions)
     plt_free(&functions->plt);
     symbols_free(&functions->symbols);
     unwind_table_free(&functions->unwind);
-    map_free(&functions->by_entry);
+
     map_free(&functions->owners);
-    arena_free(&functions->memory);
+
     free(functions);
 }
 
@@ -185,7 +184,8 @@ static bool is_sls_thunk(const struct module *module, uint64_t offset)
 static void describe_function(const struct functions *functions, struct named_function *named)
 {
     struct function *function = &named->function;
-    named->aliases = symbols_at(&functions->symbols, function->offset);
+    named->aliases = aliases_copy(symbols_at(&functions->symbols, function->offset),
+                                  &functions->module->contents->function_memory);
     const struct symbol *best = aliases_best(named->aliases);
     if (!best) {
         bool is_thunk =
@@ -215,17 +215,18 @@ static void describe_stub(const struct functions *functions, const struct stub *
 
 static struct named_function *function_with_entry(struct functions *functions, uint64_t entry)
 {
-    struct named_function *named = map_get(&functions->by_entry, entry);
+    struct module_contents *contents = functions->module->contents;
+    struct named_function *named = map_get(&contents->functions_by_entry, entry);
     if (named)
         return named;
-    named = arena_alloc(&functions->memory, sizeof *named);
+    named = arena_alloc(&contents->function_memory, sizeof *named);
     named->function = (struct function){.module = functions->module, .offset = entry};
     const struct interval_entry *stub = interval_map_find(&functions->plt.by_offset, entry, NULL);
     if (stub)
         describe_stub(functions, &functions->plt.stubs.data[stub->value], named);
     else
         describe_function(functions, named);
-    map_put(&functions->by_entry, entry, named);
+    map_put(&contents->functions_by_entry, entry, named);
     return named;
 }
 
@@ -342,11 +343,10 @@ static struct named_function *find_function(struct functions *functions, uint64_
     return function_with_entry(functions, entry_in_gap(functions, offset, isa, same));
 }
 
-/* The caller releases the lock of `functions->module`. */
+/* The caller unlocks `functions->module`. */
 static struct functions *lock_functions(const struct module *module)
 {
-    const struct module *root = module->contents->root;
-    pthread_mutex_lock(&root->contents->lock);
+    const struct module *root = module_lock(module);
     if (!root->contents->functions)
         root->contents->functions = functions_create(root);
     return root->contents->functions;
@@ -357,7 +357,7 @@ uint64_t module_landing_pad(const struct module *module, uint64_t return_offset)
     struct functions *functions = lock_functions(module);
     struct module_contents *contents = functions->module->contents;
     uint64_t pad = unwind_landing_pad(&functions->unwind, contents->binary, return_offset - 1);
-    pthread_mutex_unlock(&contents->lock);
+    module_unlock(functions->module);
     return pad;
 }
 
@@ -372,7 +372,7 @@ uint64_t module_try_size(const struct module *module, uint64_t offset)
     if (symbol && !strncmp(symbol->name, "caml", 4))
         size = ocaml_try_size(contents_bytes(contents, (struct interval){entry->value, offset}),
                               contents->binary->header.e_machine);
-    pthread_mutex_unlock(&contents->lock);
+    module_unlock(functions->module);
     return size;
 }
 
@@ -389,7 +389,7 @@ struct function *module_function_at(const struct module *module, uint64_t offset
     for (uint64_t back = 0; isa == ISA_A64 && back <= MIN_OF(offset, 4); back += 4)
         if (is_sls_thunk(functions->module, offset - back))
             function = &function_with_entry(functions, offset - back)->function;
-    pthread_mutex_unlock(&functions->module->contents->lock);
+    module_unlock(functions->module);
     return function;
 }
 
@@ -409,6 +409,7 @@ char *function_display_name(const struct function *function)
     if (function->stored_name)
         return text_copy(function->stored_name);
     const struct named_function *named = (const struct named_function *)function;
+    module_note_use(function->module);
     if (named->symbol && named->symbol[0])
         return shown_name(named->symbol, named->suffix);
     const char *path = function->module->path;
@@ -422,6 +423,7 @@ void function_each_alias(const struct function *function,
     if (function->stored_name)
         return;
     const struct named_function *named = (const struct named_function *)function;
+    module_note_use(function->module);
     char *ocaml = named->symbol ? ocaml_demangle(named->symbol) : NULL;
     if (ocaml) /* other tools show the symbol, which also tells shadowed functions apart */
         each(context, named->symbol);

@@ -5,6 +5,7 @@
 #include "indexer/image/contents.h"
 #include "indexer/image/demangle.h"
 #include "indexer/image/dwarf_file.h"
+#include "indexer/image/loaded.h"
 
 enum { MAX_NESTING = 4 * MAX_INLINE_DEPTH, NO_SCOPE = -1 };
 
@@ -33,21 +34,19 @@ struct lines {
      * for each unit, so those that it does not list are read too, when an address is not in it. */
     struct interval_map listed, unlisted;
     bool unlisted_read;
-    struct map units;     /* by the offset of their entry */
-    struct map texts;     /* by text_key() */
-    struct map paths;     /* one of the texts, by the address of libdw's name for the file */
-    struct map locations; /* by a hash of their fields */
-    struct arena memory;
+    struct map units; /* by the offset of their entry */
+    struct map paths; /* one of the texts, by the address of libdw's name for the file */
+    struct locations *locations;
 };
 
 static const char *intern_text(struct lines *lines, const char *text)
 {
     uint64_t key = text_key(text);
-    char *copy = map_get(&lines->texts, key);
+    char *copy = map_get(&lines->locations->texts, key);
     if (!copy) {
         size_t length = strnlen(text, MAX_NAME_BYTES - 1);
-        copy = memcpy(arena_alloc(&lines->memory, length + 1), text, length);
-        map_put(&lines->texts, key, copy);
+        copy = memcpy(arena_alloc(&lines->locations->memory, length + 1), text, length);
+        map_put(&lines->locations->texts, key, copy);
     }
     return copy;
 }
@@ -78,10 +77,10 @@ intern_location(struct lines *lines, struct source_location wanted, const struct
                           (uintptr_t)wanted.caller, wanted.line,
                           wanted.call_number,       wanted.is_statement};
     uint64_t key = XXH3_64bits(fields, sizeof fields);
-    struct source_location *location = map_get(&lines->locations, key);
+    struct source_location *location = map_get(&lines->locations->by_hash, key);
     if (!location) {
-        location = arena_copy(&lines->memory, &wanted, sizeof wanted);
-        map_put(&lines->locations, key, location);
+        location = arena_copy(&lines->locations->memory, &wanted, sizeof wanted);
+        map_put(&lines->locations->by_hash, key, location);
     }
     return location;
 }
@@ -356,26 +355,28 @@ static const struct source_location *find_location(struct lines *lines, uint64_t
                            resolve_scope(lines, unit, entry ? (ptrdiff_t)entry->value : NO_SCOPE));
 }
 
-static struct lines *lines_create(const struct module *module)
+/* NULL if the module has no DWARF. */
+static struct lines *lines_create(const struct module *root)
 {
-    struct lines *lines = alloc_zeroed(1, sizeof *lines);
-    lines->code = module->contents->binary;
-    pthread_mutex_lock(&module->contents->lock);
-    const struct binary *debug = search_debug_file(module);
-    pthread_mutex_unlock(&module->contents->lock);
-    if (!debug || binary_has_dwarf(lines->code))
-        debug = lines->code;
-    if (!binary_has_dwarf(debug))
-        return lines;
+    struct module_contents *contents = root->contents;
+    const struct binary *debug = search_debug_file(module_lock(root));
+    if (!debug || binary_has_dwarf(contents->binary))
+        debug = contents->binary;
     bool uses_libelf = debug->header.e_type == ET_REL; /* for its relocations */
+    if (!uses_libelf)
+        module_unlock(root);
+    struct dwarf_file file =
+        binary_has_dwarf(debug) ? dwarf_file_open(debug) : (struct dwarf_file){0};
     if (uses_libelf)
-        pthread_mutex_lock(&module->contents->lock);
-    lines->file = dwarf_file_open(debug);
-    if (uses_libelf)
-        pthread_mutex_unlock(&module->contents->lock);
-    if (!lines->file.dwarf)
-        return lines;
-    lines->shared_binary = search_shared_debug_file(module->contents->set, debug);
+        module_unlock(root);
+    if (!file.dwarf) {
+        dwarf_file_close(&file);
+        return NULL;
+    }
+    struct lines *lines = alloc_zeroed(1, sizeof *lines);
+    *lines =
+        (struct lines){.code = contents->binary, .file = file, .locations = &contents->locations};
+    lines->shared_binary = search_shared_debug_file(contents->set, debug);
     if (lines->shared_binary)
         lines->shared = dwarf_file_open(lines->shared_binary);
     if (lines->shared.dwarf)
@@ -394,12 +395,9 @@ void lines_destroy(struct lines *lines)
         vec_free(&unit->innermost);
     }
     map_free_all(&lines->units);
-    map_free(&lines->texts);
     map_free(&lines->paths);
-    map_free(&lines->locations);
     vec_free(&lines->listed);
     vec_free(&lines->unlisted);
-    arena_free(&lines->memory);
     dwarf_file_close(&lines->file);
     dwarf_file_close(&lines->shared);
     binary_close(lines->shared_binary);
@@ -413,16 +411,18 @@ bool module_locations(const struct module *module, uint64_t offset, const uint8_
     struct module_contents *contents = root->contents;
     for (size_t i = 0; i < count; i++)
         locations[i] = NULL;
-    uint64_t address = contents->binary ? binary_address(contents->binary, offset) : UNKNOWN;
-    if (address == UNKNOWN || contents->set->search->no_lines)
+    if (!contents->binary || contents->lacks_lines || contents->set->search->no_lines)
         return false;
-
+    uint64_t address = binary_address(contents->binary, offset);
+    if (address == UNKNOWN)
+        return false;
+    module_note_use(root);
     pthread_mutex_lock(&contents->lines_lock);
-    if (!contents->lines)
-        contents->lines = lines_create(root);
+    if (!contents->lines && !(contents->lines = lines_create(root)))
+        contents->lacks_lines = true;
     bool found = false;
     uint64_t end = 0;
-    for (size_t i = 0; i < count && contents->lines->file.dwarf; address += sizes[i++]) {
+    for (size_t i = 0; i < count && contents->lines; address += sizes[i++]) {
         locations[i] =
             address < end ? locations[i - 1] : find_location(contents->lines, address, &end);
         found |= locations[i] != NULL;

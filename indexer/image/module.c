@@ -2,12 +2,14 @@
 #include <sys/utsname.h>
 
 #include "indexer/image/contents.h"
+#include "indexer/image/loaded.h"
 #include "indexer/image/roles.h"
 
 struct modules *modules_create(const struct search_paths *search)
 {
     struct modules *modules = alloc_zeroed(1, sizeof *modules);
     modules->search = search;
+    modules->loaded = loaded_modules_create();
     modules->roles = roles_create(search->switch_functions);
     for (const char *const *path = search->files; path && *path; path++) {
         const char *problem;
@@ -24,6 +26,11 @@ static void module_destroy(struct module *module)
     struct module_contents *contents = module->contents;
     lines_destroy(contents->lines);
     functions_destroy(contents->functions);
+    map_free(&contents->locations.texts);
+    map_free(&contents->locations.by_hash);
+    arena_free(&contents->locations.memory);
+    map_free(&contents->functions_by_entry);
+    arena_free(&contents->function_memory);
     if (!contents->binary)
         free(contents->bytes);
     binary_close(contents->binary);
@@ -53,6 +60,7 @@ void modules_destroy(struct modules *modules)
     vec_free(&modules->given);
     map_free(&modules->by_identity);
     roles_destroy(modules->roles);
+    loaded_modules_destroy(modules->loaded);
     free(modules->release);
     free(modules);
 }
@@ -186,6 +194,7 @@ static void open_root(struct module *module)
         contents->bytes = contents->binary->bytes;
         contents->size = contents->binary->size;
         search_fetch_debug_file(module);
+        module_note_use(module);
     }
 }
 
@@ -210,10 +219,10 @@ bool module_is_patch(const struct module *module)
 
 struct module_files module_files(const struct module *module)
 {
-    struct module_contents *contents = module->contents->root->contents;
-    pthread_mutex_lock(&contents->lock);
-    const struct binary *debug = search_debug_file(contents->root);
-    pthread_mutex_unlock(&contents->lock);
+    const struct module *root = module_lock(module);
+    const struct module_contents *contents = root->contents;
+    const struct binary *debug = search_debug_file(root);
+    module_unlock(root);
     return (struct module_files){contents->binary ? contents->binary->path : NULL,
                                  debug ? debug->path : NULL, contents->debug_refusal};
 }
@@ -255,21 +264,26 @@ size_t module_segments(const struct module *module, const struct segment **segme
 uint64_t module_entry_offset(const struct module *module)
 {
     const struct binary *binary = module->contents->root->contents->binary;
-    return binary && binary->elf && binary->header.e_entry && binary->header.e_type != ET_CORE
+    return binary && binary->is_elf && binary->header.e_entry && binary->header.e_type != ET_CORE
                ? binary_offset(binary, binary_code_address(binary, binary->header.e_entry))
                : UNKNOWN;
 }
 
-uint64_t module_first_address(const struct module *module)
+static uint64_t first_address(const struct binary *binary)
 {
-    const struct binary *binary = module->contents->root->contents->binary;
-    if (!binary)
-        return UNKNOWN;
     vec_each (entry, &binary->program) {
         if (entry->p_type == PT_LOAD)
             return entry->p_vaddr;
     }
     return binary->header.e_type == ET_REL ? 0 : UNKNOWN;
+}
+
+uint64_t module_first_address(const struct module *module)
+{
+    const struct module *root = module_lock(module);
+    uint64_t address = root->contents->binary ? first_address(root->contents->binary) : UNKNOWN;
+    module_unlock(root);
+    return address;
 }
 
 struct bytes contents_bytes(const struct module_contents *contents, struct interval range)
@@ -299,6 +313,7 @@ size_t module_read(const struct module *module, uint64_t offset, uint8_t *out, s
 {
     uint64_t end = offset + MIN_OF(size, UINT64_MAX - offset);
     size_t done = 0;
+    module_note_use(module);
     while (done < size) {
         struct bytes piece = newest_bytes(module, (struct interval){offset + done, end});
         if (!bytes_left(&piece))

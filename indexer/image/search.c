@@ -220,8 +220,9 @@ static enum module_status try_code(const struct module *module, const char *path
     struct binary *binary = binary_open(path, module->contents->is_elf, &problem);
     if (binary) {
         /* Copies of memory carry no build ID. */
-        bool comparable = module->build_id.size && binary->elf && binary->header.e_type != ET_CORE;
-        if (binary->elf && !has_code(binary))
+        bool comparable =
+            module->build_id.size && binary->is_elf && binary->header.e_type != ET_CORE;
+        if (binary->is_elf && !has_code(binary))
             problem = "the file holds no code";
         else if (!comparable || build_id_equal(&module->build_id, &binary->build_id))
             return accept_code(module, binary);
@@ -398,7 +399,7 @@ static struct binary *find_debug_file(const struct module *module)
 void search_fetch_debug_file(const struct module *module)
 {
     struct module_contents *contents = module->contents;
-    if (!contents->set->search->debuginfod || !contents->binary->elf ||
+    if (!contents->set->search->debuginfod || !contents->binary->is_elf ||
         binary_has_dwarf(contents->binary))
         return;
     struct binary *local = find_debug_file(module);
@@ -412,7 +413,7 @@ struct binary *search_debug_file(const struct module *module)
 {
     struct module_contents *contents = module->contents;
     const struct binary *binary = contents->binary;
-    if (!contents->debug_sought && binary && binary->elf &&
+    if (!contents->debug_sought && binary && binary->is_elf &&
         !(binary_has_dwarf(binary) && binary_section(binary, ".symtab"))) {
         contents->debug = find_debug_file(module);
         if (contents->debug && !binary_has_dwarf(contents->debug) &&

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <xxhash.h>
 
+#include "indexer/image/loaded.h"
+
 enum { HIDDEN_VERSION = 0x8000, LONGEST_SUFFIX = 16 };
 
 /* The words of the header of Go's function table. */
@@ -15,8 +17,9 @@ struct visitor {
     void (*visit)(struct visitor *visitor, struct symbol *symbol, uint64_t address, bool is_code);
     const struct binary *binary;
     bool transient;
-    struct symbols *symbols; /* for collect() */
-    const char *wanted;      /* for seek() */
+    struct symbols *symbols; /* for collect(), as is the next */
+    struct arena *names;
+    const char *wanted; /* for seek() */
     uint64_t address;
 };
 
@@ -139,7 +142,7 @@ static void visit_go_table(struct visitor *visitor, const struct binary *binary)
 static void visit_module(struct visitor *visitor, const struct module *module)
 {
     const struct binary *binary = visitor->binary = module->contents->binary;
-    if (!binary || !binary->elf)
+    if (!binary || !binary->is_elf)
         return;
     if (module->contents->kallsyms) {
         visit_kallsyms(visitor, module->contents->kallsyms);
@@ -160,13 +163,16 @@ static void collect(struct visitor *visitor, struct symbol *symbol, uint64_t add
     if (symbol->offset == UNKNOWN)
         return;
     if (visitor->transient)
-        symbol->name = arena_text(&visitor->symbols->memory, symbol->name);
+        symbol->name = arena_text(visitor->names, symbol->name);
     vec_push(&visitor->symbols->all, *symbol);
 }
 
 void symbols_read(struct symbols *symbols, const struct module *module)
 {
-    visit_module(&(struct visitor){.visit = collect, .symbols = symbols}, module);
+    visit_module(&(struct visitor){.visit = collect,
+                                   .symbols = symbols,
+                                   .names = &module->contents->function_memory},
+                 module);
     vec_sort_by_key(&symbols->all);
 }
 
@@ -186,11 +192,10 @@ static void seek(struct visitor *visitor, struct symbol *symbol, uint64_t addres
 
 uint64_t module_symbol_address(const struct module *module, const char *name)
 {
-    const struct module *root = module->contents->root;
     struct visitor visitor = {.visit = seek, .wanted = name, .address = UNKNOWN};
-    pthread_mutex_lock(&root->contents->lock);
+    const struct module *root = module_lock(module);
     visit_module(&visitor, root);
-    pthread_mutex_unlock(&root->contents->lock);
+    module_unlock(root);
     return visitor.address;
 }
 
@@ -202,6 +207,15 @@ struct aliases symbols_at(const struct symbols *symbols, uint64_t offset)
     if (first == end)
         return (struct aliases){0};
     return (struct aliases){symbols->all.data + first, symbols->all.data + end};
+}
+
+struct aliases aliases_copy(struct aliases aliases, struct arena *arena)
+{
+    if (!aliases.first)
+        return aliases;
+    size_t count = (size_t)(aliases.end - aliases.first);
+    const struct symbol *first = arena_copy(arena, aliases.first, count * sizeof *first);
+    return (struct aliases){first, first + count};
 }
 
 /* Lower is better: malloc beats __libc_malloc, puts beats _IO_puts, and free beats cfree. */

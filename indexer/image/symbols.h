@@ -24,11 +24,13 @@ struct aliases {
     const struct symbol *first, *end;
 };
 
-/* Needs the module's lock. */
+/* Needs the module's lock. The names last as long as the module. */
 void symbols_read(struct symbols *symbols, const struct module *module);
 void symbols_free(struct symbols *symbols);
 
 struct aliases symbols_at(const struct symbols *symbols, uint64_t offset);
+
+struct aliases aliases_copy(struct aliases aliases, struct arena *arena);
 
 /* The name that a programmer would expect; NULL if there are none. */
 const struct symbol *aliases_best(struct aliases aliases);
