@@ -13,6 +13,7 @@ enum {
     CALL = 1 << 8,
     JUMP = 1 << 9,
     CONDITIONAL = 1 << 10,
+    RETURN = 1 << 11,
 };
 
 enum { ESCAPE = 0x0f, ESCAPED = 0x100, REX = 0x40, REX_W = 8 };
@@ -29,7 +30,11 @@ static unsigned form_of(unsigned opcode)
     case 0x3c: /* cmp */
     case 0xa8: /* test */
         return PLAIN | 1;
+    case 0x05: /* add */
+    case 0x0d: /* or */
     case 0x25: /* and */
+    case 0x2d: /* sub */
+    case 0xa9: /* test */
     case 0x3d: /* cmp */
         return PLAIN | 4;
     case 0xb8 ... 0xbf: /* mov */
@@ -41,14 +46,17 @@ static unsigned form_of(unsigned opcode)
     case ESCAPED + 0x28 ... ESCAPED + 0x29: /* movaps */
     case ESCAPED + 0x40 ... ESCAPED + 0x4f: /* cmov */
     case ESCAPED + 0x90 ... ESCAPED + 0x9f: /* set */
+    case ESCAPED + 0xa3:                    /* bt */
     case ESCAPED + 0xaf:                    /* imul */
     case ESCAPED + 0xb6 ... ESCAPED + 0xb7: /* movzx */
     case ESCAPED + 0xbe ... ESCAPED + 0xbf: /* movsx */
         return MODRM;
+    case 0x6b: /* imul */
     case 0x80: /* add to cmp */
     case 0x83:
     case 0xc0 ... 0xc1: /* shifts */
         return MODRM | 1;
+    case 0x69:
     case 0x81:
         return MODRM | 4;
     case 0x8d: /* lea */
@@ -59,6 +67,10 @@ static unsigned form_of(unsigned opcode)
     case 0xc7:
     case 0xf7:
         return MODRM | ONLY_REGISTER_0 | 4;
+    case ESCAPED + 0x1f: /* nop */
+        return MODRM | ONLY_REGISTER_0;
+    case 0xc3:
+        return RETURN;
     case 0xe8:
         return CALL | 4;
     case 0xe9:
@@ -98,6 +110,11 @@ bool x86_decode_common(const uint8_t *code, size_t size, struct instruction *ins
     size_t immediate = form & GROWS_WITH_REX_W && rex & REX_W ? 8 : form & IMMEDIATE_BYTES;
     *instruction =
         (struct instruction){.size = (uint8_t)(at + immediate - code), .target_isa = ISA_X86_64};
+    if (form & RETURN) {
+        instruction->class = CLASS_RETURN;
+        instruction->flow = FLOW_RETURN;
+        instruction->ends_block = true;
+    }
     if (!(form & (CALL | JUMP | CONDITIONAL)))
         return true;
     struct bytes distance = bytes_of(at, immediate);
