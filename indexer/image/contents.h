@@ -55,8 +55,8 @@ struct module_contents {
     uint8_t unloads;
     struct binary *debug;
     char *debug_refusal;
+    struct arena symbol_names; /* those that are not in a binary */
     struct map functions_by_entry;
-    struct arena function_memory;
     struct functions *functions; /* the tables that lead to them, or NULL */
 
     /* Reading DWARF takes long, and must not hold up the decoders. Take this lock first. */

@@ -22,6 +22,7 @@ struct named_function {
     struct aliases aliases;
     const char *symbol; /* NULL: it is named after its place */
     const char *suffix;
+    struct symbol copies[]; /* of the aliases, which outlive the table */
 };
 
 /* What sweeping found, for one instruction set. */
@@ -184,8 +185,6 @@ static bool is_sls_thunk(const struct module *module, uint64_t offset)
 static void describe_function(const struct functions *functions, struct named_function *named)
 {
     struct function *function = &named->function;
-    named->aliases = aliases_copy(symbols_at(&functions->symbols, function->offset),
-                                  &functions->module->contents->function_memory);
     const struct symbol *best = aliases_best(named->aliases);
     if (!best) {
         bool is_thunk =
@@ -219,9 +218,15 @@ static struct named_function *function_with_entry(struct functions *functions, u
     struct named_function *named = map_get(&contents->functions_by_entry, entry);
     if (named)
         return named;
-    named = arena_alloc(&contents->function_memory, sizeof *named);
-    named->function = (struct function){.module = functions->module, .offset = entry};
     const struct interval_entry *stub = interval_map_find(&functions->plt.by_offset, entry, NULL);
+    struct aliases aliases = stub ? (struct aliases){0} : symbols_at(&functions->symbols, entry);
+    size_t count = aliases.first ? (size_t)(aliases.end - aliases.first) : 0;
+    named = alloc_zeroed(1, sizeof *named + count * sizeof *named->copies);
+    named->function = (struct function){.module = functions->module, .offset = entry};
+    if (count)
+        named->aliases =
+            (struct aliases){memcpy(named->copies, aliases.first, count * sizeof *named->copies),
+                             named->copies + count};
     if (stub)
         describe_stub(functions, &functions->plt.stubs.data[stub->value], named);
     else

@@ -3,8 +3,9 @@
 void interval_map_seal(struct interval_map *intervals)
 {
     vec_sort_by_key(intervals);
-    struct interval_map flat = {0}, open = {0};
-    vec_reserve(&flat, intervals->count);
+    struct interval_map open = {0};
+    struct interval_map flat = {alloc_resize(NULL, intervals->count, sizeof *flat.data), 0,
+                                intervals->count};
     uint64_t done = 0;
     for (size_t i = 0; i <= intervals->count; i++) {
         uint64_t next = i < intervals->count ? intervals->data[i].start : UINT64_MAX;

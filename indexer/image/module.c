@@ -29,8 +29,8 @@ static void module_destroy(struct module *module)
     map_free(&contents->locations.texts);
     map_free(&contents->locations.by_hash);
     arena_free(&contents->locations.memory);
-    map_free(&contents->functions_by_entry);
-    arena_free(&contents->function_memory);
+    map_free_all(&contents->functions_by_entry);
+    arena_free(&contents->symbol_names);
     if (!contents->binary)
         free(contents->bytes);
     binary_close(contents->binary);

@@ -171,7 +171,7 @@ void symbols_read(struct symbols *symbols, const struct module *module)
 {
     visit_module(&(struct visitor){.visit = collect,
                                    .symbols = symbols,
-                                   .names = &module->contents->function_memory},
+                                   .names = &module->contents->symbol_names},
                  module);
     vec_sort_by_key(&symbols->all);
 }
@@ -207,15 +207,6 @@ struct aliases symbols_at(const struct symbols *symbols, uint64_t offset)
     if (first == end)
         return (struct aliases){0};
     return (struct aliases){symbols->all.data + first, symbols->all.data + end};
-}
-
-struct aliases aliases_copy(struct aliases aliases, struct arena *arena)
-{
-    if (!aliases.first)
-        return aliases;
-    size_t count = (size_t)(aliases.end - aliases.first);
-    const struct symbol *first = arena_copy(arena, aliases.first, count * sizeof *first);
-    return (struct aliases){first, first + count};
 }
 
 /* Lower is better: malloc beats __libc_malloc, puts beats _IO_puts, and free beats cfree. */

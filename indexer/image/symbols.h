@@ -30,8 +30,6 @@ void symbols_free(struct symbols *symbols);
 
 struct aliases symbols_at(const struct symbols *symbols, uint64_t offset);
 
-struct aliases aliases_copy(struct aliases aliases, struct arena *arena);
-
 /* The name that a programmer would expect; NULL if there are none. */
 const struct symbol *aliases_best(struct aliases aliases);
 

@@ -5,12 +5,14 @@
 
 #include "indexer/pipeline/child.h"
 
-/* A piece of every buffer is in memory at once, and each switch in it starts a section. */
+/* A piece of every buffer is in memory at once, and each switch in it starts a section. A
+ * mapping brings new functions, whose first calls are all among their slowest. */
 enum {
     USUAL_PIECE_BYTES = 1 << 20,
     SMALLEST_PIECE_BYTES = 1 << 16,
     OPEN_PIECES_BYTES = 32 << 20,
     SWITCHES_PER_PIECE = 1 << 10,
+    MAPPINGS_PER_PIECE = 1 << 8,
 };
 
 /* Shared with the child that finds the pieces' times. */
@@ -28,18 +30,33 @@ static int compare_pieces(const void *a, const void *b)
                                         : ORDER_OF(x->number, y->number);
 }
 
-static uint64_t choose_piece_bytes(const struct recording *recording,
-                                   const struct trace_buffer *buffer)
+static uint64_t buffer_bytes(const struct trace_buffer *buffer)
+{
+    uint64_t bytes = 0;
+    vec_each (stretch, &buffer->stretches)
+        bytes += stretch->size;
+    return bytes;
+}
+
+static uint64_t largest_piece_bytes(const struct recording *recording)
+{
+    uint64_t bytes = 0;
+    vec_each (buffer, &recording->buffers)
+        bytes += buffer_bytes(buffer);
+    const struct mapping *mappings;
+    uint64_t by_mappings =
+        bytes / (spaces_mappings(recording->spaces, &mappings) + 1) * MAPPINGS_PER_PIECE;
+    uint64_t by_buffers = OPEN_PIECES_BYTES / MAX_OF(recording->buffers.count, 1);
+    return MIN_OF(MIN_OF(by_mappings, by_buffers), USUAL_PIECE_BYTES);
+}
+
+static uint64_t choose_piece_bytes(const struct trace_buffer *buffer, uint64_t largest)
 {
     const char *setting = getenv("TRACEDB_PIECE_BYTES"); /* tests need many small pieces */
     if (setting)
         return strtoul(setting, NULL, 10);
-    uint64_t bytes = 0;
-    vec_each (stretch, &buffer->stretches)
-        bytes += stretch->size;
-    uint64_t by_switches = bytes / (buffer->switches.count + 1) * SWITCHES_PER_PIECE;
-    uint64_t by_buffers = OPEN_PIECES_BYTES / recording->buffers.count;
-    return MAX_OF(MIN_OF(MIN_OF(by_switches, by_buffers), USUAL_PIECE_BYTES), SMALLEST_PIECE_BYTES);
+    uint64_t by_switches = buffer_bytes(buffer) / (buffer->switches.count + 1) * SWITCHES_PER_PIECE;
+    return MAX_OF(MIN_OF(by_switches, largest), SMALLEST_PIECE_BYTES);
 }
 
 static bool plan_buffer(const struct trace_buffer *buffer, uint64_t piece_bytes,
@@ -121,8 +138,9 @@ static const struct decoder *choose_decoder(enum protocol protocol, enum decoder
 bool plan_recording(const struct recording *recording, enum decoder_choice choice,
                     struct plan *plan, struct error *error)
 {
+    uint64_t largest = largest_piece_bytes(recording);
     vec_each (buffer, &recording->buffers)
-        if (!plan_buffer(buffer, choose_piece_bytes(recording, buffer),
+        if (!plan_buffer(buffer, choose_piece_bytes(buffer, largest),
                          choose_decoder(buffer->protocol, choice), plan, error))
             return false;
     if (!find_times(plan, error))

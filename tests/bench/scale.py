@@ -2,7 +2,7 @@
 and its binaries into a folder, and returns the file and its true number of instructions."""
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,8 +49,10 @@ def server(folder: Path) -> Code:
     return Code(folder / "server.so", BASE, SERVER, shared=True)
 
 
-def requests(code: Code, count: int, address: int = BASE) -> Work:
-    """`count` rounds of the server's loop, which calls the copy of its handler at `address`."""
+def requests(code: Code, count: int, address: int = BASE,
+             way: Sequence[str] = ("handle", "at_looked_up")) -> Work:
+    """`count` rounds of the server's loop, which calls the copy of its handler at `address`.
+    `way` has the labels that the handler's call and returns lead to."""
     machine, shift = Machine(), address - BASE
     cpu = machine.cpus[0]
     cpu.memory = code.instructions | {
@@ -59,7 +61,7 @@ def requests(code: Code, count: int, address: int = BASE) -> Work:
     cpu.ip = code["at_woken"]
     cpu.trace = bytearray(packets.MODE_64_BIT + packets.ip(packets.TIP_PGE, cpu.ip))
     for left in reversed(range(count)):
-        cpu.walk(code["handle"] + shift, code["at_looked_up"] + shift, code["at_handled"], left > 0)
+        cpu.walk(*(code[label] + shift for label in way), code["at_handled"], left > 0)
     cpu.disable()
     return Work(bytes(cpu.trace), len(machine.addresses[0]))
 

@@ -69,6 +69,48 @@ function last
                               f"thread_id = 1 AND insn_index >= {SPIN}"), [{"n": 5}])
 
 
+class MoreModulesThanStayLoaded(unittest.TestCase):
+    """Each plugin runs `handle` when it is mapped, and `again` after all the others have run."""
+    PLUGINS = 300
+    SOURCE = """.file 1 "plugin.c"
+function serve
+ call *%rax
+at_handled:
+ jnz serve
+ syscall
+at_woken:
+ jmp serve
+function handle
+ .loc 1 10
+ nop
+ ret
+function again
+ .loc 1 20
+ nop
+ .loc 1 21
+ ret"""
+
+    def test_names_and_lines(self):
+        code = scale.Code(scratch() / "server.so", scale.BASE, self.SOURCE, shared=True)
+        turns = []
+        for function in ("handle", "again"):
+            for number in range(1, self.PLUGINS + 1):
+                address, path = scale.BASE + 2 * scale.PAGE * number, None
+                if function == "handle":
+                    path = code.path.with_name(f"plugin{number}.so")
+                    path.hardlink_to(code.path)
+                work = scale.requests(code, 1, address, (function,))
+                turns.append(scale.Turn(0, scale.PID, work, path and (address, path)))
+        recording, _ = scale.write(code, 1, turns)
+        found = rows("sql", index(recording),
+                     "SELECT function, line, count(*), count(DISTINCT module) FROM instructions "
+                     "WHERE function != 'serve' GROUP BY 1, 2 ORDER BY 2")
+        self.assertEqual([tuple(row.values()) for row in found],
+                         [("handle", 10, 2 * self.PLUGINS, self.PLUGINS),
+                          ("again", 20, self.PLUGINS, self.PLUGINS),
+                          ("again", 21, self.PLUGINS, self.PLUGINS)])
+
+
 class BenchmarkCases(unittest.TestCase):
     def test_counts_are_true(self):
         for write, size, threads in ((scale.many_threads, 30, 30), (scale.many_cpus, 2, 5),
