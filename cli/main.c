@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/arguments.h"
+#include "cli/heap.h"
 #include "cli/output.h"
 #include "cli/printer.h"
 #include "cli/query_progress.h"
@@ -77,6 +78,7 @@ static bool ask_while_memory_lasts(struct inquiry *inquiry, struct error *error)
         fputs("tracedb: out of memory\n", stderr);
         exit(EXIT_FAILURE);
     }
+    heap_prepare();
     return ask_stores(inquiry, error);
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { FIRST_SLAB_BYTES = 1 << 9, SMALL_ARENA_BYTES = 1 << 18 };
+enum { FIRST_SLAB_BYTES = 1 << 9, SMALL_ARENA_BYTES = 1 << 20 };
 
 struct arena_slab {
     struct arena_slab *older;
