@@ -3,7 +3,7 @@
 #define CLI_DESTINATION_H
 
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/terminal/output.h"
 #include "query/export/sink.h"
 
 struct destination {

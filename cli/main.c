@@ -4,9 +4,9 @@
 
 #include "cli/arguments.h"
 #include "cli/heap.h"
-#include "cli/output.h"
 #include "cli/printer.h"
-#include "cli/query_progress.h"
+#include "cli/terminal/output.h"
+#include "cli/terminal/query_progress.h"
 #include "query/adapters/sql/statements.h"
 #include "query/questions/questions.h"
 #include "store/notes.h"

@@ -1,6 +1,6 @@
 #include "cli/many_stores.h"
 
-#include "cli/query_progress.h"
+#include "cli/terminal/query_progress.h"
 #include "store/notes.h"
 #include "store/workers.h"
 

@@ -10,6 +10,14 @@ struct id_list {
     size_t count, capacity;
 };
 
+static inline bool id_list_has(const struct id_list *list, uint64_t id)
+{
+    vec_each (each, list)
+        if (*each == id)
+            return true;
+    return false;
+}
+
 /* The text lasts for the call. */
 typedef void text_visitor(void *context, const char *text);
 

@@ -37,16 +37,8 @@ static bool read_notes(struct store *store, struct error *error)
 
 static size_t count_before(const struct notes *notes, uint64_t thread, uint64_t index)
 {
-    size_t low = 0, high = notes->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        const struct note *note = &notes->data[middle];
-        if (note->thread < thread || (note->thread == thread && note->index < index))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_while(note, notes,
+                           note->thread != thread ? note->thread < thread : note->index < index);
 }
 
 bool store_notes(struct store *store, const struct span *span, struct notes *notes,

@@ -27,9 +27,6 @@ struct store {
     struct pool pool; /* what is allocated under the lock */
     struct progress_meter progress;
     struct sql_tables *sql_tables; /* once they are registered on its connection, which owns them */
-    /* May be NULL. For what a user should know, where there is no answer to attach it to. */
-    void (*notice)(void *context, const char *text);
-    void *notice_context;
     /* NULL unless this is a view (store/inlined/view.h). The lock and all after it are the base's.
      */
     struct store *base;

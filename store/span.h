@@ -28,6 +28,19 @@ static inline bool span_is_whole(const struct span *span)
     return span->end - span->first == span->thread->instructions;
 }
 
+static inline bool span_is_window(const struct span *span)
+{
+    return span->from_tsc != UNKNOWN || span->to_tsc != UNKNOWN;
+}
+
+/* The longest comes first. */
+static inline int compare_spans_by_length(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    int order = ORDER_OF(b->end - b->first, a->end - a->first);
+    return order ? order : ORDER_OF(a->thread->id, b->thread->id);
+}
+
 /* Events after the last instruction belong to a span that ends with its thread, or at a time. */
 static inline bool span_has_event(const struct span *span, const struct event *event)
 {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/binary_option.h"
-#include "cli/output.h"
+#include "cli/terminal/output.h"
 #include "query/engine/text.h"
 
 bool read_folded_options(struct inquiry *inquiry, struct folded *folded, struct error *error)

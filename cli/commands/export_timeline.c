@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "cli/commands/export.h"
-#include "cli/output.h"
+#include "cli/terminal/output.h"
 #include "query/engine/text.h"
 #include "query/export/timeline.h"
 

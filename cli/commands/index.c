@@ -4,9 +4,10 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/output.h"
-#include "cli/progress.h"
+#include "cli/terminal/output.h"
+#include "cli/terminal/progress.h"
 #include "indexer/derive/derive.h"
+#include "indexer/indexer.h"
 #include "query/engine/text.h"
 #include "store/source_folder.h"
 

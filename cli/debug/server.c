@@ -2,9 +2,8 @@
  * come whenever the store reports progress. */
 #include "cli/debug/server.h"
 
-#include <time.h>
-
 #include "cli/debug/handlers.h"
+#include "store/base/seconds.h"
 
 #define QUIET_SECONDS 0.5
 #define PROGRESS_ID "search"
@@ -45,13 +44,6 @@ static const struct {
     {"disassemble", handle_disassemble, true},
 };
 
-static double seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 static bool is_command(const struct request *request, const char *command)
 {
     return !strcmp(request->command, command);
@@ -81,7 +73,7 @@ static bool run_handler(struct session *session, const struct request *request, 
 static void handle(struct session *session, struct request request)
 {
     struct work outer = session->work;
-    session->work = (struct work){request, .start_seconds = seconds()};
+    session->work = (struct work){request, .start_seconds = seconds_now()};
     struct error error = {.code = ERROR_CANCELLED};
     bool ok = !request.is_cancelled && run_handler(session, &request, &error);
     if (!session->work.is_answered)
@@ -124,7 +116,7 @@ static bool may_go_on(void *context, double share)
     (void)share; /* a search does not know how far it has to go */
     struct session *session = context;
     struct connection *connection = &session->connection;
-    bool is_long = seconds() - session->work.start_seconds > QUIET_SECONDS, stops = false;
+    bool is_long = seconds_now() - session->work.start_seconds > QUIET_SECONDS, stops = false;
     if (is_long && session->client_shows_progress && !session->work.shows_progress) {
         session->work.shows_progress = true;
         send_event(connection, "progressStart",

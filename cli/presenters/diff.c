@@ -91,13 +91,6 @@ static void print_change(struct presentation *presentation, struct row row)
                cell_module(text_in(row_cell(row, "module"))), row_cell(row, "function"));
 }
 
-static void print_remark(struct output *output, const char *text)
-{
-    struct cell none = cell_absent();
-    if (*text)
-        OUTPUT_ROW(output, none, none, none, none, none, cell_text(text));
-}
-
 static void print_line_change(struct output *output, struct buffer *text, struct cell change)
 {
     uint64_t old = number_in(cell_member(change, "old_line")),

@@ -77,13 +77,6 @@ static void print_verdict(const struct presentation *presentation, struct row ro
     output_line(output, "%s", "");
 }
 
-static void print_remark(struct output *output, const char *text)
-{
-    struct cell none = cell_absent();
-    if (text && *text)
-        OUTPUT_ROW(output, none, none, none, none, none, cell_text(text));
-}
-
 static void print_wait(struct presentation *presentation, struct cell wait)
 {
     struct buffer *text = &presentation->text;

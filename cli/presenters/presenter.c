@@ -35,3 +35,10 @@ const char *callers_text(struct buffer *text, struct cell path)
     }
     return buffer_string(text);
 }
+
+void print_remark(struct output *output, const char *text)
+{
+    struct cell none = cell_absent();
+    if (text && *text)
+        OUTPUT_ROW(output, none, none, none, none, none, cell_text(text));
+}

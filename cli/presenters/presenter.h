@@ -3,7 +3,7 @@
 #ifndef CLI_PRESENTERS_PRESENTER_H
 #define CLI_PRESENTERS_PRESENTER_H
 
-#include "cli/output.h"
+#include "cli/terminal/output.h"
 #include "query/questions/questions.h"
 
 struct presentation {
@@ -55,5 +55,8 @@ const char *callers_text(struct buffer *text, struct cell path);
 
 /* With its tabs as spaces. */
 void append_source_text(struct buffer *out, const char *line);
+
+/* A line of a table of causes that has only its last column; none if `text` is NULL or empty. */
+void print_remark(struct output *output, const char *text);
 
 #endif

@@ -19,15 +19,9 @@ struct answer {
     struct error error;
 };
 
-static void append_comma(struct buffer *json)
-{
-    if (json->count && !strchr("[{", *vec_last(json)))
-        vec_push(json, ',');
-}
-
 static void append_item(struct buffer *json, const char *text)
 {
-    append_comma(json);
+    append_json_separator(json);
     escape_json(json, text);
 }
 
@@ -51,7 +45,7 @@ static bool see_row(void *context, struct row row)
     struct buffer *json = &answer->json;
     if ((answer->truncated = !answer->rows_left-- || json->count > MAX_ANSWER_BYTES))
         return false;
-    append_comma(json);
+    append_json_separator(json);
     vec_push(json, '{');
     for (size_t i = 0; i < row.shape->count; i++) {
         if (row.shape->columns[i].use == IN_TABLE || row.cells[i].kind == CELL_ABSENT)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/terminal/output.h"
 #include "cli/view/server.h"
 #include "store/source_folder.h"
 #include "store/workers.h"

@@ -112,11 +112,6 @@ static inline unsigned way_between(const struct node *from, const struct node *t
     return from->outcomes ? node_place(to)->ip != node_end(from) : WAY_PLAIN;
 }
 
-static inline bool is_same_thread(struct thread_ref a, struct thread_ref b)
-{
-    return a.pid == b.pid && a.tid == b.tid;
-}
-
 static inline uint64_t walker_ns_at(const struct walker *walker, uint64_t tsc)
 {
     uint64_t ns = clock_ns(&walker->recording->clock, tsc);

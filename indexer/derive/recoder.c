@@ -78,14 +78,14 @@ static void follow_cpu(struct recoder *recoder)
 
 static void write_target(struct recoder *recoder, const struct placed_block *at, bool lasts)
 {
-    uintptr_t number = lasts ? (uintptr_t)map_get(&recoder->targets, (uintptr_t)at) : 0;
+    size_t number = lasts ? map_get_number(&recoder->targets, (uintptr_t)at) : 0;
     if (number) {
         flow_write_target(&recoder->encoder.writer, (uint32_t)number);
         return;
     }
     number = encoder_new_target(&recoder->encoder, at->region, at->ip, at->block->isa);
-    if (lasts) // NOLINTNEXTLINE(performance-no-int-to-ptr): the map's values are numbers
-        map_put(&recoder->targets, (uintptr_t)at, (void *)number);
+    if (lasts)
+        map_put_number(&recoder->targets, (uintptr_t)at, number);
 }
 
 static void arrive(struct recoder *recoder, const struct placed_block *at, bool lasts)

@@ -336,6 +336,17 @@ bool section_is_code(const struct section *section)
            section->header.sh_flags & SHF_EXECINSTR;
 }
 
+void binary_add_code_sections(const struct binary *binary, uint64_t value,
+                              struct interval_map *code)
+{
+    vec_each (section, &binary->sections) {
+        struct bytes bytes = section_bytes(binary, section);
+        uint64_t start = section->header.sh_offset;
+        if (section_is_code(section) && bytes_left(&bytes))
+            vec_push(code, (struct interval_entry){start, start + bytes_left(&bytes), value});
+    }
+}
+
 bool binary_has_dwarf(const struct binary *binary)
 {
     return binary_section(binary, ".debug_info") || binary_section(binary, ".zdebug_info");

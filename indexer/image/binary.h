@@ -88,6 +88,10 @@ const struct section *binary_section_at(const struct binary *binary, size_t inde
 /* Empty for NULL, or for a section that is not wholly in the file. */
 struct bytes section_bytes(const struct binary *binary, const struct section *section);
 bool section_is_code(const struct section *section);
+/* Adds their offsets, each with `value`. */
+void binary_add_code_sections(const struct binary *binary, uint64_t value,
+                              struct interval_map *code);
+
 bool binary_has_dwarf(const struct binary *binary);
 
 /* What is loaded at `address`, up to the end of its segment. */

@@ -55,12 +55,7 @@ static void find_sections(struct functions *functions)
     struct interval_map *sections = &functions->sections;
     const struct binary *binary = contents->binary;
     if (binary && binary->is_elf) {
-        vec_each (section, &binary->sections) {
-            struct bytes code = section_bytes(binary, section);
-            uint64_t start = section->header.sh_offset;
-            if (section_is_code(section) && bytes_left(&code))
-                vec_push(sections, (struct interval_entry){start, start + bytes_left(&code), 0});
-        }
+        binary_add_code_sections(binary, 0, sections);
         if (!sections->count) {
             vec_each (segment, &binary->addresses)
                 vec_push(sections, *segment);

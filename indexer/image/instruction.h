@@ -35,6 +35,11 @@ bool x86_decode_with_zydis(enum isa isa, const uint8_t *code, size_t size,
  * covers it. `*covered` starts at 0. */
 void thumb_follow_it(uint8_t *covered, const uint8_t *code, struct instruction *instruction);
 
+static inline uint8_t isa_alignment(enum isa isa)
+{
+    return isa < ISA_A64 ? 1 : isa == ISA_THUMB ? 2 : 4;
+}
+
 static inline bool instruction_decode(enum isa isa, uint64_t offset, const uint8_t *code,
                                       size_t size, struct instruction *instruction)
 {

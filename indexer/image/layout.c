@@ -15,8 +15,7 @@ struct tile {
 
 struct node {
     uint64_t centre;
-    struct tile **tiles; /* those that hold the centre */
-    size_t count;
+    vec(struct tile *) tiles; /* those that hold the centre: a part of the layout's */
     struct node *below, *above;
 };
 
@@ -134,7 +133,7 @@ static struct node *build_tree(struct tile **tiles, size_t count, struct tile **
     qsort(tiles + below, across, sizeof *tiles, compare_births);
 
     struct node *node = alloc_zeroed(1, sizeof *node);
-    *node = (struct node){.centre = centre, .tiles = tiles + below, .count = across};
+    *node = (struct node){.centre = centre, .tiles = {tiles + below, across, 0}};
     node->below = build_tree(tiles, below, scratch);
     node->above = build_tree(tiles + seen, count - seen, scratch);
     return node;
@@ -153,15 +152,8 @@ void layout_seal(struct layout *layout)
 
 static const struct tile *visible_tile(const struct node *node, uint32_t step)
 {
-    size_t low = 0, high = node->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (node->tiles[middle]->born <= step)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && step < node->tiles[low - 1]->died ? node->tiles[low - 1] : NULL;
+    size_t born = vec_count_while(tile, &node->tiles, (*tile)->born <= step);
+    return born && step < node->tiles.data[born - 1]->died ? node->tiles.data[born - 1] : NULL;
 }
 
 struct region layout_find(const struct layout *layout, uint32_t step, uint64_t address)

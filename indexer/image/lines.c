@@ -194,9 +194,8 @@ static uint16_t number_call(struct unit *unit, Dwarf_Die *die, const struct nest
         return CALL_OF_OWN_PART;
     const uint64_t fields[] = {outer->holder, (uintptr_t)origin, line};
     uint64_t key = XXH3_64bits(fields, sizeof fields);
-    uintptr_t earlier = (uintptr_t)map_get(&unit->calls_on_line, key);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the map's values are numbers
-    map_put(&unit->calls_on_line, key, (void *)(earlier + 1));
+    size_t earlier = map_get_number(&unit->calls_on_line, key);
+    map_put_number(&unit->calls_on_line, key, earlier + 1);
     return (uint16_t)(earlier % CALL_OF_OWN_PART);
 }
 

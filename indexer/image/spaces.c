@@ -2,6 +2,7 @@
 
 #include "indexer/image/layout.h"
 #include "store/base/map.h"
+#include "store/base/records.h"
 
 struct state {
     struct life *life;
@@ -63,15 +64,8 @@ static struct history *history_of(const struct spaces *spaces, int32_t space)
 /* The last change at or before `tsc`, or else the first: decoded time can lag behind a fork. */
 static const struct change *change_at(const struct history *history, uint64_t tsc)
 {
-    size_t low = 1, high = history->changes.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (history->changes.data[middle].tsc <= tsc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return &history->changes.data[low - 1];
+    size_t passed = vec_count_up_to(&history->changes, tsc);
+    return &history->changes.data[passed ? passed - 1 : 0];
 }
 
 static void add_change(struct spaces *spaces, int32_t space, uint64_t tsc, struct state state)

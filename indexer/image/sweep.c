@@ -20,15 +20,10 @@ static struct sweep sweep_of(const struct module_contents *contents, struct inte
     return (struct sweep){.rest = contents_bytes(contents, range), .isa = isa, .next = range.start};
 }
 
-static uint8_t alignment_of(enum isa isa)
-{
-    return isa < ISA_A64 ? 1 : isa == ISA_THUMB ? 2 : 4;
-}
-
 static bool sweep_step(struct sweep *sweep)
 {
     struct instruction *instruction = &sweep->instruction;
-    uint8_t alignment = alignment_of(sweep->isa), skew = (uint8_t)(sweep->next % alignment);
+    uint8_t alignment = isa_alignment(sweep->isa), skew = (uint8_t)(sweep->next % alignment);
     sweep->offset = sweep->next;
     if (skew || !instruction_decode(sweep->isa, sweep->offset, sweep->rest.at,
                                     bytes_left(&sweep->rest), instruction))

@@ -28,7 +28,8 @@ struct namesake {
     struct namesake *next;
 };
 
-size_t symbol_name_length(const char *name)
+/* Without its version. */
+static size_t symbol_name_length(const char *name)
 {
     /* Go has module versions such as pkg@v1.2 in the middle of its names. */
     size_t length = strcspn(name, "@");

@@ -36,8 +36,7 @@ const struct symbol *aliases_best(struct aliases aliases);
 /* The function from which the compiler split the .cold part `symbol`; NULL for other symbols. */
 const struct symbol *symbols_cold_parent(struct symbols *symbols, const struct symbol *symbol);
 
-/* The length of `name` without its version, and a copy of that much, which the caller frees. */
-size_t symbol_name_length(const char *name);
+/* `name` without its version. The caller frees. */
 char *symbol_name_copy(const char *name);
 
 #endif

@@ -6,17 +6,6 @@
 
 enum { NOT_CODE = ISA_COUNT };
 
-/* The value is an instruction set, or NOT_CODE. */
-static void find_code_sections(const struct binary *binary, uint64_t isa, struct interval_map *code)
-{
-    vec_each (section, &binary->sections) {
-        struct bytes bytes = section_bytes(binary, section);
-        uint64_t start = section->header.sh_offset;
-        if (section_is_code(section) && bytes_left(&bytes))
-            vec_push(code, (struct interval_entry){start, start + bytes_left(&bytes), isa});
-    }
-}
-
 bool whole_binary_open(struct whole_binary *whole, const char *path, struct error *error)
 {
     static const struct search_paths usual_places = {0};
@@ -61,17 +50,18 @@ static bool add_mapping_symbols(const struct binary *binary, struct interval_map
     return code->count > before;
 }
 
+/* The values are instruction sets, or NOT_CODE. */
 static bool find_code(const struct binary *binary, struct interval_map *code, struct error *error)
 {
     unsigned machine = binary->header.e_machine;
     bool is_arm = machine == EM_ARM || machine == EM_AARCH64;
     if (!is_arm && machine != EM_X86_64 && machine != EM_386)
         return fail(error, "%s holds neither x86 nor Arm code", binary->path);
-    find_code_sections(binary,
-                       is_arm              ? ISA_A64
-                       : machine == EM_386 ? ISA_X86_32
-                                           : ISA_X86_64,
-                       code);
+    binary_add_code_sections(binary,
+                             is_arm              ? ISA_A64
+                             : machine == EM_386 ? ISA_X86_32
+                                                 : ISA_X86_64,
+                             code);
     if (is_arm && !add_mapping_symbols(binary, code) && machine == EM_ARM)
         return fail(error,
                     "%s lacks the symbols that tell A32, Thumb and data apart; give the "
@@ -103,7 +93,7 @@ static void list_part(struct listing *listing, const struct function *function,
             located.conditional = instruction.conditional && instruction.flow != FLOW_NEXT;
             module_locations(listing->module, offset, &instruction.size, 1, &located.location);
         } else {
-            instruction.size = isa < ISA_A64 ? 1 : isa == ISA_THUMB ? 2 : 4;
+            instruction.size = isa_alignment(isa);
         }
         if (located.location) {
             listing->visit(listing->context, &located);

@@ -5,14 +5,7 @@
 #include <unistd.h>
 
 #include "indexer/input/input.h"
-
-static char *format_text(const char *format, va_list arguments)
-{
-    char *text;
-    if (vasprintf(&text, format, arguments) < 0)
-        abort();
-    return text;
-}
+#include "store/base/records.h"
 
 struct trace_buffer *recording_add_buffer(struct recording *recording, char *name, int32_t cpu,
                                           enum protocol protocol, const struct source *source)
@@ -55,7 +48,7 @@ void stretch_set_loss(struct stretch *stretch, enum event_kind kind, const char 
         return;
     va_list arguments;
     va_start(arguments, format);
-    stretch->loss = format_text(format, arguments);
+    stretch->loss = text_vformat(format, arguments);
     va_end(arguments);
     stretch->loss_kind = kind;
 }
@@ -63,17 +56,10 @@ void stretch_set_loss(struct stretch *stretch, enum event_kind kind, const char 
 bool stretch_read(const struct trace_buffer *buffer, const struct stretch *stretch,
                   uint64_t position, uint8_t *out, size_t size, struct error *error)
 {
-    size_t low = 0, high = stretch->extents.count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (stretch->extents.data[middle].position <= position)
-            low = middle;
-        else
-            high = middle;
-    }
+    size_t next = vec_count_up_to(&stretch->extents, position) - 1;
     const struct source source = {buffer->file, buffer->descriptor, 0};
-    for (size_t done = 0; done < size; low++) {
-        const struct extent *extent = &stretch->extents.data[low];
+    for (size_t done = 0; done < size; next++) {
+        const struct extent *extent = &stretch->extents.data[next];
         uint64_t skipped = position + done - extent->position;
         size_t part = (size_t)MIN_OF(size - done, extent->size - skipped);
         if (!source_read(&source, extent->file_offset + skipped, out + done, part, error))
@@ -104,25 +90,19 @@ void recording_sort_threads(struct recording *recording)
 const struct recording_thread *recording_thread(const struct recording *recording,
                                                 struct thread_ref ref)
 {
-    const struct recording_thread key = {.ref = ref}, *threads = recording->threads.data;
-    size_t low = 0, high = recording->threads.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (compare_threads(&threads[middle], &key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == recording->threads.count || threads[low].ref.tid != ref.tid)
+    const struct recording_thread key = {.ref = ref};
+    size_t before = vec_count_while(thread, &recording->threads, compare_threads(thread, &key) < 0);
+    if (before == recording->threads.count)
         return NULL;
-    return ref.pid == -1 || threads[low].ref.pid == ref.pid ? &threads[low] : NULL;
+    const struct recording_thread *found = &recording->threads.data[before];
+    return found->ref.tid == ref.tid && (ref.pid == -1 || found->ref.pid == ref.pid) ? found : NULL;
 }
 
 void recording_set_fact(struct recording *recording, const char *key, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *value = format_text(format, arguments);
+    char *value = text_vformat(format, arguments);
     va_end(arguments);
     vec_each (fact, &recording->facts) {
         if (!strcmp(fact->key, key)) {
@@ -138,7 +118,7 @@ void recording_warn(struct recording *recording, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    vec_push(&recording->warnings, format_text(format, arguments));
+    vec_push(&recording->warnings, text_vformat(format, arguments));
     va_end(arguments);
 }
 
@@ -197,13 +177,5 @@ void recording_close(struct recording *recording)
 
 size_t buffer_switches_up_to(const struct trace_buffer *buffer, uint64_t tsc)
 {
-    size_t low = 0, high = buffer->switches.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (buffer->switches.data[middle].tsc <= tsc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_up_to(&buffer->switches, tsc);
 }

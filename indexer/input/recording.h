@@ -27,6 +27,11 @@ struct thread_ref {
     int32_t pid, tid;
 };
 
+static inline bool is_same_thread(struct thread_ref a, struct thread_ref b)
+{
+    return a.pid == b.pid && a.tid == b.tid;
+}
+
 struct thread_switch {
     uint64_t tsc;
     struct thread_ref next; /* unknown after a switch-out that does not name a successor */

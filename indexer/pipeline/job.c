@@ -1,20 +1,12 @@
 #include "indexer/pipeline/job.h"
 
-#include <time.h>
-
 #include "indexer/pipeline/advice.h"
+#include "store/base/seconds.h"
 
 /* A slow disk or a large state makes checkpoints rarer, so that they never take over. */
 #define CHECKPOINT_SECONDS 2.0
 #define WORK_PER_CHECKPOINT 10
 #define REPORT_SECONDS 0.1
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 /* For tests, which need a checkpoint after every piece. */
 static double checkpoint_seconds(void)

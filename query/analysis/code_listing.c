@@ -1,5 +1,6 @@
 #include "query/analysis/code_listing.h"
 
+#include "store/base/records.h"
 #include "store/lists.h"
 
 struct listing {
@@ -50,16 +51,11 @@ static bool add_page(struct listing *listing, uint64_t id, struct error *error)
     return page;
 }
 
-static int compare_rows(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct code_row *)a)->address, ((const struct code_row *)b)->address);
-}
-
 /* Makes the rows, and returns the one that holds the address. */
 static int64_t arrange(struct listing *listing, uint64_t address)
 {
     struct code_rows *rows = &listing->rows;
-    vec_sort(&listing->instructions, compare_rows);
+    vec_sort_by_key(&listing->instructions);
     rows->count = 0;
     vec_each (instruction, &listing->instructions) {
         const struct code_row *last = rows->count ? vec_last(rows) : NULL;

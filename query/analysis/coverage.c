@@ -3,14 +3,6 @@
 #include "query/analysis/costs.h"
 #include "query/analysis/counts.h"
 
-static bool has_module(const struct id_list *modules, uint32_t module)
-{
-    vec_each (id, modules)
-        if (*id == module)
-            return true;
-    return false;
-}
-
 static bool add_instructions(struct store *store, const struct block_count *count,
                              bool even_without_line, struct coverage *coverage, struct error *error)
 {
@@ -102,7 +94,7 @@ static void join(struct coverage *coverage, const struct coverage *ran,
     size_t listed = coverage->count;
     vec_each (instruction, ran) {
         struct covered_instruction *same =
-            listed && has_module(binary_modules, instruction->module)
+            listed && id_list_has(binary_modules, instruction->module)
                 ? bsearch(instruction, coverage->data, listed, sizeof *same, compare_offsets)
                 : NULL;
         if (same) {
@@ -122,8 +114,8 @@ bool range_coverage(struct store *store, const struct range *range,
     struct coverage ran = {0};
     bool ok = range_block_counts(store, range, &counts, error);
     vec_each (count, &counts)
-        ok = ok &&
-             add_instructions(store, count, has_module(binary_modules, count->module), &ran, error);
+        ok = ok && add_instructions(store, count, id_list_has(binary_modules, count->module), &ran,
+                                    error);
     vec_free(&counts);
     merge_instructions(&ran);
     ok = ok && (!ran.count || add_entries(store, range, &ran, error));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "store/base/map.h"
+#include "store/base/records.h"
 
 enum { EVEN_BUCKETS = 16, EVEN_UP_TO_RATIO = 8 };
 
@@ -47,11 +48,6 @@ void distribution_merge(struct distribution *into, const struct distribution *fr
             distribution_add(into, from->frequencies.data[i]);
 }
 
-static int compare_values(const void *a, const void *b)
-{
-    return ORDER_OF(((const struct frequency *)a)->value, ((const struct frequency *)b)->value);
-}
-
 void distribution_sort(struct distribution *distribution)
 {
     struct frequency *frequencies = distribution->frequencies.data;
@@ -61,7 +57,7 @@ void distribution_sort(struct distribution *distribution)
         if (found.count)
             frequencies[kept++] = found;
     }
-    vec_sort(&distribution->frequencies, compare_values);
+    vec_sort_by_key(&distribution->frequencies);
 }
 
 void distribution_release(struct distribution *distribution)

@@ -258,23 +258,24 @@ void merged_add_piece(struct merged_tree *tree, struct merged_tree *piece)
     merged_release(piece);
 }
 
+struct waits_piece {
+    struct merged_tree *tree, piece;
+};
+
+static bool add_wait(void *context, struct scan *scan, const struct window_wait *wait,
+                     struct error *error)
+{
+    struct waits_piece *waits = context;
+    struct part_observer observer = merged_piece_observer(waits->tree, &waits->piece);
+    return parts_of_wait(scan, wait, &observer, error);
+}
+
 bool merged_add_waits(struct merged_tree *tree, struct store *store, const struct range *range,
                       struct error *error)
 {
-    struct cursor cursor = {.scan.store = store};
-    struct merged_tree piece = {0};
-    uint64_t trace_end = store_last_tsc(store);
-    bool ok = true;
-    vec_each (span, range) {
-        struct window_waits waits = {0};
-        ok = ok && window_waits(&cursor, span, trace_end, &waits, error);
-        for (size_t i = 0; ok && i < waits.count; i++) {
-            struct part_observer observer = merged_piece_observer(tree, &piece);
-            ok = parts_of_wait(&cursor.scan, &waits.data[i], &observer, error);
-        }
-    }
-    merged_add_piece(tree, &piece);
-    cursor_release(&cursor);
+    struct waits_piece waits = {.tree = tree};
+    bool ok = range_each_window_wait(store, range, add_wait, &waits, error);
+    merged_add_piece(tree, &waits.piece);
     return ok;
 }
 

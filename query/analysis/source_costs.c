@@ -10,11 +10,11 @@ struct adder {
 
 static struct source_cost *row_for(struct adder *adder, uint64_t key, struct source_cost empty)
 {
-    uintptr_t number = (uintptr_t)map_get(&adder->places, key);
+    size_t number = map_get_number(&adder->places, key);
     if (!number) {
         vec_push(adder->list, empty);
         number = adder->list->count;
-        map_put(&adder->places, key, (void *)number); // NOLINT(performance-no-int-to-ptr)
+        map_put_number(&adder->places, key, number);
     }
     return &adder->list->data[number - 1];
 }

@@ -135,16 +135,9 @@ static bool is_entry_of(const struct held_line *held, const struct frame *frame)
 /* NULL if no line is held for the frame's entry. */
 static struct held_line *entry_of(const struct tree *tree, const struct frame *frame)
 {
-    size_t low = 0, high = tree->held.count;
-    if (high && tree->held.data[high - 1].at <= frame->entry_index)
-        low = high;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (tree->held.data[middle].at <= frame->entry_index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = tree->held.count;
+    if (low && vec_last(&tree->held)->at > frame->entry_index)
+        low = vec_count_while(held, &tree->held, held->at <= frame->entry_index);
     while (low && tree->held.data[--low].at == frame->entry_index)
         if (is_entry_of(&tree->held.data[low], frame))
             return &tree->held.data[low];

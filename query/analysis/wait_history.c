@@ -120,16 +120,9 @@ bool wait_history_of_calls(struct store *store, const struct range *range,
 
 static struct waits waits_until(const struct wait_history *history, uint32_t thread, uint64_t ns)
 {
-    size_t low = 0, high = history->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct past_wait *wait = &history->data[middle];
-        if (wait->thread != thread ? wait->thread < thread : wait->end_ns <= ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? history->data[low - 1].so_far : (struct waits){0};
+    size_t passed = vec_count_while(
+        wait, history, wait->thread != thread ? wait->thread < thread : wait->end_ns <= ns);
+    return passed ? history->data[passed - 1].so_far : (struct waits){0};
 }
 
 struct waits waits_of_call(const struct wait_history *history, const struct call *call)

@@ -28,25 +28,13 @@ static void see_suspend(void *context)
         see_wait(context, &wait);
 }
 
-static bool add_window_waits(struct store *store, const struct range *range,
-                             struct count_list *counts, struct error *error)
+static bool add_window_wait(void *counts, struct scan *scan, const struct window_wait *wait,
+                            struct error *error)
 {
-    struct cursor cursor = {.scan.store = store};
-    uint64_t trace_end = store_last_tsc(store);
-    bool ok = true;
-    vec_each (span, range) {
-        struct window_waits waits = {0};
-        ok = ok && window_waits(&cursor, span, trace_end, &waits, error);
-        for (size_t i = 0; ok && i < waits.count; i++) {
-            struct listener listener = {&cursor.scan, &waits.data[i], counts};
-            ok = scan_run(
-                &cursor.scan, &waits.data[i].after,
-                &(struct replay_observer){&listener, .suspend = see_suspend, .wait = see_wait},
-                error);
-        }
-    }
-    cursor_release(&cursor);
-    return ok;
+    struct listener listener = {scan, wait, counts};
+    return scan_run(scan, &wait->after,
+                    &(struct replay_observer){&listener, .suspend = see_suspend, .wait = see_wait},
+                    error);
 }
 
 static bool add_instruction(struct store *store, const struct count *count,
@@ -68,7 +56,7 @@ bool range_waiting_instructions(struct store *store, const struct range *range,
 {
     struct count_list counts = {0};
     bool ok = store_range_counts(store, range, COUNT_WAITS, &counts, error) &&
-              add_window_waits(store, range, &counts, error);
+              range_each_window_wait(store, range, add_window_wait, &counts, error);
     vec_each (count, &counts)
         ok = ok && add_instruction(store, count, list, error);
     vec_free(&counts);

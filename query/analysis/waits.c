@@ -15,7 +15,7 @@ bool window_waits(struct cursor *cursor, const struct span *span, uint64_t trace
     const struct thread_row *thread = span->thread;
     struct store *store = cursor->scan.store;
     waits->count = 0;
-    if (!thread_has_ns(store, thread) || (span->from_tsc == UNKNOWN && span->to_tsc == UNKNOWN))
+    if (!thread_has_ns(store, thread) || !span_is_window(span))
         return true;
     if (span->from_tsc != UNKNOWN && span->first > thread->first_index)
         add_wait(waits, span, span->first, span->from_tsc, 0);
@@ -32,4 +32,20 @@ bool window_waits(struct cursor *cursor, const struct span *span, uint64_t trace
     if (state.activity == THREAD_IN_KERNEL || state.activity == THREAD_SWITCHED_OUT)
         add_wait(waits, span, span->end, first, store_ns(store, last));
     return true;
+}
+
+bool range_each_window_wait(struct store *store, const struct range *range,
+                            window_wait_visitor *visit, void *context, struct error *error)
+{
+    struct cursor cursor = {.scan.store = store};
+    uint64_t trace_end = store_last_tsc(store);
+    bool ok = true;
+    vec_each (span, range) {
+        struct window_waits waits = {0};
+        ok = ok && window_waits(&cursor, span, trace_end, &waits, error);
+        for (size_t i = 0; ok && i < waits.count; i++)
+            ok = visit(context, &cursor.scan, &waits.data[i], error);
+    }
+    cursor_release(&cursor);
+    return ok;
 }

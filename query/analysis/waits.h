@@ -21,4 +21,10 @@ struct window_waits {
 bool window_waits(struct cursor *cursor, const struct span *span, uint64_t trace_end,
                   struct window_waits *waits, struct error *error);
 
+/* Visits those of each span in turn, with a scan to replay them. */
+typedef bool window_wait_visitor(void *context, struct scan *scan, const struct window_wait *wait,
+                                 struct error *error);
+bool range_each_window_wait(struct store *store, const struct range *range,
+                            window_wait_visitor *visit, void *context, struct error *error);
+
 #endif

@@ -112,17 +112,10 @@ static bool list_others(struct store *store, const struct thread_row *thread, ui
     return ok;
 }
 
-static int busiest_first(const void *left, const void *right)
-{
-    const struct span *a = left, *b = right;
-    int order = ORDER_OF(b->end - b->first, a->end - a->first);
-    return order ? order : ORDER_OF(a->thread->id, b->thread->id);
-}
-
 static bool find_runners(struct store *store, struct range *others, struct wait_story *story,
                          struct error *error)
 {
-    vec_sort(others, busiest_first);
+    vec_sort(others, compare_spans_by_length);
     story->other_threads = others->count;
     for (; story->runner_count < MIN_OF(others->count, MOST_RUNNERS); story->runner_count++) {
         struct span *span = &others->data[story->runner_count];

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "store/base/records.h"
+
 bool chunk_by_ordinal(struct store *store, const struct thread_row *thread, uint64_t ordinal,
                       struct chunk_row *chunk, struct error *error)
 {
@@ -79,11 +81,6 @@ static bool add_function(struct store *store, const struct thread_row *thread,
     return ok;
 }
 
-static int compare_ordinals(const void *a, const void *b)
-{
-    return ORDER_OF(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 bool span_chunks(struct store *store, const struct span *span, enum chunk_filter filter,
                  const struct function_set *functions, struct id_list *list, struct error *error)
 {
@@ -105,7 +102,7 @@ bool span_chunks(struct store *store, const struct span *span, enum chunk_filter
                   : add_function(store, span->thread, ordinals, *id, entering, list, error)))
             return false;
     }
-    vec_sort(list, compare_ordinals);
+    vec_sort_by_key(list);
     size_t kept = 0;
     vec_each (ordinal, list)
         if (!kept || list->data[kept - 1] != *ordinal)

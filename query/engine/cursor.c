@@ -213,15 +213,7 @@ struct call_stack cursor_stack(struct cursor *cursor)
 
 static size_t events_before(const struct cursor *cursor, uint64_t index)
 {
-    size_t low = 0;
-    for (size_t high = cursor->events.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (cursor->events.data[middle].index < index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_while(event, &cursor->events, event->index < index);
 }
 
 const struct event *cursor_events(const struct cursor *cursor, size_t *count)

@@ -44,4 +44,13 @@ static inline uint64_t location_line(const struct source_location *location)
     return location && location->line ? location->line : UNKNOWN;
 }
 
+/* Where the real function is: at the outermost inlined call, if there is one. */
+static inline const struct source_location *
+location_outermost(const struct source_location *location)
+{
+    while (location->caller)
+        location = location->caller;
+    return location;
+}
+
 #endif

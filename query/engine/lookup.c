@@ -13,15 +13,7 @@ enum { MAX_SUGGESTIONS = 6, MAX_COMPARED_BYTES = 128, NOT_NEAR = 1000 };
 /* The place of the first ID that is not below `id`. */
 static size_t place_of(const struct function_set *set, uint32_t id)
 {
-    size_t low = 0, high = set->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (set->data[middle] < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_while(known, set, *known < id);
 }
 
 bool function_set_has(const struct function_set *set, uint32_t id)

@@ -21,6 +21,9 @@ void append_hex(struct buffer *out, uint64_t value); /* with 0x */
 void append_format(struct buffer *out, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* A comma, unless the next JSON value is the first of its list or object. */
+void append_json_separator(struct buffer *json);
+
 /* The buffer's content as a string; valid until the buffer changes. */
 const char *buffer_string(struct buffer *buffer);
 

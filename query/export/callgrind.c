@@ -4,6 +4,7 @@
 
 #include "query/analysis/call_sites.h"
 #include "query/analysis/counts.h"
+#include "query/engine/instruction.h"
 #include "query/engine/range.h"
 #include "query/engine/text.h"
 #include "store/counts/table.h"
@@ -64,8 +65,7 @@ static bool add_block(struct reader *reader, const struct block_count *count)
     if (!detail)
         return false;
     const struct source_location *start = location_at(detail, 0);
-    while (start->caller)
-        start = start->caller;
+    start = location_outermost(start);
     if (start != &no_location &&
         (block->offset == function->offset || !map_get(&reader->starts, function->id)))
         map_put(&reader->starts, function->id, (void *)start);

@@ -18,21 +18,13 @@ static void add_number(struct labels *labels, enum argument_key key, uint64_t nu
     vec_push(&labels->arguments, (struct argument){key, VALUE_NUMBER, .number = number});
 }
 
-static const char *position_text(struct buffer *text, const struct thread_row *thread,
-                                 uint64_t index)
-{
-    append_exported_name(text, thread->label);
-    vec_push(text, ':');
-    append_decimal(text, index);
-    return buffer_string(text);
-}
-
 static bool label_call(struct labels *labels, const struct timeline_mark *mark,
                        const struct thread_row *thread, struct error *error)
 {
     add_number(labels, ARGUMENT_INSTRUCTIONS, mark->count);
     if (mark->entry_index != mark->index)
-        add_text(labels, ARGUMENT_CALL, position_text(&labels->detail, thread, mark->entry_index));
+        add_text(labels, ARGUMENT_CALL,
+                 exported_position(&labels->detail, thread, mark->entry_index));
     if (mark->detail != FRAME_CALL)
         add_text(labels, ARGUMENT_KIND, frame_kind_name(mark->detail));
     if (!mark->complete)
@@ -77,7 +69,7 @@ bool label_mark(struct labels *labels, const struct timeline_mark *mark, struct 
     labels->arguments.count = labels->title.count = labels->position.count = 0;
     labels->detail.count = 0;
     labels->category = categories[mark->kind];
-    add_text(labels, ARGUMENT_POSITION, position_text(&labels->position, thread, mark->index));
+    add_text(labels, ARGUMENT_POSITION, exported_position(&labels->position, thread, mark->index));
     if (mark->kind == MARK_OF_CALL)
         return label_call(labels, mark, thread, error);
     if (mark->kind == MARK_OF_GAP)

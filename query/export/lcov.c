@@ -1,3 +1,4 @@
+#include "query/engine/instruction.h"
 #include "query/export/lcov_facts.h"
 
 struct source_files {
@@ -89,8 +90,7 @@ static void add_instruction(struct source_files *files,
                                build_of(files->lcov, instruction->module)});
     if (!instruction->starts)
         return;
-    while (location->caller)
-        location = location->caller;
+    location = location_outermost(location);
     add_fact(file_of(files, location->file), FACT_FUNCTION,
              (struct fact){code_names_text(&files->lcov->names, instruction->starts),
                            location->line, .count = instruction->entries});

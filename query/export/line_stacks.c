@@ -322,21 +322,11 @@ static void merge_piece(void *context, void *piece)
     line_stacks_add(((struct request *)context)->stacks, piece);
 }
 
-static bool add_waits(struct store *store, const struct range *range, const struct request *request,
-                      struct error *error)
+static bool add_wait(void *context, struct scan *scan, const struct window_wait *wait,
+                     struct error *error)
 {
-    struct cursor cursor = {.scan.store = store};
-    uint64_t trace_end = store_last_tsc(store);
-    bool ok = true;
-    vec_each (span, range) {
-        struct window_waits waits = {0};
-        ok = ok && window_waits(&cursor, span, trace_end, &waits, error);
-        for (size_t i = 0; ok && i < waits.count; i++)
-            ok = add_stacks(request, request->stacks, &cursor.scan, &waits.data[i].after,
-                            &waits.data[i], error);
-    }
-    cursor_release(&cursor);
-    return ok;
+    const struct request *request = context;
+    return add_stacks(request, request->stacks, scan, &wait->after, wait, error);
 }
 
 bool range_line_stacks(struct store *store, const struct range *range, struct line_stacks *stacks,
@@ -351,7 +341,7 @@ bool range_line_stacks(struct store *store, const struct range *range, struct li
             map_put(&request.with_lines, module->id, module);
     struct parallel_scan question = {&request, sizeof *stacks, scan_piece, merge_piece};
     ok = ok && parallel_scan_run_short(store, range, &question, error) &&
-         add_waits(store, range, &request, error);
+         range_each_window_wait(store, range, add_wait, &request, error);
     map_free(&request.with_lines);
     vec_free(&modules);
     arena_free(&texts);

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "query/engine/instruction.h"
 #include "query/engine/modules.h"
 #include "query/engine/text.h"
 #include "query/export/protobuf.h"
@@ -114,14 +115,6 @@ static uint64_t finish_location(struct pprof *pprof, uint32_t module)
     return id;
 }
 
-/* The line of the function itself, where `location` may be in one that is inlined into it. */
-static const struct source_location *outermost(const struct source_location *location)
-{
-    while (location->caller)
-        location = location->caller;
-    return location;
-}
-
 /* `location` may be NULL. */
 static uint64_t location_id(struct pprof *pprof, uint32_t id,
                             const struct source_location *location)
@@ -150,7 +143,8 @@ static void find_calls(struct pprof *pprof)
     for (size_t i = 0; i < pprof->stacks->samples.items.count; i++) {
         struct line_sample sample = line_stacks_sample(pprof->stacks, i);
         if (sample.location && !map_get(&pprof->files, sample.function))
-            map_put(&pprof->files, sample.function, (void *)outermost(sample.location)->file);
+            map_put(&pprof->files, sample.function,
+                    (void *)location_outermost(sample.location)->file);
     }
     pprof->calls = alloc_zeroed(pprof->stacks->paths.items.count + 1, sizeof *pprof->calls);
     for (size_t i = 1; i < pprof->stacks->paths.items.count; i++) {

@@ -34,6 +34,14 @@ void append_exported_name(struct buffer *out, const char *name)
     alloc_free(cut);
 }
 
+const char *exported_position(struct buffer *text, const struct thread_row *thread, uint64_t index)
+{
+    append_exported_name(text, thread->label);
+    vec_push(text, ':');
+    append_decimal(text, index);
+    return buffer_string(text);
+}
+
 const char *exported_name(struct exported_names *names, uint32_t function, struct error *error)
 {
     const char *known = map_get(&names->by_function, function);

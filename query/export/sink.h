@@ -23,6 +23,9 @@ enum { MAX_EXPORTED_NAME_BYTES = 1000 };
 /* Appends one line of valid UTF-8. A longer name is cut, and ends with a hash of all of it. */
 void append_exported_name(struct buffer *out, const char *name);
 
+/* Appends THREAD:INDEX, and returns the whole of `text`. */
+const char *exported_position(struct buffer *text, const struct thread_row *thread, uint64_t index);
+
 /* The exported names of functions. Start with {.store = store}. */
 struct exported_names {
     struct store *store;

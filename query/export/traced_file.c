@@ -90,10 +90,7 @@ void traced_file_release(struct traced_file *file)
 
 bool traced_file_is(const struct traced_file *file, uint32_t module)
 {
-    vec_each (id, &file->modules)
-        if (*id == module)
-            return true;
-    return false;
+    return id_list_has(&file->modules, module);
 }
 
 /* The key's owner is the module. */

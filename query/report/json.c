@@ -5,8 +5,7 @@
 
 static void start_value(struct report *report, const char *key)
 {
-    if (report->json.count && !strchr("[{", *vec_last(&report->json)))
-        vec_push(&report->json, ',');
+    append_json_separator(&report->json);
     if (key) {
         escape_json(&report->json, key);
         vec_push(&report->json, ':');
@@ -65,10 +64,7 @@ void json_position(struct report *report, const char *key, const struct thread_r
                    uint64_t index)
 {
     struct buffer text = {0};
-    append_exported_name(&text, thread->label);
-    vec_push(&text, ':');
-    append_decimal(&text, index);
-    json_text(report, key, buffer_string(&text));
+    json_text(report, key, exported_position(&text, thread, index));
     vec_free(&text);
 }
 

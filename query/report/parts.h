@@ -13,15 +13,11 @@ struct report {
     struct map listed; /* the functions of the table, which the flame graph gives by ID */
 };
 
-static inline bool is_window(const struct span *span)
-{
-    return span->from_tsc != UNKNOWN || span->to_tsc != UNKNOWN;
-}
-
 /* In a window of time, a thread that waits takes time too. */
 static inline bool span_takes_time(const struct span *span)
 {
-    return span->first < span->end || (is_window(span) && span->first > span->thread->first_index);
+    return span->first < span->end ||
+           (span_is_window(span) && span->first > span->thread->first_index);
 }
 
 /* A key of NULL is for an item of an array. UNKNOWN and NULL give null. */

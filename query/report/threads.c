@@ -142,14 +142,14 @@ static bool widen_to_time(struct scan *scan, const struct span *span, uint64_t t
     const struct thread_row *thread = span->thread;
     uint64_t times[] = {thread->first_tsc, thread->last_tsc};
     uint64_t window[] = {span->from_tsc, span->to_tsc};
-    if (is_window(span) && thread->life.recorded && span->end == thread_end(thread))
+    if (span_is_window(span) && thread->life.recorded && span->end == thread_end(thread))
         times[1] = MAX_OF(times[1], MIN_OF(trace_end, thread->life.exit_tsc));
     for (size_t i = 0; i < COUNT_OF(times); i++) {
         if (window[i] != UNKNOWN) {
             uint64_t earliest = thread->first_tsc == UNKNOWN ? 0 : thread->first_tsc;
             times[i] = MAX_OF(MIN_OF(window[i], times[1]), earliest);
         } else if (!span_is_whole(span) && span->first < span->end &&
-                   !(i && is_window(span) && span->end == thread_end(thread))) {
+                   !(i && span_is_window(span) && span->end == thread_end(thread))) {
             if (!scan_seek(scan, thread, i ? span->end - 1 : span->first, error))
                 return false;
             times[i] = replay_tsc(scan->replay);
@@ -192,13 +192,6 @@ static bool write_axis(struct report *report, struct scan *scan, struct axis *ax
     return true;
 }
 
-static int compare_lengths(const void *left, const void *right)
-{
-    const struct span *a = left, *b = right;
-    int order = ORDER_OF(b->end - b->first, a->end - a->first);
-    return order ? order : ORDER_OF(a->thread->id, b->thread->id);
-}
-
 struct lanes *lanes_create(struct report *report, struct error *error)
 {
     struct axis axis;
@@ -212,7 +205,7 @@ struct lanes *lanes_create(struct report *report, struct error *error)
     lanes->axis = axis;
     vec_each (span, report->range)
         vec_push(&lanes->spans, *span);
-    vec_sort(&lanes->spans, compare_lengths);
+    vec_sort(&lanes->spans, compare_spans_by_length);
     lanes->lane_of_thread = alloc_zeroed(report->store->threads.count + 1, 1);
     for (size_t i = 0; i < lanes->spans.count; i++)
         lanes->lane_of_thread[lanes->spans.data[i].thread->id] = (uint8_t)MIN_OF(i, MAX_LANES - 1);

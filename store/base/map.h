@@ -35,6 +35,17 @@ static inline void *map_get(const struct map *map, uint64_t key)
 /* Adds or replaces. */
 void map_put(struct map *map, uint64_t key, void *value);
 
+/* For a map whose values are numbers other than 0. */
+static inline size_t map_get_number(const struct map *map, uint64_t key)
+{
+    return (uintptr_t)map_get(map, key);
+}
+
+static inline void map_put_number(struct map *map, uint64_t key, size_t number)
+{
+    map_put(map, key, (void *)number); // NOLINT(performance-no-int-to-ptr): it is never followed
+}
+
 /* Releases the table; the values are the caller's. */
 void map_free(struct map *map);
 

@@ -13,6 +13,21 @@
 
 #define vec_each(item, v) \
     for (__typeof__(*(v)->data) *item = (v)->data; item && item < (v)->data + (v)->count; item++)
+
+/* A binary search: how many items meet `condition`. Those that do must come first. */
+#define vec_count_while(item, v, condition)                           \
+    ({                                                                \
+        size_t low_ = 0;                                              \
+        for (size_t high_ = (v)->count; low_ < high_;) {              \
+            size_t middle_ = low_ + (high_ - low_) / 2;               \
+            const __typeof__(*(v)->data) *item = &(v)->data[middle_]; \
+            if (condition)                                            \
+                low_ = middle_ + 1;                                   \
+            else                                                      \
+                high_ = middle_;                                      \
+        }                                                             \
+        low_;                                                         \
+    })
 // NOLINTEND(bugprone-macro-parentheses)
 
 __attribute__((returns_nonnull)) static inline void *vec_grown(void *data, size_t *capacity,

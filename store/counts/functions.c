@@ -26,11 +26,11 @@ struct summing {
 
 static struct function_part *sum_of(struct summing *summing, uint32_t function)
 {
-    size_t number = (uintptr_t)map_get(&summing->numbers, function);
+    size_t number = map_get_number(&summing->numbers, function);
     if (!number) {
         vec_push(&summing->sums, (struct function_part){.function = function});
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): the map's values are numbers
-        map_put(&summing->numbers, function, (void *)(number = summing->sums.count));
+        number = summing->sums.count;
+        map_put_number(&summing->numbers, function, number);
     }
     return &summing->sums.data[number - 1];
 }

@@ -208,15 +208,8 @@ const struct host_state *history_state(const struct inline_history *history, uin
 {
     STORE_LOCKED(&history->view->store);
     const struct versions *versions = map_get(&history->versions, key);
-    size_t low = 0;
-    for (size_t high = versions ? versions->count : 0; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (versions->data[middle].ordinal < ordinal)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? versions->data[low - 1].state : NULL;
+    size_t older = versions ? vec_count_while(version, versions, version->ordinal < ordinal) : 0;
+    return older ? versions->data[older - 1].state : NULL;
 }
 
 static bool find_end(struct inline_history *history, uint64_t id, struct error *error)

@@ -12,11 +12,10 @@ import kcore  # noqa: E402
 import perf_file  # noqa: E402, F401
 import perf_records as records  # noqa: E402
 import pt_packets as packets  # noqa: E402, F401
-import pt_perf  # noqa: E402
+import pt_perf  # noqa: E402, F401
 from scripted import PAGE, Code, Instruction, Machine  # noqa: E402
 
 PID, PROGRAM, KERNEL = 100, 0x401000, 0xffffffff81000000
-CONFIG = 1 | pt_perf.TSC | pt_perf.BRANCH
 LOOP = "function main\n nop\n at_middle: nop\n jz main\n syscall"
 
 

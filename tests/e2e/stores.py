@@ -7,16 +7,20 @@ import sqlite3
 from support import scratch
 
 
-def changed_copy(store, statement):
+def changed_copy(store, statement, *values):
     copy = shutil.copy(store, scratch())
     with contextlib.closing(sqlite3.connect(copy)) as database, database:
-        database.execute(statement)
+        database.execute(statement, values)
     return copy
+
+
+def query(store, statement):
+    """By Python's own SQLite, without the extension."""
+    with contextlib.closing(sqlite3.connect(f"file:{store}?mode=ro", uri=True)) as database:
+        return database.execute(statement).fetchall()
 
 
 def contents(store):
     """A digest of each table."""
-    with contextlib.closing(sqlite3.connect(f"file:{store}?mode=ro", uri=True)) as database:
-        tables = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
-        return {table: hashlib.md5(repr(database.execute(f"SELECT * FROM {table}").fetchall())
-                                   .encode()).hexdigest() for table, in tables}
+    return {table: hashlib.md5(repr(query(store, f"SELECT * FROM {table}")).encode()).hexdigest()
+            for table, in query(store, "SELECT name FROM sqlite_schema WHERE type = 'table'")}

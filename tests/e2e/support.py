@@ -62,10 +62,10 @@ def instructions(*arguments):
     return [row for row in rows("insns", *arguments) if "event" not in row]
 
 
-def index(*arguments):
+def index(*arguments, **options):
     """Indexes into a new store and returns its path."""
     store = scratch() / "trace.tracedb"
-    tracedb("index", *arguments, "-o", store)
+    tracedb("index", *arguments, "-o", store, **options)
     return store
 
 

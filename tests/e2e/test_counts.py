@@ -8,21 +8,17 @@ import sqlite3
 import unittest
 
 import format_reader
+import support
 from oracles import X86
 from overnight_support import PARTIAL, Job, real_job
 from scripts import PID, PROGRAM, Code, Machine, start
-from stores import changed_copy
+from stores import changed_copy, query
 from support import compile_program, record, rows, scratch, tracedb, truth
 
 ARM = "aarch64-linux-gnu-"
 BLOCKS, JUMPS, SITES = range(3)
 MANY_ROWS = os.environ | {"TRACEDB_PIECE_BYTES": "4096", "TRACEDB_SUMMARY_INSTRUCTIONS": "3000"}
-
-
-def index(source, *options):
-    store = scratch() / "store"
-    tracedb("index", source, *options, "-o", store, env=MANY_ROWS)
-    return store
+index = functools.partial(support.index, env=MANY_ROWS)
 
 
 @functools.cache
@@ -34,11 +30,6 @@ def recording(cross):
 @functools.cache
 def store_of(cross):
     return index(recording(cross) / "perf.data")
-
-
-def query(store, statement):
-    with contextlib.closing(sqlite3.connect(f"file:{store}?mode=ro", uri=True)) as database:
-        return database.execute(statement).fetchall()
 
 
 def items(blob, kind):

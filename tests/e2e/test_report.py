@@ -1,25 +1,17 @@
 """`report`, in headless Chromium."""
 import collections
-import contextlib
 import json
 import re
 import shlex
 import shutil
-import sqlite3
 import unittest
 
 from analysis_support import recording
 from browser import Chromium
+from stores import changed_copy
 from support import rows, scratch, tracedb
 from views_support import (HOSTILE_NAMES, call_range, hostile_store, repeats, threads, timeless,
                            with_gap, written)
-
-
-def changed_copy(store, sql, *values):
-    copy = shutil.copy(store, scratch() / store.name)
-    with contextlib.closing(sqlite3.connect(copy)) as database, database:
-        database.execute(sql, values)
-    return copy
 
 
 def report_data(store, *options):

@@ -2,13 +2,12 @@
 import functools
 import random
 import shutil
-import sqlite3
 import subprocess
 import unittest
-from contextlib import closing
 
 from oracles import ARM
 from sample import gap_sample, sample
+from stores import query
 from support import (SANITIZED, compile_program, corpus, index, record, rows, scratch, tracedb,
                      workload_store)
 
@@ -16,11 +15,6 @@ FLAGS = ["-O2", "-g", "-no-pie", "-Wl,--build-id=sha1", "-fno-inline"]
 TIMES = "self_ns", "total_ns", "running_ns", "kernel_ns", "switched_out_ns"
 CALLS = ("SELECT thread, insn_index, function, caller, kind, ns, end_index, instructions,"
          " duration_ns, complete FROM calls")
-
-
-def query(store, statement):
-    with closing(sqlite3.connect(f"file:{store}?mode=ro", uri=True)) as database:
-        return database.execute(statement).fetchall()
 
 
 def calls(store, where="1"):

@@ -8,18 +8,14 @@ import random
 import sqlite3
 import unittest
 
+import support
 from sample import FLAGS
 from stores import changed_copy
 from support import TESTS, compile_program, record, rows, scratch, tracedb
 
 PARTS = "running_ns", "kernel_ns", "switched_out_ns"
 MANY_ROWS = os.environ | {"TRACEDB_SUMMARY_INSTRUCTIONS": "3000"}
-
-
-def index(source, *options):
-    store = scratch() / "store"
-    tracedb("index", source, *options, "-o", store, env=MANY_ROWS)
-    return store
+index = functools.partial(support.index, env=MANY_ROWS)
 
 
 @functools.cache

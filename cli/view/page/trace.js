@@ -69,7 +69,7 @@ export const placeOfTime = ns => Number(BigInt(ns) - originNs);
  * Moved into the trace, and no shorter than a few instructions.
  * @param {Stretch} stretch
  */
-export function clampStretch({from, to}) {
+function clampStretch({from, to}) {
   const whole = axisLength(), length = Math.min(Math.max(to - from, isTimeAxis() ? 1 : 4), whole);
   const start = Math.max(0, Math.min((from + to - length) / 2, whole - length));
   return {from: start, to: start + length};

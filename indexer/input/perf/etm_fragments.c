@@ -62,15 +62,7 @@ static void add_loss(struct fragments *fragments, const struct stream *stream, c
 
 static size_t first_chunk_after(const struct stream *stream, uint64_t offset)
 {
-    size_t low = 0, high = stream->chunks.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (stream->chunks.data[middle].offset + stream->chunks.data[middle].size <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_while(chunk, &stream->chunks, chunk->offset + chunk->size <= offset);
 }
 
 /* Makes fragments of what the file has of the stream from `covered` to `end`. If `expected`, the

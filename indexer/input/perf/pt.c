@@ -115,15 +115,7 @@ static struct marks collect_marks(const struct perf_data *perf, bool per_cpu)
 
 static size_t marks_before(const struct marks *marks, int64_t owner)
 {
-    size_t low = 0, high = marks->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (marks->data[middle].owner < owner)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_while(mark, marks, mark->owner < owner);
 }
 
 /* The stretch that takes more bytes. */

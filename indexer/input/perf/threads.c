@@ -109,11 +109,6 @@ static struct thread_ref completed(const struct perf_data *perf, struct thread_r
     return ref.pid < 0 && ref.tid >= 0 ? perf_thread(perf, ref.tid) : ref;
 }
 
-static bool is_same(struct thread_ref a, struct thread_ref b)
-{
-    return a.pid == b.pid && a.tid == b.tid;
-}
-
 static int compare_times(const void *left, const void *right)
 {
     const struct thread_switch *a = left, *b = right;
@@ -145,7 +140,7 @@ static void attach_timed(const struct perf_data *perf, struct trace_buffer *buff
     vec_reserve(&buffer->switches, list->count + losses.count);
     vec_each (record, list) {
         /* A thread that perf follows has no switch-out after its exit. */
-        if (record->is_exit && (perf->system_wide || !is_same(record->previous, current)))
+        if (record->is_exit && (perf->system_wide || !is_same_thread(record->previous, current)))
             continue;
         struct thread_switch next = {perf_ticks(perf, record->ns), completed(perf, record->next),
                                      false};
@@ -155,7 +150,7 @@ static void attach_timed(const struct perf_data *perf, struct trace_buffer *buff
         if (!buffer->switches.count)
             buffer->owner =
                 record->previous.tid < 0 ? next.next : completed(perf, record->previous);
-        else if (is_same(next.next, current)) /* both sides of a switch may report it */
+        else if (is_same_thread(next.next, current)) /* both sides of a switch may report it */
             continue;
         for (; merged < losses.count && losses.data[merged].tsc <= next.tsc; merged++)
             vec_push(&buffer->switches, losses.data[merged]);
@@ -179,7 +174,7 @@ static bool attach_timeless(const struct perf_data *perf, struct trace_buffer *b
             continue;
         if (only.tid < 0)
             only = next;
-        one_thread = one_thread && is_same(next, only);
+        one_thread = one_thread && is_same_thread(next, only);
         one_process = one_process && next.pid == only.pid;
     }
     if (one_thread)

@@ -61,13 +61,7 @@ bool function_has_name(const char *name)
 /* The maps hold keys in place of pointers. */
 static uint32_t key_in(const struct map *map, uint64_t label)
 {
-    return (uint32_t)(uintptr_t)map_get(map, label);
-}
-
-static void put_key(struct map *map, uint64_t label, uint32_t key)
-{
-    map_put(map, label,
-            (void *)(uintptr_t)key); // NOLINT(performance-no-int-to-ptr): never followed
+    return (uint32_t)map_get_number(map, label);
 }
 
 static bool add_function(struct function_keys *keys, enum run run,
@@ -90,11 +84,11 @@ static bool add_function(struct function_keys *keys, enum run run,
                  (struct keyed_function){
                      name == function->name ? name : arena_text(&keys->arena, name), module->path,
                      module->binary, !named && module->in_both && !module->same_build});
-        put_key(known, label, key);
+        map_put_number(known, label, key);
     }
     if (named && module->same_build && !function_is_inlined(function->id))
-        put_key(&keys->by_offset, place, key);
-    put_key(&keys->by_id[run], function->id, key);
+        map_put_number(&keys->by_offset, place, key);
+    map_put_number(&keys->by_id[run], function->id, key);
     vec_free(&text);
     return true;
 }

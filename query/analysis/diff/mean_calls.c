@@ -180,15 +180,7 @@ static void see_execute(void *context, const struct placed_block *at, uint64_t i
 
 static const struct call *first_ending_after(const struct call_list *calls, uint64_t index)
 {
-    size_t low = 0;
-    for (size_t high = calls->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (calls->data[middle].end_index <= index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return calls->data + low;
+    return calls->data + vec_count_while(call, calls, call->end_index <= index);
 }
 
 static bool scan_piece(const void *context, void *part, struct scan *scan, const struct span *span,

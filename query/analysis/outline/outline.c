@@ -170,8 +170,8 @@ static bool run(struct outline *outline, struct store *store, const struct range
     return ok && !outline->failed;
 }
 
-bool outline_range(struct store *store, const struct range *range, enum outline_layer layer,
-                   struct outline_reader reader, bool *forgot, struct error *error)
+static bool outline_range(struct store *store, const struct range *range, enum outline_layer layer,
+                          struct outline_reader reader, bool *forgot, struct error *error)
 {
     return run(&(struct outline){layer, reader, .error = error}, store, range, forgot);
 }
@@ -198,9 +198,7 @@ static bool count_down(void *context, const struct outline_line *line)
 bool outline_start(struct store *store, const struct range *range, enum outline_layer layer,
                    uint64_t lines, struct outline_reader reader, bool *forgot, struct error *error)
 {
-    uint64_t all = 0;
-    vec_each (span, range)
-        all += span->end - span->first;
+    uint64_t all = range_instructions(range);
     struct range start = {0};
     bool ok = true, will_do = false;
     for (uint64_t size = SHORTEST_START;

@@ -35,12 +35,9 @@ struct outline_reader {
     bool (*line)(void *context, const struct outline_line *line);
 };
 
-/* Sets *forgot if there were too many distinct units to remember them all. */
-bool outline_range(struct store *store, const struct range *range, enum outline_layer layer,
-                   struct outline_reader reader, bool *forgot, struct error *error);
-
-/* The same for a reader that wants only `lines` lines. Of a long range it outlines a start that
- * has more than those, so blocks and patterns are as that start ran them. */
+/* For a reader that wants only `lines` lines. Of a long range it outlines a start that has more
+ * than those, so blocks and patterns are as that start ran them. Sets *forgot if there were too
+ * many distinct units to remember them all. */
 bool outline_start(struct store *store, const struct range *range, enum outline_layer layer,
                    uint64_t lines, struct outline_reader reader, bool *forgot, struct error *error);
 

@@ -1,6 +1,6 @@
 /* Shows on a terminal how far a question is, once it has taken a second. */
-#ifndef CLI_QUERY_PROGRESS_H
-#define CLI_QUERY_PROGRESS_H
+#ifndef CLI_TERMINAL_QUERY_PROGRESS_H
+#define CLI_TERMINAL_QUERY_PROGRESS_H
 
 #include "store/reader.h"
 

@@ -1,4 +1,4 @@
-#include "cli/short_names.h"
+#include "cli/terminal/short_names.h"
 
 #include <ctype.h>
 

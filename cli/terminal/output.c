@@ -1,7 +1,7 @@
-#include "cli/output.h"
-#include "cli/cell_forms.h"
-#include "cli/query_progress.h"
-#include "cli/short_names.h"
+#include "cli/terminal/output.h"
+#include "cli/terminal/cell_forms.h"
+#include "cli/terminal/query_progress.h"
+#include "cli/terminal/short_names.h"
 
 #include <assert.h>
 #include <errno.h>

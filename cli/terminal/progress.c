@@ -1,34 +1,27 @@
-#include "cli/progress.h"
+#include "cli/terminal/progress.h"
 
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "query/engine/text.h"
+#include "store/base/seconds.h"
 
 #define REDRAW_SECONDS 0.1
 #define LOG_SECONDS 10.0
 
 enum { MAX_BAR_WIDTH = 30, USUAL_COLUMNS = 80 };
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 struct progress progress_start(void)
 {
     const char *type = getenv("TERM");
     bool terminal = isatty(STDERR_FILENO) && !(type && strcmp(type, "dumb") == 0);
-    return (struct progress){terminal, .start = now(), .next = terminal ? 0 : LOG_SECONDS};
+    return (struct progress){terminal, .start = seconds_now(), .next = terminal ? 0 : LOG_SECONDS};
 }
 
 double progress_seconds(const struct progress *progress)
 {
-    return now() - progress->start;
+    return seconds_now() - progress->start;
 }
 
 static void describe(struct buffer *line, const struct index_progress *state, double share,

@@ -1,6 +1,6 @@
 /* How a table and CSV spell the values of an answer. */
-#ifndef CLI_CELL_FORMS_H
-#define CLI_CELL_FORMS_H
+#ifndef CLI_TERMINAL_CELL_FORMS_H
+#define CLI_TERMINAL_CELL_FORMS_H
 
 #include "query/engine/cell.h"
 

@@ -1,7 +1,7 @@
 /* Results on standard output, as an aligned table, JSON lines or CSV, in bounded memory; and
  * messages on standard error. Any text may come from a trace: this module escapes it. */
-#ifndef CLI_OUTPUT_H
-#define CLI_OUTPUT_H
+#ifndef CLI_TERMINAL_OUTPUT_H
+#define CLI_TERMINAL_OUTPUT_H
 
 #include "query/engine/question.h"
 

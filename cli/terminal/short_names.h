@@ -1,6 +1,6 @@
 /* Long C++ and Rust names, cut down to what tells them from the store's other functions. */
-#ifndef CLI_SHORT_NAMES_H
-#define CLI_SHORT_NAMES_H
+#ifndef CLI_TERMINAL_SHORT_NAMES_H
+#define CLI_TERMINAL_SHORT_NAMES_H
 
 #include "store/reader.h"
 

@@ -1,6 +1,6 @@
-#include "cli/query_progress.h"
+#include "cli/terminal/query_progress.h"
 
-#include "cli/progress.h"
+#include "cli/terminal/progress.h"
 
 #define QUIET_SECONDS 1.0
 

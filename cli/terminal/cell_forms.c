@@ -1,4 +1,4 @@
-#include "cli/cell_forms.h"
+#include "cli/terminal/cell_forms.h"
 
 void cell_write_csv(struct buffer *out, const struct cell *cell)
 {

@@ -1,8 +1,8 @@
 /* How far a job is: a bar on a terminal, and an occasional plain line in a log. */
-#ifndef CLI_PROGRESS_H
-#define CLI_PROGRESS_H
+#ifndef CLI_TERMINAL_PROGRESS_H
+#define CLI_TERMINAL_PROGRESS_H
 
-#include "indexer/indexer.h"
+#include "indexer/observer.h"
 
 struct progress {
     bool terminal, drawn;
