@@ -27,7 +27,7 @@ void page_encode_details(uint64_t id, const struct page_entry *entries, size_t c
 struct block *page_decode_blocks(int format, uint64_t id, struct bytes in, struct arena *arena,
                                  size_t *count);
 struct block_detail *page_decode_details(int format, uint64_t id, struct bytes in,
-                                         const struct block *blocks, size_t count,
+                                         const struct block *blocks, size_t count, bool only_lines,
                                          struct arena *arena);
 
 #endif

@@ -7,6 +7,7 @@
 struct cached_page {
     struct page page;
     const struct block_detail *details;
+    bool has_only_lines;
 };
 
 static void release_lock(void *store)
@@ -270,24 +271,38 @@ const struct block *store_block(struct store *store, uint32_t module, uint64_t o
     return NULL;
 }
 
-const struct block_detail *store_block_detail(struct store *store, uint32_t module,
-                                              const struct block *block, struct error *error)
+static const struct block_detail *find_detail(struct store *store, uint32_t module,
+                                              const struct block *block, bool only_lines,
+                                              struct error *error)
 {
     STORE_LOCKED(store);
     uint64_t id = page_id(module, block->offset);
     struct cached_page *cached = cached_page(store, id, error);
     if (!cached)
         return NULL;
-    if (!cached->details) {
+    if (!cached->details || (cached->has_only_lines && !only_lines)) {
         struct bytes contents;
         if (!unpack_page(store, "detail page", "SELECT detail FROM detail_pages WHERE id = ?", id,
                          &contents, error))
             return NULL;
         cached->details =
             page_decode_details(store->format_version, id, contents, cached->page.blocks,
-                                cached->page.count, &store->cache->arena);
+                                cached->page.count, only_lines, &store->cache->arena);
+        cached->has_only_lines = only_lines;
         if (!cached->details)
             return report_corrupt(store, "detail page", id, error);
     }
     return &cached->details[block - cached->page.blocks];
+}
+
+const struct block_detail *store_block_detail(struct store *store, uint32_t module,
+                                              const struct block *block, struct error *error)
+{
+    return find_detail(store, module, block, false, error);
+}
+
+const struct block_detail *store_block_lines(struct store *store, uint32_t module,
+                                             const struct block *block, struct error *error)
+{
+    return find_detail(store, module, block, true, error);
 }

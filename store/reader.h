@@ -113,4 +113,8 @@ const struct block *store_block(struct store *store, uint32_t module, uint64_t o
 const struct block_detail *store_block_detail(struct store *store, uint32_t module,
                                               const struct block *block, struct error *error);
 
+/* The same, sooner, for a caller that uses only `locations`. */
+const struct block_detail *store_block_lines(struct store *store, uint32_t module,
+                                             const struct block *block, struct error *error);
+
 #endif

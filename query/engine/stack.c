@@ -27,7 +27,7 @@ static bool locate_call(struct stack_walk *walk, uint32_t function, uint64_t add
         return false;
     if (at.block) {
         const struct block_detail *detail =
-            store_block_detail(walk->store, at.module, at.block, error);
+            store_block_lines(walk->store, at.module, at.block, error);
         if (!detail)
             return false;
         *location = detail->locations ? detail->locations[at.block->count - 1] : NULL;

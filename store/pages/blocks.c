@@ -1,5 +1,4 @@
 #include "store/base/map.h"
-#include "store/base/records.h"
 #include "store/columns.h"
 #include "store/pages.h"
 
@@ -17,11 +16,6 @@ enum {
 };
 
 /* The fields that most blocks have in common with many others. */
-struct shapes {
-    uint32_t *data;
-    size_t count, capacity;
-};
-
 static uint32_t shape_of(const struct block *block)
 {
     return (uint32_t)(block->isa | block->target_isa << 3 | block->conditional << 6 |
@@ -60,32 +54,41 @@ static int64_t expected_size(const struct block *block)
     return INT64_C(4) * block->count;
 }
 
-static size_t shape_number(struct shapes *shapes, uint32_t shape, struct buffer *header)
+struct block_encoder {
+    struct buffer columns[COLUMNS];
+    vec(uint32_t) shapes;
+    /* Numbers of blocks. They are guesses, to be checked. */
+    uint16_t by_offset[1 << PAGE_BITS], by_target[RECENT_TARGETS];
+};
+
+static size_t shape_number(struct block_encoder *encoder, uint32_t shape)
 {
-    for (size_t i = 0; i < shapes->count; i++)
-        if (shapes->data[i] == shape)
+    for (size_t i = 0; i < encoder->shapes.count; i++)
+        if (encoder->shapes.data[i] == shape)
             return i;
-    vec_push(shapes, shape);
-    buffer_append(header, &shape, SHAPE_BYTES);
-    return shapes->count - 1;
+    vec_push(&encoder->shapes, shape);
+    buffer_append(&encoder->columns[HEADER], &shape, SHAPE_BYTES);
+    return encoder->shapes.count - 1;
 }
 
-/* Returns the flag for the block's kind. `recent` has earlier blocks by a hash of their targets. */
-static unsigned encode_target(const struct page_entry *entries, size_t count, size_t number,
-                              uint32_t *recent, struct buffer *columns)
+/* Returns the flag for the block's kind. */
+static unsigned encode_target(struct block_encoder *encoder, const struct page_entry *entries,
+                              size_t number)
 {
+    struct buffer *columns = encoder->columns;
     const struct block *block = &entries[number].block;
     uint64_t target = target_of(block);
-    size_t after = records_up_to(entries, count, sizeof *entries, target);
-    if (after && entries[after - 1].block.offset == target) {
-        buffer_signed(&columns[DISTANCES], (int64_t)(after - 1 - number));
+    size_t other = encoder->by_offset[target % COUNT_OF(encoder->by_offset)];
+    if (entries[other].block.offset == target) {
+        buffer_signed(&columns[DISTANCES], (int64_t)(other - number));
         return LEADS_TO_BLOCK;
     }
-    uint32_t *slot = &recent[map_hash(target) % RECENT_TARGETS], earlier = *slot;
-    *slot = (uint32_t)number;
-    if (earlier < number && target_of(&entries[earlier].block) == target &&
-        entries[earlier].block.flow == FLOW_DIRECT) {
-        buffer_varint(&columns[DISTANCES], number - earlier);
+    uint16_t *slot = &encoder->by_target[map_hash(target) % RECENT_TARGETS];
+    other = *slot;
+    *slot = (uint16_t)number;
+    if (other < number && target_of(&entries[other].block) == target &&
+        entries[other].block.flow == FLOW_DIRECT) {
+        buffer_varint(&columns[DISTANCES], number - other);
         return SHARES_TARGET;
     }
     buffer_signed(&columns[block->class == CLASS_CALL ? CALLS : JUMPS], block->displacement);
@@ -95,9 +98,10 @@ static unsigned encode_target(const struct page_entry *entries, size_t count, si
 void page_encode_blocks(uint64_t id, const struct page_entry *entries, size_t count,
                         struct buffer *out)
 {
-    struct buffer columns[COLUMNS] = {0};
-    struct shapes shapes = {0};
-    uint32_t recent[RECENT_TARGETS] = {0};
+    struct block_encoder encoder = {0};
+    struct buffer *columns = encoder.columns;
+    for (size_t i = 0; i < count; i++)
+        encoder.by_offset[entries[i].block.offset % COUNT_OF(encoder.by_offset)] = (uint16_t)i;
     buffer_varint(&columns[HEADER], id);
     for (size_t i = KINDS; i < COLUMNS; i++)
         vec_reserve(&columns[i], count);
@@ -105,7 +109,7 @@ void page_encode_blocks(uint64_t id, const struct page_entry *entries, size_t co
     const struct block none = {0}, *before = &none;
     for (size_t i = 0; i < count; before = &entries[i++].block) {
         const struct block *block = &entries[i].block;
-        size_t kind = shape_number(&shapes, shape_of(block), &columns[HEADER]) << SHAPE_SHIFT;
+        size_t kind = shape_number(&encoder, shape_of(block)) << SHAPE_SHIFT;
         if (block->offset != end_of(before)) {
             kind |= HAS_GAP;
             buffer_signed(&columns[GAPS], end_of(block) == end_of(before)
@@ -117,24 +121,44 @@ void page_encode_blocks(uint64_t id, const struct page_entry *entries, size_t co
             buffer_signed(&columns[FUNCTIONS], (int64_t)block->function - before->function);
         }
         if (block->flow == FLOW_DIRECT)
-            kind |= encode_target(entries, count, i, recent, columns);
+            kind |= encode_target(&encoder, entries, i);
         buffer_varint(&columns[KINDS], kind);
         vec_push(&columns[COUNTS], block->count);
         buffer_signed(&columns[SIZES], block->size - expected_size(block));
     }
-    vec_free(&shapes);
+    vec_free(&encoder.shapes);
     columns_join(columns, COLUMNS, out);
 }
 
-/* All but a target that depends on another block. */
-static bool decode_block(struct bytes *columns, struct shapes *shapes, const struct block *before,
-                         struct block *block)
+/* A block's target that depends on another block, which may not be decoded yet. */
+struct reference {
+    uint32_t block;
+    bool leads_to_block;
+};
+
+struct block_decoder {
+    struct bytes *columns;
+    vec(struct block) shapes;
+    struct reference *references; /* with room for all blocks */
+    size_t reference_count;
+};
+
+static bool add_shape(struct block_decoder *decoder)
 {
+    vec_push(&decoder->shapes, (struct block){0});
+    return set_shape(vec_last(&decoder->shapes),
+                     (uint32_t)bytes_integer(&decoder->columns[HEADER], SHAPE_BYTES));
+}
+
+HOT bool decode_block(struct block_decoder *decoder, const struct block *before, uint32_t number,
+                      struct block *block)
+{
+    struct bytes *columns = decoder->columns;
     uint64_t kind = bytes_varint(&columns[KINDS]), shape = kind >> SHAPE_SHIFT;
-    if (shape == shapes->count)
-        vec_push(shapes, (uint32_t)bytes_integer(&columns[HEADER], SHAPE_BYTES));
-    if (shape >= shapes->count || !set_shape(block, shapes->data[shape]))
+    if (unlikely(shape >= decoder->shapes.count) &&
+        (shape > decoder->shapes.count || !add_shape(decoder)))
         return false;
+    *block = decoder->shapes.data[shape];
     block->count = bytes_u8(&columns[COUNTS]);
     block->size = (uint16_t)((uint16_t)bytes_signed(&columns[SIZES]) + expected_size(block));
     block->offset = end_of(before);
@@ -145,42 +169,42 @@ static bool decode_block(struct bytes *columns, struct shapes *shapes, const str
     block->function = before->function;
     if (kind & CHANGES_FUNCTION)
         block->function += (uint32_t)bytes_signed(&columns[FUNCTIONS]);
-    if (kind & (LEADS_TO_BLOCK | SHARES_TARGET))
-        return block->flow == FLOW_DIRECT;
-    if (block->flow == FLOW_DIRECT)
+
+    bool is_direct = block->flow == FLOW_DIRECT, refers = kind & (LEADS_TO_BLOCK | SHARES_TARGET);
+    decoder->references[decoder->reference_count] =
+        (struct reference){number, kind & LEADS_TO_BLOCK};
+    decoder->reference_count += refers;
+    if (is_direct > refers)
         block->displacement =
             (int32_t)bytes_signed(&columns[block->class == CLASS_CALL ? CALLS : JUMPS]);
-    return true;
+    return is_direct >= refers;
 }
 
-static bool decode_targets(struct bytes kinds, struct bytes *distances, struct block *blocks,
-                           size_t count)
+static bool resolve(struct reference reference, uint64_t distance, struct block *blocks,
+                    size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        uint64_t kind = bytes_varint(&kinds);
-        if (!(kind & (LEADS_TO_BLOCK | SHARES_TARGET)))
-            continue;
-        uint64_t distance = bytes_varint(distances);
-        uint64_t other = kind & LEADS_TO_BLOCK ? i + (uint64_t)unzigzag(distance) : i - distance;
-        if (other >= (kind & LEADS_TO_BLOCK ? count : i))
-            return false;
-        uint64_t target = kind & LEADS_TO_BLOCK ? blocks[other].offset : target_of(&blocks[other]);
-        blocks[i].displacement = (int32_t)(target - end_of(&blocks[i]));
-    }
+    bool leads = reference.leads_to_block;
+    uint64_t other = reference.block + (leads ? (uint64_t)unzigzag(distance) : -distance);
+    if (other >= (leads ? count : reference.block))
+        return false;
+    uint64_t target = leads ? blocks[other].offset : target_of(&blocks[other]);
+    blocks[reference.block].displacement = (int32_t)(target - end_of(&blocks[reference.block]));
     return true;
 }
 
 static bool decode_columns(struct bytes *columns, struct block *blocks, size_t count)
 {
-    struct bytes kinds = columns[KINDS];
-    struct shapes shapes = {0};
+    struct block_decoder decoder = {
+        columns, .references = alloc_resize(NULL, count, sizeof(struct reference))};
     const struct block none = {0}, *before = &none;
     bool ok = true;
-    for (struct block *block = blocks; ok && block < blocks + count; before = block++)
-        ok = decode_block(columns, &shapes, before, block);
-    vec_free(&shapes);
-    return ok && decode_targets(kinds, &columns[DISTANCES], blocks, count) &&
-           columns_ended(columns, COLUMNS);
+    for (uint32_t i = 0; ok && i < count; before = &blocks[i++])
+        ok = decode_block(&decoder, before, i, &blocks[i]);
+    for (size_t i = 0; ok && i < decoder.reference_count; i++)
+        ok = resolve(decoder.references[i], bytes_varint(&columns[DISTANCES]), blocks, count);
+    vec_free(&decoder.shapes);
+    alloc_free(decoder.references);
+    return ok && columns_ended(columns, COLUMNS);
 }
 
 static bool decode_format_1(struct bytes *in, struct block *blocks, size_t count)

@@ -24,7 +24,7 @@ static struct bytes kept(struct bytes in, struct arena *arena)
 }
 
 static bool decode_columns(uint64_t id, struct bytes in, const struct block *blocks, size_t count,
-                           struct block_detail *details, struct arena *arena)
+                           bool only_lines, struct block_detail *details, struct arena *arena)
 {
     struct bytes columns[DETAIL_COLUMNS];
     if (!columns_split(in, columns, DETAIL_COLUMNS) || bytes_varint(&columns[DETAIL_HEADER]) != id)
@@ -33,9 +33,11 @@ static bool decode_columns(uint64_t id, struct bytes in, const struct block *blo
     columns[DETAIL_TEXTS] = kept(columns[DETAIL_TEXTS], arena);
     struct line_input lines = {&columns[DETAIL_TEXTS], &columns[DETAIL_LOCATIONS],
                                &columns[DETAIL_USES], true};
-    return decode_instructions(columns, flags & HAS_CODE, blocks, count, details, arena) &&
+    size_t first = only_lines ? DETAIL_TEXTS : DETAIL_HEADER;
+    return (only_lines ||
+            decode_instructions(columns, flags & HAS_CODE, blocks, count, details, arena)) &&
            (!(flags & HAS_LINES) || decode_lines(&lines, blocks, count, details, arena)) &&
-           columns_ended(columns, DETAIL_COLUMNS);
+           columns_ended(columns + first, DETAIL_COLUMNS - first);
 }
 
 static bool decode_format_1(uint64_t id, struct bytes in, const struct block *blocks, size_t count,
@@ -58,11 +60,11 @@ static bool decode_format_1(uint64_t id, struct bytes in, const struct block *bl
 }
 
 struct block_detail *page_decode_details(int format, uint64_t id, struct bytes in,
-                                         const struct block *blocks, size_t count,
+                                         const struct block *blocks, size_t count, bool only_lines,
                                          struct arena *arena)
 {
     struct block_detail *details = arena_alloc(arena, count * sizeof *details);
-    bool ok =
-        (format > 1 ? decode_columns : decode_format_1)(id, in, blocks, count, details, arena);
+    bool ok = format > 1 ? decode_columns(id, in, blocks, count, only_lines, details, arena)
+                         : decode_format_1(id, in, blocks, count, details, arena);
     return ok ? details : NULL;
 }

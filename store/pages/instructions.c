@@ -15,6 +15,7 @@ enum {
     HEAD_SLOTS = 1 << HEAD_SLOT_BITS,
     /* Instructions are copied in this one size, so their buffers have as much to spare. */
     COPY_BYTES = 16,
+    BLOCK_ROOM = MAX_BLOCK_INSTRUCTIONS * MAX_INSTRUCTION_BYTES + HEAD_BYTES + COPY_BYTES,
 };
 
 static void add_to_word(uint8_t *word, uint32_t more)
@@ -25,26 +26,34 @@ static void add_to_word(uint8_t *word, uint32_t more)
     memcpy(word, &value, sizeof value);
 }
 
-/* Makes x86 code more regular with a `sign` of 1, and undoes that with -1: the displacement that
- * the block has anyway becomes 0, and what looks like a RIP-relative operand becomes an offset. */
-static void filter_block(const struct block *block, const uint8_t *sizes, uint8_t *code, int sign)
+/* The two filters make x86 code more regular with a `sign` of 1, and undo that with -1. Here, what
+ * looks like a RIP-relative operand becomes an offset; `end` is that of the instruction's end. */
+HOT void filter_operand(uint8_t *code, uint32_t size, uint64_t end, int sign)
 {
-    if (block->isa >= ISA_A64)
-        return;
-    bool is_direct = block->flow == FLOW_DIRECT;
-    uint8_t *end = code + block->size, *at = code;
-    for (size_t i = 0; block->isa == ISA_X86_64 && i + is_direct < block->count; at += sizes[i++])
-        for (size_t modrm = 1; modrm <= 3 && modrm + 5 <= sizes[i]; modrm++)
-            if ((at[modrm] & 0xc7) == 0x05) {
-                uint64_t next = block->offset + (size_t)(at - code) + sizes[i];
-                add_to_word(at + modrm + 1, (uint32_t)next * (uint32_t)sign);
-                break;
-            }
+    /* By size: the top bits of those among the bytes 1 to 3 that have four more after them. */
+    static const uint32_t may_be_modrm[MAX_INSTRUCTION_BYTES + 1] = {
+        [6] = 0x8000, 0x808000, [8 ... MAX_INSTRUCTION_BYTES] = 0x80808000};
+    uint32_t bytes;
+    memcpy(&bytes, code, sizeof bytes);
+    bytes = (bytes & 0xc7c7c7c7) ^ 0x05050505;
+    uint32_t zeros = ~(((bytes & 0x7f7f7f7f) + 0x7f7f7f7f) | bytes) & may_be_modrm[size];
+    if (unlikely(zeros))
+        add_to_word(code + __builtin_ctz(zeros) / 8 + 1, (uint32_t)end * (uint32_t)sign);
+}
+
+/* And in a block's last instruction, the displacement that the block has anyway becomes 0. */
+HOT void filter(const struct block *block, uint8_t *code, uint32_t size, uint64_t end, bool is_last,
+                int sign)
+{
     uint32_t change = (uint32_t)block->displacement * (uint32_t)-sign;
-    if (is_direct && sizes[block->count - 1] > 4)
-        add_to_word(end - 4, change);
-    else if (is_direct)
-        end[-1] = (uint8_t)(end[-1] + change);
+    if (!is_last || block->flow != FLOW_DIRECT) {
+        if (block->isa == ISA_X86_64)
+            filter_operand(code, size, end, sign);
+    } else if (block->isa < ISA_A64 && size > 4) {
+        add_to_word(code + size - 4, change);
+    } else if (block->isa < ISA_A64 && size) {
+        code[size - 1] = (uint8_t)(code[size - 1] + change);
+    }
 }
 
 static size_t tail_column(size_t size, bool is_last)
@@ -118,9 +127,11 @@ static void survey_block(struct instruction_coder *coder, const struct page_entr
     uint8_t *code = coder->code.data + coder->code.count;
     memcpy(code, entry->detail.code, block->size);
     coder->code.count += block->size;
-    filter_block(block, sizes, code, 1);
-    for (size_t i = 0; i < block->count; code += sizes[i++])
+    uint64_t end = block->offset;
+    for (size_t i = 0; i < block->count; code += sizes[i++]) {
+        filter(block, code, sizes[i], end += sizes[i], i + 1 == block->count, 1);
         vec_push(&coder->slot_numbers, count_head(coder, head_at(code, sizes[i])));
+    }
 }
 
 /* The fewest uses for which there are enough tokens. */
@@ -206,71 +217,123 @@ void encode_instructions(const struct page_entry *entries, size_t count, struct 
     alloc_free(shared);
 }
 
-/* By token; 0 for a token that has none. */
-struct kept_heads {
-    uint32_t of[TOKENS];
-    unsigned next_token;
+/* It reads a copy of the columns with room for a block after it, and so checks only between blocks
+ * that it is within them. Nothing branches on a token, which no processor could predict. */
+struct instruction_decoder {
+    const uint8_t *at[DETAIL_TEXTS];
+    /* By token. Each head is written to the first unused item, and stays there if it is kept. */
+    uint32_t heads[TOKENS + 1];
+    uint32_t next_token;
 };
 
-static uint32_t decode_head(struct bytes *columns, struct kept_heads *heads, uint8_t token)
+/* Returns its size, which is 0 for a token that has no head. */
+HOT uint32_t decode_instruction(struct instruction_decoder *decoder, const struct block *block,
+                                uint8_t *code, uint64_t offset, bool is_last)
 {
-    if (token >= FIRST_KEPT_HEAD)
-        return heads->of[token];
-    uint32_t size = token % KEEPS_HEAD, head = size << 24;
-    for (size_t i = 0; i < MIN_OF(size, HEAD_BYTES); i++)
-        head |= (uint32_t)bytes_u8(&columns[DETAIL_HEADS + i]) << 8 * i;
-    if (token & KEEPS_HEAD && heads->next_token < TOKENS)
-        heads->of[heads->next_token++] = head;
-    return head;
+    const uint8_t **bytes = &decoder->at[DETAIL_HEADS];
+    uint32_t token = *decoder->at[is_last ? DETAIL_LAST_TOKENS : DETAIL_TOKENS]++;
+    uint32_t spelled = token < FIRST_KEPT_HEAD ? token % KEEPS_HEAD : 0;
+    uint32_t fresh = spelled << 24 | (uint32_t)(*bytes[0] | *bytes[1] << 8 | *bytes[2] << 16);
+    for (size_t i = 0; i < HEAD_BYTES; i++)
+        bytes[i] += i < spelled;
+    decoder->heads[decoder->next_token] = fresh;
+    uint32_t head = decoder->heads[token < FIRST_KEPT_HEAD ? decoder->next_token : token];
+    decoder->next_token += (token / KEEPS_HEAD == 1) & (decoder->next_token < TOKENS);
+
+    uint32_t size = head >> 24;
+    const uint8_t **tails = &decoder->at[tail_column(size, is_last)];
+    memcpy(code, &head, sizeof head);
+    memcpy(code + HEAD_BYTES, *tails, COPY_BYTES);
+    *tails += tail_size(size);
+    filter(block, code, size, offset + size, is_last, -1);
+    return size;
 }
 
-/* Replaces the block's tokens with its sizes. `code` has room for any sizes. */
-static void decode_code(struct bytes *columns, struct kept_heads *heads, size_t count,
-                        uint8_t *tokens, uint8_t *code)
+/* `code` has room for any sizes. */
+static bool decode_code(struct instruction_decoder *decoder, const struct block *block,
+                        uint8_t *sizes, uint8_t *code)
 {
-    for (size_t i = 0; i < count; code += tokens[i++]) {
-        uint32_t head = decode_head(columns, heads, tokens[i]);
-        size_t size = tokens[i] = (uint8_t)(head >> 24);
-        memcpy(code, &head, sizeof head);
-        struct bytes *tails = &columns[tail_column(size, i == count - 1)];
-        /* A copy of a fixed size takes no branch on the instruction's. */
-        if (likely(bytes_left(tails) >= COPY_BYTES)) {
-            memcpy(code + HEAD_BYTES, tails->at, COPY_BYTES);
-            tails->at += tail_size(size);
-        } else {
-            bytes_copy(tails, code + HEAD_BYTES, tail_size(size));
-        }
+    size_t last = block->count - 1U, done = 0;
+    bool known = true;
+    for (size_t i = 0; i < last; done += sizes[i++]) {
+        sizes[i] =
+            (uint8_t)decode_instruction(decoder, block, code + done, block->offset + done, false);
+        known &= sizes[i] > 0;
     }
+    sizes[last] =
+        (uint8_t)decode_instruction(decoder, block, code + done, block->offset + done, true);
+    return known && sizes[last] && done + sizes[last] == block->size;
+}
+
+static bool decode_sizes(struct instruction_decoder *decoder, const struct block *block,
+                         uint8_t *sizes)
+{
+    size_t last = block->count - 1U;
+    memcpy(sizes, decoder->at[DETAIL_TOKENS], last);
+    decoder->at[DETAIL_TOKENS] += last;
+    sizes[last] = *decoder->at[DETAIL_LAST_TOKENS]++;
+    return sizes_fit(block, sizes);
+}
+
+/* Neither is the first of its page. */
+static bool share_end(const struct block *block, struct block_detail *detail)
+{
+    if (block->count > block[-1].count)
+        return false;
+    detail->sizes = detail[-1].sizes + block[-1].count - block->count;
+    if (!sizes_fit(block, detail->sizes))
+        return false;
+    detail->code = detail[-1].code ? detail[-1].code + block[-1].size - block->size : NULL;
+    return true;
+}
+
+static bool decode_blocks(struct instruction_decoder *decoder, const uint8_t *end, bool has_code,
+                          const struct block *blocks, size_t count, struct block_detail *details,
+                          uint8_t *out)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct block *block = &blocks[i];
+        bool ok;
+        if (i && *decoder->at[DETAIL_LAST_TOKENS] == SHARES_END) {
+            decoder->at[DETAIL_LAST_TOKENS]++;
+            ok = share_end(block, &details[i]);
+        } else {
+            uint8_t *code = has_code ? out + block->count : NULL;
+            ok = code ? decode_code(decoder, block, out, code) : decode_sizes(decoder, block, out);
+            details[i] = (struct block_detail){.sizes = out, .code = code};
+            out += block->count + (code ? block->size : 0);
+        }
+        for (size_t column = DETAIL_LAST_TOKENS; column < DETAIL_TEXTS; column++)
+            ok &= decoder->at[column] <= end;
+        if (!ok)
+            return false;
+    }
+    return true;
 }
 
 bool decode_instructions(struct bytes *columns, bool has_code, const struct block *blocks,
                          size_t count, struct block_detail *details, struct arena *arena)
 {
-    struct kept_heads heads = {.next_token = FIRST_KEPT_HEAD};
-    uint8_t sizes[MAX_BLOCK_INSTRUCTIONS];
-    uint8_t code[MAX_BLOCK_INSTRUCTIONS * MAX_INSTRUCTION_BYTES + COPY_BYTES];
-    for (size_t i = 0; i < count; i++) {
-        const struct block *block = &blocks[i];
-        if ((sizes[block->count - 1] = bytes_u8(&columns[DETAIL_LAST_TOKENS])) == SHARES_END) {
-            if (!i || block->count > block[-1].count)
-                return false;
-            details[i].sizes = details[i - 1].sizes + block[-1].count - block->count;
-            if (!sizes_fit(block, details[i].sizes))
-                return false;
-            details[i].code = has_code ? details[i - 1].code + block[-1].size - block->size : NULL;
-            continue;
-        }
-        bytes_copy(&columns[DETAIL_TOKENS], sizes, block->count - 1U);
-        if (has_code)
-            decode_code(columns, &heads, block->count, sizes, code);
-        if (!sizes_fit(block, sizes))
-            return false;
-        uint8_t *kept = arena_alloc(arena, block->count + (has_code ? block->size : 0U));
-        details[i].sizes = memcpy(kept, sizes, block->count);
-        if (has_code) {
-            filter_block(block, sizes, code, -1);
-            details[i].code = memcpy(kept + block->count, code, block->size);
-        }
-    }
-    return true;
+    const struct bytes *last_tokens = &columns[DETAIL_LAST_TOKENS];
+    if (bytes_left(last_tokens) != count)
+        return false;
+    size_t size = 0, needed = 0, starts[DETAIL_TEXTS];
+    for (size_t i = DETAIL_LAST_TOKENS; i < DETAIL_TEXTS; size += bytes_left(&columns[i++]))
+        starts[i] = size;
+    for (size_t i = 0; i < count; i++)
+        if (!i || last_tokens->at[i] != SHARES_END)
+            needed += blocks[i].count + (has_code ? blocks[i].size : 0U);
+    if (needed > size * (1 + HEAD_BYTES)) /* a token stands for a size and a head */
+        return false;
+
+    uint8_t *copy = alloc_zeroed(size + BLOCK_ROOM, 1);
+    struct instruction_decoder decoder = {.next_token = FIRST_KEPT_HEAD};
+    for (size_t i = DETAIL_LAST_TOKENS; i < DETAIL_TEXTS; i++)
+        decoder.at[i] = memcpy(copy + starts[i], columns[i].at, bytes_left(&columns[i]));
+    bool ok = decode_blocks(&decoder, copy + size, has_code, blocks, count, details,
+                            arena_alloc(arena, needed + BLOCK_ROOM));
+    for (size_t i = DETAIL_LAST_TOKENS; i < DETAIL_TEXTS; i++)
+        bytes_take(&columns[i], (size_t)(decoder.at[i] - copy) - starts[i]);
+    alloc_free(copy);
+    return ok;
 }

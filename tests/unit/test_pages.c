@@ -2,10 +2,10 @@
 #include <stdlib.h>
 
 #include "store/compress.h"
-#include "store/pages.h"
+#include "store/pages/details.h"
 #include "tests/unit/support.h"
 
-enum { SEEDS = 60, MOST_BLOCKS = 1500, MODULE = 3, FIRST_OFFSET = 5 << PAGE_BITS };
+enum { SEEDS = 60, CHANGES = 20, MOST_BLOCKS = 1500, MODULE = 3, FIRST_OFFSET = 5 << PAGE_BITS };
 
 static unsigned chance;
 
@@ -122,11 +122,22 @@ static void pages_give_back_their_blocks(void **state)
         page_encode_details(id, entries, count, &plain, NULL);
         in = through_zstd(&plain);
         const struct block_detail *details =
-            page_decode_details(STORE_FORMAT_VERSION, id, in, blocks, count, &arena);
+            page_decode_details(STORE_FORMAT_VERSION, id, in, blocks, count, false, &arena);
         assert_non_null(details);
         for (size_t i = 0; i < count; i++)
             assert_same_entry(&blocks[i], &details[i], &entries[i]);
-        assert_null(page_decode_details(STORE_FORMAT_VERSION, id, in, blocks, count - 1, &arena));
+        assert_null(
+            page_decode_details(STORE_FORMAT_VERSION, id, in, blocks, count - 1, false, &arena));
+        /* Whatever a changed byte gives, it stays within the page. */
+        for (int i = 0; i < CHANGES; i++) {
+            uint8_t *byte = &plain.data[below((unsigned)plain.count)], was = *byte;
+            *byte = (uint8_t)below(256);
+            details =
+                page_decode_details(STORE_FORMAT_VERSION, id, in, blocks, count, false, &arena);
+            for (size_t b = 0; details && b < count; b++)
+                assert_true(sizes_fit(&blocks[b], details[b].sizes));
+            *byte = was;
+        }
         vec_free(&plain);
         arena_free(&arena);
     }
