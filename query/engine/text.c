@@ -72,11 +72,13 @@ static struct short_text scaled_text(uint64_t value, const char *const units[4])
         digits = value / power + (value % power >= power / 2);
     unsigned unit = (dropped + 2) / 3, decimals = 3 * unit - dropped;
     struct short_text result;
-    int length = snprintf(result.text, sizeof result.text, "%" PRIu64, digits);
-    char *end = result.text + length;
-    if (decimals) {
-        memmove(end - decimals + 1, end - decimals, decimals);
-        *(end++ - decimals) = '.';
+    char *end = result.text + 1 + (decimals > 0);
+    for (uint64_t rest = digits; rest /= 10;)
+        end++;
+    for (char *at = end; at > result.text; digits /= 10) { /* printf would slow a long table */
+        if (decimals && at == end - decimals)
+            *--at = '.';
+        *--at = (char)('0' + digits % 10);
     }
     *end = ' ';
     memcpy(end + 1, units[unit], strlen(units[unit]) + 1);

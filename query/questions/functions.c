@@ -56,6 +56,22 @@ static int compare_costs(const void *left, const void *right, void *offset)
     return order ? order : ORDER_OF(a->function, b->function);
 }
 
+/* Reading all names in order is faster than looking up a good part of them. */
+static bool read_names_ahead(struct store *store, const struct cost_list *list, uint64_t count,
+                             struct error *error)
+{
+    enum { NAMES_WORTH_A_LOOKUP = 3 };
+    uint32_t last = 0;
+    vec_each (row, list)
+        if (!function_is_inlined(row->function))
+            last = MAX_OF(last, row->function);
+    struct function_list all = {0};
+    bool ok = MIN_OF(list->count, count) * NAMES_WORTH_A_LOOKUP <= last ||
+              store_list_functions(store, &all, error);
+    vec_free(&all);
+    return ok;
+}
+
 static bool run(struct inquiry *inquiry, struct error *error)
 {
     enum cost_order sort = (enum cost_order)option_number(inquiry, "sort", BY_SELF);
@@ -85,7 +101,7 @@ static bool run(struct inquiry *inquiry, struct error *error)
         answer_notice(inquiry, NO_INLINED_CODE);
 
     answer_begin(inquiry, &shapes[with_inlined]);
-    bool ok = true;
+    bool ok = read_names_ahead(inquiry->store, &list, count, error);
     for (size_t i = 0; ok && !inquiry->stopped && i < MIN_OF(list.count, count); i++) {
         const struct costs *costs = &list.data[i].costs;
         struct function_name function;
