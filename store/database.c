@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdarg.h>
 
 #include "store/model.h"
 
@@ -64,26 +63,43 @@ bool database_exec(struct database *database, const char *sql, struct error *err
            database_fail(database, error);
 }
 
-static int bind(sqlite3_stmt *statement, int place, char type, va_list *arguments)
+struct sql_value sql_value_take(char type, va_list *arguments)
 {
     switch (type) {
     case 'u': {
         uint64_t value = va_arg(*arguments, uint64_t);
-        return value == UNKNOWN ? sqlite3_bind_null(statement, place)
-                                : sqlite3_bind_int64(statement, place, (int64_t)value);
+        return (struct sql_value){value == UNKNOWN ? SQLITE_NULL : SQLITE_INTEGER,
+                                  .number = (int64_t)value};
     }
-    case 't':
-        return sqlite3_bind_text(statement, place, va_arg(*arguments, const char *), -1,
-                                 SQLITE_STATIC);
+    case 't': {
+        const char *text = va_arg(*arguments, const char *);
+        return (struct sql_value){text ? SQLITE_TEXT : SQLITE_NULL, .data = text,
+                                  text ? strlen(text) : 0};
+    }
     case 'b': {
         const struct buffer *buffer = va_arg(*arguments, const struct buffer *);
-        struct bytes blob = bytes_of(buffer->data, buffer->count);
-        return sqlite3_bind_blob64(statement, place, blob.at, buffer->count, SQLITE_STATIC);
+        return (struct sql_value){SQLITE_BLOB, .data = bytes_of(buffer->data, buffer->count).at,
+                                  buffer->count};
     }
     case 'd':
-        return sqlite3_bind_int64(statement, place, (int64_t)va_arg(*arguments, uint32_t));
+        return (struct sql_value){SQLITE_INTEGER, .number = va_arg(*arguments, uint32_t)};
     default:
-        return sqlite3_bind_int64(statement, place, va_arg(*arguments, int64_t));
+        return (struct sql_value){SQLITE_INTEGER, .number = va_arg(*arguments, int64_t)};
+    }
+}
+
+int sql_value_bind(const struct sql_value *value, sqlite3_stmt *statement, int place)
+{
+    switch (value->type) {
+    case SQLITE_INTEGER:
+        return sqlite3_bind_int64(statement, place, value->number);
+    case SQLITE_TEXT:
+        return sqlite3_bind_text64(statement, place, value->data, value->size, SQLITE_STATIC,
+                                   SQLITE_UTF8);
+    case SQLITE_BLOB:
+        return sqlite3_bind_blob64(statement, place, value->data, value->size, SQLITE_STATIC);
+    default:
+        return sqlite3_bind_null(statement, place);
     }
 }
 
@@ -121,8 +137,8 @@ static void keep_statement(struct database *database, const char *sql, sqlite3_s
     map_put(&database->statements, (uintptr_t)sql, statement);
 }
 
-sqlite3_stmt *database_query(struct database *database, struct error *error, const char *sql,
-                             const char *types, ...)
+sqlite3_stmt *database_vquery(struct database *database, struct error *error, const char *sql,
+                              const char *types, va_list *arguments)
 {
     sqlite3_stmt *statement = map_get(&database->statements, (uintptr_t)sql);
     int status = SQLITE_OK;
@@ -130,16 +146,24 @@ sqlite3_stmt *database_query(struct database *database, struct error *error, con
         sqlite3_reset(statement);
     else if (!(status = prepare(database, sql, &statement)))
         keep_statement(database, sql, statement);
-
-    va_list arguments;
-    va_start(arguments, types);
-    for (int i = 0; status == SQLITE_OK && types[i]; i++)
-        status = bind(statement, i + 1, types[i], &arguments);
-    va_end(arguments);
+    for (int i = 0; status == SQLITE_OK && types[i]; i++) {
+        struct sql_value value = sql_value_take(types[i], arguments);
+        status = sql_value_bind(&value, statement, i + 1);
+    }
     if (status == SQLITE_OK)
         return statement;
     database_fail(database, error);
     return NULL;
+}
+
+sqlite3_stmt *database_query(struct database *database, struct error *error, const char *sql,
+                             const char *types, ...)
+{
+    va_list arguments;
+    va_start(arguments, types);
+    sqlite3_stmt *statement = database_vquery(database, error, sql, types, &arguments);
+    va_end(arguments);
+    return statement;
 }
 
 int database_step(struct database *database, sqlite3_stmt *statement, struct error *error)

@@ -10,6 +10,8 @@ SQLITE_EXTENSION_INIT3
 #include <sqlite3.h>
 #endif
 
+#include <stdarg.h>
+
 #include "store/base/bytes.h"
 #include "store/base/error.h"
 #include "store/base/map.h"
@@ -40,6 +42,21 @@ bool database_exec(struct database *database, const char *sql, struct error *err
  * pointer to a struct buffer. Text and buffers must outlive the steps. NULL on failure. */
 sqlite3_stmt *database_query(struct database *database, struct error *error, const char *sql,
                              const char *types, ...);
+
+sqlite3_stmt *database_vquery(struct database *database, struct error *error, const char *sql,
+                              const char *types, va_list *arguments);
+
+/* One of those arguments. */
+struct sql_value {
+    int type; /* SQLite's */
+    union {
+        int64_t number;
+        const void *data;
+    };
+    size_t size;
+};
+struct sql_value sql_value_take(char type, va_list *arguments);
+int sql_value_bind(const struct sql_value *value, sqlite3_stmt *statement, int place);
 
 /* Steps a statement from database_query(), which may be NULL: 1 for a row, 0 at the end, -1 on
  * failure. Call sqlite3_reset() when leaving a statement before its end. */

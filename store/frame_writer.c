@@ -1,5 +1,5 @@
 #include "store/frame_page.h"
-#include "store/writer.h"
+#include "store/write_queue.h"
 
 enum { MAX_OPEN_PAGES = 256 };
 
@@ -51,6 +51,7 @@ static struct frame_page *open_page(struct writer *writer, uint64_t id)
     page = alloc_zeroed(1, sizeof *page);
     page->id = id;
     map_put(&writer->frame_pages, id, page);
+    write_queue_drain(writer);
     if (writer->failed)
         return page;
     sqlite3_stmt *row = database_query(&writer->database, &writer->error,

@@ -1,5 +1,7 @@
 #include "store/writer.h"
 
+#include "store/write_queue.h"
+
 static const char schema[] = {
 #include "store/schema.sql.inc"
 };
@@ -12,6 +14,29 @@ static uint64_t ns_of(const struct writer *writer, uint64_t tsc)
 static uint64_t if_timed(const struct writer *writer, uint64_t ns)
 {
     return writer->clock.mult ? ns : UNKNOWN;
+}
+
+void writer_run(struct writer *writer, const char *sql, const char *types, ...)
+{
+    if (writer->failed)
+        return;
+    va_list arguments;
+    va_start(arguments, types);
+    if (writer->queue) {
+        write_queue_add(writer, sql, types, &arguments);
+    } else {
+        struct database *database = &writer->database;
+        sqlite3_stmt *statement = database_vquery(database, &writer->error, sql, types, &arguments);
+        writer->failed = database_step(database, statement, &writer->error) != 0;
+    }
+    va_end(arguments);
+}
+
+bool writer_check(const struct writer *writer, struct error *error)
+{
+    if (writer->failed)
+        *error = writer->error;
+    return !writer->failed;
 }
 
 void write_schema(struct writer *writer)

@@ -15,11 +15,14 @@ struct writer {
     struct error error;
     struct map frame_pages; /* that are changed, and not yet written */
     struct compressor compressor;
+    struct write_queue *queue; /* if not NULL, the database is another thread's */
 };
 
-#define writer_run(writer, ...) \
-    ((writer)->failed =         \
-         (writer)->failed || !database_run(&(writer)->database, &(writer)->error, __VA_ARGS__))
+/* Runs a statement that gives no rows, with database_query()'s arguments. */
+void writer_run(struct writer *writer, const char *sql, const char *types, ...);
+
+/* Gives the failure, if there has been one. */
+bool writer_check(const struct writer *writer, struct error *error);
 
 /* Creates the tables in an empty database, and records the format and the clock. */
 void write_schema(struct writer *writer);

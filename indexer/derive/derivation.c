@@ -3,10 +3,8 @@
 bool derivation_advance(struct derivation *derivation, uint64_t instructions)
 {
     const struct index_observer *observer = derivation->observer;
-    if (derivation->writer->failed) {
-        *derivation->error = derivation->writer->error;
+    if (!writer_check(derivation->writer, derivation->error))
         return false;
-    }
     derivation->done += instructions;
     double share = (double)derivation->done / (double)MAX_OF(derivation->work, 1);
     struct index_progress progress = {.bytes = (uint64_t)(share * (double)derivation->bytes),

@@ -21,7 +21,7 @@ static void write_rows(struct job *job, bool final)
     write_meta_number(writer, "input_stamp", final ? UNKNOWN : order->input_stamp);
 }
 
-bool checkpoint_write(struct job *job, struct error *error)
+void checkpoint_write(struct job *job)
 {
     struct writer *writer = &job->writer;
     write_rows(job, false);
@@ -38,10 +38,6 @@ bool checkpoint_write(struct job *job, struct error *error)
     }
     vec_free(&state);
     vec_free(&packed);
-    if (!output_commit(writer, true, error))
-        return false;
-    job->worth_keeping = true;
-    return true;
 }
 
 void checkpoint_finish(struct job *job)
@@ -137,7 +133,7 @@ static bool start_afresh(struct job *job, struct error *error)
         return false;
     write_schema(&job->writer);
     write_provenance(&job->writer, job->order);
-    return output_commit(&job->writer, false, error);
+    return writer_check(&job->writer, error) && output_commit(&job->writer.database, false, error);
 }
 
 bool checkpoint_open(struct job *job, struct error *error)

@@ -2,6 +2,7 @@
 
 #include "indexer/pipeline/advice.h"
 #include "store/base/seconds.h"
+#include "store/write_queue.h"
 
 /* A slow disk or a large state makes checkpoints rarer, so that they never take over. */
 #define CHECKPOINT_SECONDS 2.0
@@ -33,6 +34,28 @@ static bool check_input(const struct job_order *order, struct error *error)
            fail(error, "%s changed while it was being indexed", order->options->input);
 }
 
+static bool commit_checkpoint(void *context, struct database *database, struct error *error)
+{
+    struct job *job = context;
+    double start = seconds_now();
+    if (!output_commit(database, true, error))
+        return false;
+    job->worth_keeping = true;
+    job->commit_seconds = seconds_now() - start;
+    return true;
+}
+
+/* Returns the time that it costs. Stitching need not wait for the disk, so the last commit's time
+ * stands in for this one's. */
+static double take_checkpoint(struct job *job)
+{
+    write_queue_drain(&job->writer);
+    double start = seconds_now(), last_commit = job->writer.queue ? job->commit_seconds : 0;
+    checkpoint_write(job);
+    write_queue_call(&job->writer, commit_checkpoint, job);
+    return seconds_now() - start + last_commit;
+}
+
 static bool decode_pieces(struct job *job, struct workers *workers, struct error *error)
 {
     const struct plan *plan = &job->order->plan;
@@ -47,12 +70,16 @@ static bool decode_pieces(struct job *job, struct workers *workers, struct error
             go_on = report_progress(job);
             report_due = now + REPORT_SECONDS;
         }
-        if (job->writer.failed || (more && (now >= due || crashed || !go_on))) {
-            if (!check_input(job->order, error) || !checkpoint_write(job, error))
+        if (more && (now >= due || crashed || !go_on)) {
+            if (!check_input(job->order, error))
                 return false;
-            double took = seconds_now() - now;
-            due = now + took + (interval > 0 ? MAX_OF(interval, took * WORK_PER_CHECKPOINT) : 0);
+            double took = take_checkpoint(job);
+            due = now + (interval > 0 ? took + MAX_OF(interval, took * WORK_PER_CHECKPOINT) : 0);
         }
+        if (!more || crashed || !go_on)
+            write_queue_drain(&job->writer);
+        if (!writer_check(&job->writer, error))
+            return false;
         if (more && !go_on)
             return fail(error, "stopped at a checkpoint; the same command goes on from there");
     }
@@ -80,8 +107,11 @@ static bool decode(struct job *job, struct error *error)
     }
     struct workers *workers = workers_start(order->recording, job->blocks, &order->plan,
                                             job->merge.collected, order->jobs);
+    if (order->jobs > 1)
+        write_queue_start(&job->writer);
     bool ok = merge_reopen(&job->merge, workers, error) && decode_pieces(job, workers, error);
     workers_stop(workers);
+    write_queue_stop(&job->writer);
     if (ok && found_no_trace(job)) {
         job->worth_keeping = false;
         return fail(error, "%s holds no trace that can be decoded: it has no sync point",

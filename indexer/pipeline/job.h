@@ -27,8 +27,9 @@ struct job {
     struct stitcher stitcher;
     struct merge merge;
     struct index_progress progress;
-    bool finished;      /* all rows are written */
-    bool worth_keeping; /* the partial file holds work, of this job or another */
+    double commit_seconds; /* of the last checkpoint */
+    bool finished;         /* all rows are written */
+    bool worth_keeping;    /* the partial file holds work, of this job or another */
 };
 
 bool job_run(const struct job_order *order, const struct index_observer *observer,
@@ -38,7 +39,9 @@ bool job_run(const struct job_order *order, const struct index_observer *observe
 
 /* Connects to the partial file, and restores its checkpoint or starts it afresh. */
 bool checkpoint_open(struct job *job, struct error *error);
-bool checkpoint_write(struct job *job, struct error *error);
+
+/* Writes what a checkpoint needs; the caller commits. */
+void checkpoint_write(struct job *job);
 
 /* Writes the last rows, and drops the checkpoint. */
 void checkpoint_finish(struct job *job);

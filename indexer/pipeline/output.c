@@ -209,9 +209,11 @@ bool output_connect(const struct output *output, struct writer *writer, struct e
         return false;
     sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
     sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    /* Until the first durable commit there is nothing to lose, and no need to wait for the disk. */
+    /* Until the first durable commit there is nothing to lose, and no need to wait for the disk.
+     * Large pages take fewer system calls. */
     return database_exec(database,
-                         is_new ? "PRAGMA synchronous = OFF" : "PRAGMA synchronous = NORMAL",
+                         is_new ? "PRAGMA synchronous = OFF; PRAGMA page_size = 16384"
+                                : "PRAGMA synchronous = NORMAL",
                          error) &&
            database_exec(database,
                          "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0;"
@@ -226,14 +228,6 @@ void output_disconnect(struct writer *writer)
     database_release(&writer->database);
     sqlite3_close(writer->database.connection);
     writer->database.connection = NULL;
-}
-
-static bool commit(struct writer *writer, struct error *error)
-{
-    if (!writer->failed)
-        return database_exec(&writer->database, "COMMIT", error);
-    *error = writer->error;
-    return false;
 }
 
 /* Through SQLite's own descriptor, since closing another would drop its locks. */
@@ -254,10 +248,10 @@ static bool make_durable(struct database *database, struct error *error)
            database_exec(database, "PRAGMA synchronous = NORMAL; PRAGMA wal_checkpoint", error);
 }
 
-bool output_commit(struct writer *writer, bool durably, struct error *error)
+bool output_commit(struct database *database, bool durably, struct error *error)
 {
-    return commit(writer, error) && (!durably || make_durable(&writer->database, error)) &&
-           database_exec(&writer->database, "BEGIN", error);
+    return database_exec(database, "COMMIT", error) &&
+           (!durably || make_durable(database, error)) && database_exec(database, "BEGIN", error);
 }
 
 bool output_totals(struct writer *writer, struct index_progress *totals, struct error *error)
@@ -327,8 +321,8 @@ bool output_publish(const struct output *output, struct writer *writer,
     bool replaces = output->replaces && !writer->failed && !access(output->path, F_OK);
     bool ok = (!replaces || is_replaceable(output->path) || fail_as_foreign(error, output->path)) &&
               (!replaces || inherit_notes(output->path, writer, observer, error)) &&
-              commit(writer, error) && write_copy(output, writer, copy, error) &&
-              give_name(output, copy, error);
+              writer_check(writer, error) && database_exec(&writer->database, "COMMIT", error) &&
+              write_copy(output, writer, copy, error) && give_name(output, copy, error);
     if (!ok)
         unlink(copy);
     ok = ok && sync_folder_of(output->path, error);

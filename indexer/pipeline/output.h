@@ -33,7 +33,7 @@ bool output_connect(const struct output *output, struct writer *writer, struct e
 void output_disconnect(struct writer *writer);
 
 /* Commits, and begins the next transaction. `durably` waits for the disk. */
-bool output_commit(struct writer *writer, bool durably, struct error *error);
+bool output_commit(struct database *database, bool durably, struct error *error);
 
 /* Counts the instructions, threads and errors that are written. */
 bool output_totals(struct writer *writer, struct index_progress *totals, struct error *error);

@@ -9,6 +9,8 @@
  * mapping brings new functions, whose first calls are all among their slowest. */
 enum {
     USUAL_PIECE_BYTES = 1 << 20,
+    LARGEST_PIECE_BYTES = 1 << 22,
+    ENOUGH_PIECES = 64, /* of a buffer; larger ones then spare the stitcher some of the counts */
     SMALLEST_PIECE_BYTES = 1 << 16,
     OPEN_PIECES_BYTES = 32 << 20,
     SWITCHES_PER_PIECE = 1 << 10,
@@ -47,7 +49,7 @@ static uint64_t largest_piece_bytes(const struct recording *recording)
     uint64_t by_mappings =
         bytes / (spaces_mappings(recording->spaces, &mappings) + 1) * MAPPINGS_PER_PIECE;
     uint64_t by_buffers = OPEN_PIECES_BYTES / MAX_OF(recording->buffers.count, 1);
-    return MIN_OF(MIN_OF(by_mappings, by_buffers), USUAL_PIECE_BYTES);
+    return MIN_OF(MIN_OF(by_mappings, by_buffers), LARGEST_PIECE_BYTES);
 }
 
 static uint64_t choose_piece_bytes(const struct trace_buffer *buffer, uint64_t largest)
@@ -55,8 +57,10 @@ static uint64_t choose_piece_bytes(const struct trace_buffer *buffer, uint64_t l
     const char *setting = getenv("TRACEDB_PIECE_BYTES"); /* tests need many small pieces */
     if (setting)
         return strtoul(setting, NULL, 10);
-    uint64_t by_switches = buffer_bytes(buffer) / (buffer->switches.count + 1) * SWITCHES_PER_PIECE;
-    return MAX_OF(MIN_OF(by_switches, largest), SMALLEST_PIECE_BYTES);
+    uint64_t bytes = buffer_bytes(buffer);
+    uint64_t by_switches = bytes / (buffer->switches.count + 1) * SWITCHES_PER_PIECE;
+    uint64_t by_size = MAX_OF(bytes / ENOUGH_PIECES, USUAL_PIECE_BYTES);
+    return MAX_OF(MIN_OF(MIN_OF(by_switches, by_size), largest), SMALLEST_PIECE_BYTES);
 }
 
 static bool plan_buffer(const struct trace_buffer *buffer, uint64_t piece_bytes,

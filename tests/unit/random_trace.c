@@ -364,7 +364,8 @@ static void write_store(struct generator generator, const char *path)
     stitcher_write(&stitcher, true);
     write_code_pages(&writer, blocks, recording.modules, false, 1);
     write_finished(&writer);
-    assert_ok(output_commit(&writer, false, &error), error);
+    assert_ok(writer_check(&writer, &error) && output_commit(&writer.database, false, &error),
+              error);
 
     output_disconnect(&writer);
     stitcher_release(&stitcher);
