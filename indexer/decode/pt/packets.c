@@ -15,7 +15,6 @@ static uint64_t payload(const uint8_t *at, size_t size)
     return value;
 }
 
-/* Eight aligned bytes of any PSB are one of two words, which is much quicker than memmem(). */
 /* All outcomes of 1 to 6 branches, in the order of their packets. `bit` is the first branch's. */
 #define TNT_1(first, bit) (first), (first) | (bit)
 #define TNT_2(first, bit) TNT_1(first, (bit)*2), TNT_1((first) | (bit), (bit)*2)
@@ -27,9 +26,28 @@ static uint64_t payload(const uint8_t *at, size_t size)
 const uint8_t short_tnt_outcomes[] = {NO_OUTCOMES, NO_OUTCOMES,  TNT_1(2, 1),  TNT_2(4, 1),
                                       TNT_3(8, 1), TNT_4(16, 1), TNT_5(32, 1), TNT_6(64, 1)};
 
+/* Passes blocks in which no four aligned bytes can be a PSB's, many at once. */
+static const uint8_t *skip_blocks_without_psb(const uint8_t *at, const uint8_t *end)
+{
+    typedef int32_t quads __attribute__((vector_size(16)));
+    for (quads block[4]; end - at >= (ptrdiff_t)sizeof block; at += sizeof block) {
+        memcpy(block, at, sizeof block);
+        quads found =
+            ((block[0] & 0x7f7f7f7f) == 0x02020202) | ((block[1] & 0x7f7f7f7f) == 0x02020202) |
+            ((block[2] & 0x7f7f7f7f) == 0x02020202) | ((block[3] & 0x7f7f7f7f) == 0x02020202);
+        uint64_t halves[2];
+        memcpy(halves, &found, sizeof halves);
+        if (unlikely(halves[0] | halves[1]))
+            break;
+    }
+    return at;
+}
+
+/* Eight aligned bytes of any PSB are one of two words, which is much quicker than memmem(). */
 const uint8_t *packet_find_psb(const uint8_t *start, const uint8_t *end)
 {
-    for (const uint8_t *word = start; end - word >= 8; word += 8) {
+    for (const uint8_t *word = start; end - (word = skip_blocks_without_psb(word, end)) >= 8;
+         word += 8) {
         if (likely((payload(word, 8) & 0x7f7f7f7f7f7f7f7f) != 0x0202020202020202))
             continue;
         const uint8_t *from = word - MIN_OF(word - start, 7);
