@@ -184,6 +184,11 @@ int cursor_step(struct cursor *cursor, enum cursor_step step, bool backward, str
     return (backward ? step_backward : step_forward)(cursor, step, error);
 }
 
+const struct execution *cursor_execution(struct cursor *cursor)
+{
+    return &current(cursor)->execution;
+}
+
 const struct traced_instruction *cursor_instruction(struct cursor *cursor, struct error *error)
 {
     return instruction_describe(cursor->scan.store, &current(cursor)->execution, cursor->index,

@@ -48,6 +48,9 @@ static inline bool cursor_at_end(const struct cursor *cursor)
 
 /* The results of these are valid until the cursor moves. The first two need an instruction. */
 const struct traced_instruction *cursor_instruction(struct cursor *cursor, struct error *error);
+
+/* The execution that the instruction is part of. */
+const struct execution *cursor_execution(struct cursor *cursor);
 struct call_stack cursor_stack(struct cursor *cursor);
 /* Quicker: the innermost frame, or NULL, and how many there are. */
 const struct frame *cursor_top(const struct cursor *cursor, size_t *depth);

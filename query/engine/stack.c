@@ -146,11 +146,15 @@ bool stack_show_frames(struct store *store, const struct thread_row *thread,
 
 bool stack_show(struct cursor *cursor, struct shown_stack *stack, struct error *error)
 {
-    const struct traced_instruction *instruction = cursor_instruction(cursor, error);
-    return instruction &&
-           stack_show_frames(cursor->scan.store, cursor->thread, cursor_stack(cursor),
-                             instruction->execution.at.block->function, instruction->location,
-                             stack, error);
+    const struct execution *execution = cursor_execution(cursor);
+    const struct block *block = execution->at.block;
+    const struct block_detail *lines =
+        store_block_lines(cursor->scan.store, execution->at.module, block, error);
+    return lines &&
+           stack_show_frames(
+               cursor->scan.store, cursor->thread, cursor_stack(cursor), block->function,
+               lines->locations ? lines->locations[cursor->index - execution->index] : NULL, stack,
+               error);
 }
 
 void shown_stack_release(struct shown_stack *stack)

@@ -299,9 +299,10 @@ static bool decode_blocks(struct instruction_decoder *decoder, const uint8_t *en
             ok = share_end(block, &details[i]);
         } else {
             uint8_t *code = has_code ? out + block->count : NULL;
-            ok = code ? decode_code(decoder, block, out, code) : decode_sizes(decoder, block, out);
+            ok = has_code ? decode_code(decoder, block, out, code)
+                          : decode_sizes(decoder, block, out);
             details[i] = (struct block_detail){.sizes = out, .code = code};
-            out += block->count + (code ? block->size : 0);
+            out += block->count + (has_code ? block->size : 0);
         }
         for (size_t column = DETAIL_LAST_TOKENS; column < DETAIL_TEXTS; column++)
             ok &= decoder->at[column] <= end;
