@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 
 from measure import (BUILD, STORES, TRACEDB, index, medians, megabytes, milliseconds, recording,
                      run, store, store_path, table, true_instructions)
@@ -27,7 +28,7 @@ def peer_seconds(program: str, data: Path, argument: Path) -> float:
 
 
 def indexing() -> Rows:
-    for name, target in ("sqlite", 5), ("sqlite-cyc", 4), ("python", 4), ("cc1", 3):
+    for name, target in ("sqlite", 8), ("sqlite-cyc", 4), ("python", 6), ("cc1", 5):
         data = recording(name)
         ours, peer = medians(lambda: index(data, 1).seconds,
                              lambda: peer_seconds("count_libipt", data, data))
@@ -55,29 +56,32 @@ def arm_growth() -> Rows:
            f"{large_memory:.0f} MB", f"**{large_memory / small_memory:.2f}** times as much", "1.5"]
 
 
-def serial_share(data: Path) -> float:
-    used, = run(BUILD / "count_serial", data, store_path(data)).rows()
-    return used["serial_seconds"] / used["seconds"]
-
-
 def parallel() -> Rows:
     for name in "sqlite", "threads":
         data = recording(name)
-        one, two, serial = medians(lambda: index(data, 1).seconds, lambda: index(data, 2).seconds,
-                                   lambda: serial_share(data), rounds=9)
-        yield [f"`{name}`", milliseconds(one), milliseconds(two), f"**{one / two:.2f}**", "1.7",
-               f"**{serial:.1%}**", "15%"]
+        one, two = medians(lambda: index(data, 1).seconds, lambda: index(data, 2).seconds, rounds=9)
+        yield [f"`{name}`", milliseconds(one), milliseconds(two), f"**{one / two:.2f}**", "1.7"]
+
+
+def serial() -> Rows:
+    for scale, target in (1, ""), (10, "3%"):
+        data = recording("sqlite", scale)
+        runs = [run(BUILD / "count_serial", data, store_path(data)).rows()[0] for _ in range(3)]
+        ends, stitching, writing = (median(used[stage] / used["seconds"] for used in runs)
+                                    for stage in ("ends", "stitching", "writing"))
+        yield [str(scale), *(f"{share:.1%}" for share in (ends, stitching, writing)),
+               f"**{ends + max(stitching, writing):.1%}**", target]
 
 
 def size() -> Rows:
-    for name, target in (("sqlite", "6.5%"), ("sqlite-cyc", "20%"), ("python", "20%"),
-                         ("threads", "25%"), ("cc1", "50%"), ("etm", ""), ("etm-cpp", "")):
+    for name, target in (("sqlite", "0.62"), ("sqlite-cyc", ""), ("python", "1.0"), ("threads", ""),
+                         ("cc1", "1.4"), ("etm", ""), ("etm-cpp", "")):
         data = recording(name)
         memory = index(data, 2).megabytes
         raw, ours = data.stat().st_size, store(data).stat().st_size
         packed = len(subprocess.check_output(["zstd", "-3", "-c", data]))
-        yield [f"`{name}`", megabytes(raw), megabytes(ours), f"**{ours / raw:.1%}**", target,
-               f"{packed / raw:.1%}", f"{memory:.0f} MB"]
+        yield [f"`{name}`", megabytes(raw), megabytes(ours), f"{ours / raw:.1%}",
+               f"**{ours / packed:.2f}**", target, f"{memory:.0f} MB"]
 
 
 def ask(path: Path, command: str, *arguments: object) -> Callable[[], float]:
@@ -96,10 +100,14 @@ def point_queries(data: Path) -> dict[str, Callable[[], float]]:
             "calls --slowest 10": ask(path, "calls", busiest(path)[0], "--slowest", 10)}
 
 
+def perf_decoding(data: Path) -> float:
+    return run("perf", "script", "-f", "-i", data, "--itrace=e").seconds
+
+
 def queries() -> Rows:
     data = recording("sqlite")
     small, large = point_queries(data), point_queries(recording("sqlite", 10))
-    perf, = medians(lambda: run("perf", "script", "-f", "-i", data, "--itrace=e").seconds, rounds=3)
+    perf, = medians(lambda: perf_decoding(data), rounds=3)
     for name, query in small.items():
         ours, scaled = medians(query, large[name], rounds=41)
         yield [f"`{name}`", milliseconds(ours), f"{perf:.1f} s", f"**{perf / ours:,.0f}**", "1,500",
@@ -120,8 +128,8 @@ def window() -> Rows:
                "2"]
 
 
-def slowest_of(measures: list[Callable[[], float]]) -> str:
-    return f"**{milliseconds(max(medians(*measures, rounds=3)))}**"
+def slowest_of(measures: list[Callable[[], float]]) -> float:
+    return max(medians(*measures, rounds=3))
 
 
 def worst_cases() -> Rows:
@@ -132,10 +140,15 @@ def worst_cases() -> Rows:
         places = [dice.randrange(true_instructions(data)) for _ in range(50)]
         names = [row["name"] for row in run(TRACEDB, "sql", path, "--json", BUSIEST).rows()]
         functions = names[:20] + dice.sample(names, 80)
-        yield [f"`{name}`", slowest_of([ask(path, "stack", at) for at in places]),
-               slowest_of([ask(path, "insns", "--from", at, "--count", 100) for at in places]),
-               slowest_of([ask(path, "calls", each, "--slowest", 10) for each in functions]),
-               slowest_of([ask(path, "functions")]), "30 ms"]
+        times = [slowest_of([ask(path, "stack", at) for at in places]),
+                 slowest_of([ask(path, "insns", "--from", at, "--count", 100) for at in places]),
+                 slowest_of([ask(path, "calls", each, "--slowest", 10) for each in functions]),
+                 slowest_of([ask(path, "functions")])]
+        yield [f"`{name}`", *(f"**{milliseconds(time)}**" for time in times), "30 ms"]
+        if name == "sqlite":
+            perf, = medians(lambda: perf_decoding(data), rounds=3)
+            yield [f"Times as fast as perf's {perf:.1f} s",
+                   *(f"**{perf / time:,.0f}**" for time in times), "2,000 for the first two"]
 
 
 def scans() -> Rows:
@@ -146,7 +159,7 @@ def scans() -> Rows:
         lambda: run(TRACEDB, "sql", path, CALLERS, one_core=True).seconds,
         ask(path, "latency", function), ask(path, "report", "-o", page))
     yield ["One function's calls by caller, in SQL, on one core",
-           f"**{true_instructions(data) / scan / 1e6:,.0f} M** instructions a second", "1,000 M"]
+           f"**{true_instructions(data) / scan / 1e6:,.0f} M** instructions a second", "2,500 M"]
     yield [f"`latency` of {calls:,} calls", f"**{milliseconds(latency)}**", "1 s"]
     yield ["`report`", f"**{report:.1f} s, {megabytes(page.stat().st_size)}**", "5 s, 5 MB"]
 
@@ -172,7 +185,7 @@ def wide_questions(data: Path) -> dict[str, Callable[[], float]]:
 def wide() -> Rows:
     data = recording("sqlite")
     small, large = wide_questions(data), wide_questions(recording("sqlite", 10))
-    perf = run("perf", "script", "-f", "-i", data, "--itrace=e").seconds
+    perf = perf_decoding(data)
     for name, query in small.items():
         ours, scaled = medians(query, large[name], rounds=3)
         yield [name, milliseconds(ours), f"{perf:.1f} s", f"**{perf / ours:,.0f}**",
@@ -229,10 +242,11 @@ PARTS = {
     arm: ("Indexing ETM on one core",
           "Workload | Instructions | `index -j 1` | OpenCSD, counting | Times as fast | Target"),
     arm_growth: ("`etm` at `SCALE=10`", "Measure | First | Second | Ratio | Target"),
-    parallel: ("Two cores",
-               "Workload | `-j 1` | `-j 2` | Times as fast | Target | Serial part | Target"),
-    size: ("Size and memory",
-           "Workload | perf.data | Store | Share | Target | `zstd -3` | Peak memory, `-j 2`"),
+    parallel: ("Two cores", "Workload | `-j 1` | `-j 2` | Times as fast | Target"),
+    serial: ("The serial part of indexing `sqlite`",
+             "`SCALE` | Before and after | Stitching | Writing | Serial part | Target"),
+    size: ("Size and memory", "Workload | perf.data | Store | Of perf.data | Of `zstd -3` | "
+           "Target | Peak memory, `-j 2`"),
     queries: ("Queries on `sqlite`", "Query | Time | `perf script --itrace=e` | Times as fast | "
               "Target | At `SCALE=10` | Times as long | Target"),
     window: ("One microsecond of `sqlite`",
