@@ -59,9 +59,10 @@ bool code_names_take(struct code_names *names, struct store *store, uint32_t *fu
         const struct function_row *row = store_function(store, *function, error);
         if (!row)
             return false;
-        if (row->module - 1 >= names->binaries.list.count)
+        const struct known_binary *binary = binary_of_module(&names->binaries, row->module);
+        if (!binary)
             return store_damaged(store, error, "module %" PRIu32 " is missing", row->module);
-        known = add_function(names, *function, row->name, row->module);
+        known = add_function(names, *function, row->name, binary->row.id);
     }
     *function = known->number;
     return true;

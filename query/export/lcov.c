@@ -73,8 +73,8 @@ static uint64_t add_lines(struct source_files *files, const struct covered_instr
 /* The instructions of a binary that was given have no module, and are the same for all stores. */
 static uint64_t build_of(const struct lcov *lcov, uint32_t module)
 {
-    const struct binaries *binaries = &lcov->names.binaries;
-    return module - 1 < binaries->list.count ? binaries->list.data[module - 1].build : 0;
+    const struct known_binary *binary = binary_of_module(&lcov->names.binaries, module);
+    return binary ? binary->build : 0;
 }
 
 static void add_instruction(struct source_files *files,

@@ -9,7 +9,8 @@ import subprocess
 import unittest
 
 from optimised_support import FIXED, PIE, SOURCE, export, run, tool
-from support import SANITIZED, TESTS, TRACEDB, index, record, rows, scratch, tracedb
+from support import (SANITIZED, TESTS, TRACEDB, compile_program, index, record, rows, scratch,
+                     tracedb)
 from test_coverage import parse
 from test_profiles import annotate, by_function, pprof
 
@@ -139,6 +140,26 @@ class Matching(unittest.TestCase):
         self.assertEqual([row["stores"] for row in modules if "libwork" in row["module"]], [2])
         self.assertEqual(pprof(merged(stores, "pprof")[0])["work"], (2 * cost, 2 * cost))
         self.assertRegex(annotate(merged(stores, "callgrind")[0]), rf"(?m)^ *{2 * cost} .*:work ")
+
+    def test_a_slice_lacks_the_modules_that_did_not_run_in_it(self):
+        folder = record(compile_program("busy_threads.c", "-O1", "-g", "-pthread"))
+        whole = index(folder / "perf.data")
+        part = index(whole, "--thread", rows("threads", whole)[-1]["thread"])
+        ids = [row["id"] for row in rows("sql", part, "SELECT id FROM modules")]
+        self.assertGreater(max(ids), len(ids))
+
+        def by_module(*words):
+            return collections.Counter({row["module"]: row["self_instructions"]
+                                        for row in rows("functions", *words, "--by", "module")})
+
+        own = by_module(part)
+        for stores in (part, whole), (whole, part):
+            self.assertEqual(by_module(*stores, "--merge"), own + by_module(whole))
+        self.assertEqual(sum(flat for flat, _ in pprof(export(part, "pprof")).values()),
+                         own.total())
+        self.assertCountEqual(re.findall(r"(?m)^c?ob=\(\d+\) (.*)", export(
+            part, "callgrind").read_text()), own)
+        self.assertTrue(parse(export(part, "lcov")).lines)
 
     def test_a_function_without_a_name_matches_only_in_its_build(self):
         first, second = versions()[2:]

@@ -12,13 +12,27 @@ bool binaries_of_store(struct store *store, struct binaries *binaries, struct er
     for (size_t i = 0; ok && i < rows.count; i++) {
         const struct module_row *row = &rows.data[i];
         uint64_t build = module_label(row, BY_BUILD_ID, &text);
-        ok = row->id == i + 1 || store_damaged(store, error, "module %zu is missing", i + 1);
         vec_push(&binaries->list,
-                 (struct known_binary){*row, build ? build : text_key(row->path), false});
+                 (struct known_binary){*row, build ? build : text_key(row->path), false, row->id});
+        vec_last(&binaries->list)->row.id = (uint32_t)i + 1;
     }
     vec_free(&text);
     vec_free(&rows);
     return ok;
+}
+
+static int compare_modules(const void *left, const void *right)
+{
+    const struct known_binary *a = left, *b = right;
+    return ORDER_OF(a->module, b->module);
+}
+
+const struct known_binary *binary_of_module(const struct binaries *binaries, uint32_t module)
+{
+    struct known_binary wanted = {.module = module};
+    return binaries->list.count ? bsearch(&wanted, binaries->list.data, binaries->list.count,
+                                          sizeof wanted, compare_modules)
+                                : NULL;
 }
 
 /* 0 if there is none. */

@@ -9,6 +9,7 @@ struct known_binary {
     struct module_row row; /* from the first store that had it */
     uint64_t build;        /* a digest of its build ID, or without one of its path */
     bool has_other_builds;
+    uint32_t module; /* its ID in that store */
 };
 
 /* It starts zeroed, and refers to no store. Binary n is item n - 1. */
@@ -18,9 +19,12 @@ struct binaries {
     struct arena memory;
 };
 
-/* Fills empty binaries with a store's modules, under their IDs. */
+/* Fills empty binaries with a store's modules. Their numbers differ from the modules' IDs in a
+ * slice, which lacks the modules that did not run in it. */
 bool binaries_of_store(struct store *store, struct binaries *binaries, struct error *error);
-/* Adds those of one store. Returns their numbers in `total`, by ID; the caller frees that. */
+/* Among those of one store; NULL if there is none. */
+const struct known_binary *binary_of_module(const struct binaries *binaries, uint32_t module);
+/* Adds those of one store. Returns their numbers in `total` by their own; free that. */
 uint32_t *binaries_add(struct binaries *total, const struct binaries *part);
 void binaries_release(struct binaries *binaries);
 
