@@ -50,7 +50,7 @@ static struct listing {
     bool is_tried, ok;
     struct error error;
     struct whole_binary whole;
-    struct arena names;
+    struct arena memory;
     struct coverage coverage;
 } only_listing = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -59,11 +59,15 @@ static void add_instruction(void *context, const struct located_instruction *ins
     struct listing *listing = context;
     const struct function *function = instruction->function;
     char *name = instruction->offset == function->offset ? function_display_name(function) : NULL;
+    struct empty_statements empty = instruction->empty;
+    empty.locations =
+        empty.count ? arena_copy(&listing->memory, empty.locations, empty.count * sizeof(void *))
+                    : NULL;
     vec_push(&listing->coverage,
              (struct covered_instruction){instruction->offset, (uintptr_t)function,
                                           instruction->location,
-                                          name ? arena_text(&listing->names, name) : NULL,
-                                          .conditional = instruction->conditional});
+                                          name ? arena_text(&listing->memory, name) : NULL,
+                                          .conditional = instruction->conditional, .empty = empty});
     free(name);
 }
 

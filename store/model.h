@@ -4,6 +4,7 @@
 #define STORE_MODEL_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* An absent time, address or index. */
@@ -86,6 +87,12 @@ struct source_location {
     /* DWARF's is_stmt: the code is where the line takes effect, and not a part that the compiler
      * moved. Always true in format 1, which does not tell. */
     bool is_statement;
+};
+
+/* Statements that begin at one instruction and left no code there. */
+struct empty_statements {
+    const struct source_location *const *locations;
+    size_t count;
 };
 
 /* The call_number where a compiler split a function in two, and inlined one part into the other. */

@@ -308,24 +308,30 @@ static bool is_statement(Dwarf_Lines *rows, size_t last)
     return false;
 }
 
+/* How many rows start at or before the address. */
+static size_t rows_up_to(struct unit *unit, uint64_t address, Dwarf_Lines **rows, size_t *count)
+{
+    size_t low = 0;
+    if (dwarf_getsrclines(&unit->die, rows, count))
+        *count = 0;
+    for (size_t high = *count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (row_address(*rows, middle) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* Narrows `same` as interval_map_find() does, which dwarf_getsrc_die() could not. */
 static Dwarf_Line *find_row(struct unit *unit, uint64_t address, struct interval *same,
                             bool *statement)
 {
     Dwarf_Lines *rows;
-    size_t count, low = 0;
-    if (dwarf_getsrclines(&unit->die, &rows, &count))
-        return NULL;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        uint64_t start = row_address(rows, middle);
-        if (start <= address) {
-            low = middle + 1;
-        } else {
-            high = middle;
-            same->end = MIN_OF(same->end, start);
-        }
-    }
+    size_t count, low = rows_up_to(unit, address, &rows, &count);
+    if (low < count)
+        same->end = MIN_OF(same->end, row_address(rows, low));
     Dwarf_Line *row = low ? dwarf_onesrcline(rows, low - 1) : NULL;
     *statement = row && is_statement(rows, low - 1);
     bool ended;
@@ -426,6 +432,41 @@ bool module_locations(const struct module *module, uint64_t offset, const uint8_
             address < end ? locations[i - 1] : find_location(contents->lines, address, &end);
         found |= locations[i] != NULL;
     }
+    pthread_mutex_unlock(&contents->lines_lock);
+    return found;
+}
+
+static size_t find_empty_statements(struct lines *lines, uint64_t address,
+                                    const struct source_location **locations, size_t most)
+{
+    struct unit *unit = find_unit(lines, address, &(struct interval){0, UINT64_MAX});
+    Dwarf_Lines *rows;
+    size_t found = 0, count, end = unit ? rows_up_to(unit, address, &rows, &count) : 0;
+    /* The last row at the address is the instruction's own. */
+    for (size_t i = end ? end - 1 : 0; found < most && i-- && row_address(rows, i) == address;) {
+        Dwarf_Line *row = dwarf_onesrcline(rows, i);
+        const char *file = dwarf_linesrc(row, NULL, NULL);
+        bool begins, ended;
+        int line;
+        if (file && !dwarf_linebeginstatement(row, &begins) && begins &&
+            !dwarf_lineendsequence(row, &ended) && !ended && !dwarf_lineno(row, &line))
+            locations[found++] =
+                intern_location(lines,
+                                (struct source_location){.file = intern_path(lines, unit, file),
+                                                         .line = (uint32_t)line},
+                                NULL);
+    }
+    return found;
+}
+
+size_t module_empty_statements(const struct module *module, uint64_t offset,
+                               const struct source_location **locations, size_t most)
+{
+    struct module_contents *contents = module->contents->root->contents;
+    uint64_t address = binary_address(contents->binary, offset);
+    pthread_mutex_lock(&contents->lines_lock);
+    size_t found =
+        contents->lines ? find_empty_statements(contents->lines, address, locations, most) : 0;
     pthread_mutex_unlock(&contents->lines_lock);
     return found;
 }

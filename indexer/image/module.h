@@ -166,4 +166,9 @@ void function_each_alias(const struct function *function,
 bool module_locations(const struct module *module, uint64_t offset, const uint8_t *sizes,
                       size_t count, const struct source_location **locations);
 
+/* Fills `locations` with up to `most` statements that begin at an instruction which has a location,
+ * and leave no code there. Returns how many. */
+size_t module_empty_statements(const struct module *module, uint64_t offset,
+                               const struct source_location **locations, size_t most);
+
 #endif

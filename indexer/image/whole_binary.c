@@ -4,7 +4,7 @@
 #include "indexer/image/instruction.h"
 #include "indexer/image/sweep.h"
 
-enum { NOT_CODE = ISA_COUNT };
+enum { NOT_CODE = ISA_COUNT, MOST_EMPTY_STATEMENTS = 256 };
 
 bool whole_binary_open(struct whole_binary *whole, const char *path, struct error *error)
 {
@@ -86,7 +86,8 @@ static void list_part(struct listing *listing, const struct function *function,
     uint8_t it_covers = 0;
     for (uint64_t offset = range.start; bytes_left(&rest);) {
         struct instruction instruction;
-        struct located_instruction located = {offset, function, NULL, false};
+        const struct source_location *empty[MOST_EMPTY_STATEMENTS];
+        struct located_instruction located = {offset, function, .empty.locations = empty};
         if (instruction_decode(isa, offset, rest.at, bytes_left(&rest), &instruction)) {
             if (isa == ISA_THUMB)
                 thumb_follow_it(&it_covers, rest.at, &instruction);
@@ -96,6 +97,8 @@ static void list_part(struct listing *listing, const struct function *function,
             instruction.size = isa_alignment(isa);
         }
         if (located.location) {
+            located.empty.count =
+                module_empty_statements(listing->module, offset, empty, COUNT_OF(empty));
             listing->visit(listing->context, &located);
             listing->found = true;
         }

@@ -22,6 +22,7 @@ struct located_instruction {
     const struct function *function;
     const struct source_location *location; /* lives until the binary is closed */
     bool conditional;
+    struct empty_statements empty; /* the list lasts only for the visit */
 };
 
 typedef void located_visitor(void *context, const struct located_instruction *instruction);

@@ -15,6 +15,7 @@ struct covered_instruction {
     uint64_t outcomes[2]; /* not taken and taken; neither counts a branch that a gap follows */
     uint32_t module;
     bool conditional;
+    struct empty_statements empty; /* only a binary tells of them */
 };
 
 /* Release it with vec_free(). */

@@ -82,6 +82,12 @@ static void add_instruction(struct source_files *files,
 {
     const struct source_location *location = instruction->location;
     add_lines(files, instruction, location);
+    /* A jump to the instruction can pass by such a statement, so it only may have run. */
+    for (size_t i = 0; instruction->runs && i < instruction->empty.count; i++) {
+        const struct source_location *empty = instruction->empty.locations[i];
+        add_fact(file_of(files, empty->file), FACT_LINE,
+                 (struct fact){"", empty->line, .count = instruction->runs});
+    }
     /* A branch's offset is its number, so the number does not depend on what else ran. */
     if (instruction->conditional)
         add_fact(file_of(files, location->file), FACT_BRANCH,

@@ -109,6 +109,26 @@ class Statements(unittest.TestCase):
         self.assertEqual(parse(export(store, "lcov", "--binary", folder / "moved")).lines,
                          {1: 1, 2: 1, 3: 0, 4: 1, 6: 0})
 
+    def test_a_statement_that_left_no_code_is_not_said_to_be_missed(self):
+        folder = scratch()
+        (folder / "empty.s").write_text("""
+            .file 1 "/empty.c"
+            .globl main
+            .type main, @function
+            main:
+            .loc 1 1; xor %eax, %eax
+            .loc 1 2; .loc 1 3; test %edi, %edi; jnz 1f  # line 2 runs here
+            .loc 1 2; mov $1, %ecx
+            .loc 1 4; .loc 1 5; mov $2, %ecx
+            .loc 1 4; mov $3, %ecx
+            .loc 1 6; 1: ret
+            .size main, . - main
+            .section .note.GNU-stack, "", @progbits\n""")
+        tool("gcc", "-static", "-Wa,-g", "empty.s", "-o", "empty", cwd=folder)
+        store = index(record(folder / "empty") / "perf.data")
+        self.assertEqual(parse(export(store, "lcov", "--binary", folder / "empty")).lines,
+                         {1: 1, 3: 1, 4: 0, 5: 0, 6: 1})
+
 
 class WholeBinary(unittest.TestCase):
     def test_it_adds_only_zeros(self):
