@@ -70,6 +70,12 @@ void store_close(struct store *store);
 const char *store_meta_text(struct store *store, const char *key);
 uint64_t store_meta_number(struct store *store, const char *key);
 
+/* Whether source lines lack is_statement and call_number, as those from format 1 do. */
+static inline bool store_lacks_statements(struct store *store)
+{
+    return store->format_version < 2 || store_meta_number(store, "lacks_statements") == 1;
+}
+
 /* NULL if there is no such thread. */
 const struct thread_row *store_thread(const struct store *store, uint64_t id);
 

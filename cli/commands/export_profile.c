@@ -21,6 +21,7 @@ static bool read_lcov(struct inquiry *inquiry, struct lcov *lcov, struct error *
     char *whole = source && *source != '/' ? realpath(source, NULL) : NULL;
     struct binary_option binary = {0};
     struct coverage coverage = {0};
+    inquiry->uses_statements = !option_given(inquiry, "binary");
     bool ok =
         (!option_given(inquiry, "binary") || (binary_option_open(&binary, inquiry, error) &&
                                               binary_option_list(&binary, &coverage, error))) &&

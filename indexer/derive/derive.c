@@ -78,6 +78,8 @@ static bool write_origin(struct derivation *derivation, bool sliced)
     free(lines);
     if (sliced)
         write_meta_number(derivation->writer, "is_slice", true);
+    if (store_lacks_statements(derivation->source))
+        write_meta_number(derivation->writer, "lacks_statements", true);
     if (options->no_code)
         write_meta_number(derivation->writer, "has_code", false);
     return ok;

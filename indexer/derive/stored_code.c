@@ -422,6 +422,14 @@ static bool write_mappings(struct stored_code *code)
     return !step;
 }
 
+static bool keeps_stored_lines(const struct stored_module *stored)
+{
+    vec_each (entry, &stored->entries)
+        if (stored->refusal && entry->detail.locations)
+            return true;
+    return false;
+}
+
 bool stored_code_write(struct stored_code *code)
 {
     struct writer *writer = code->derivation->writer;
@@ -430,9 +438,14 @@ bool stored_code_write(struct stored_code *code)
         if (renamed->function.id)
             write_aliases(writer, renamed->symbol, renamed->function.id);
     }
-    vec_each (item, &code->stored)
+    bool keeps_lines = false;
+    vec_each (item, &code->stored) {
         write_module(writer, (*item)->module->id, (*item)->path, (*item)->build_id,
                      (*item)->status);
+        keeps_lines |= keeps_stored_lines(*item);
+    }
+    if (store_lacks_statements(code->derivation->source))
+        write_meta_number(writer, "lacks_statements", keeps_lines);
     sqlite3_stmt *rows =
         source_query(code->derivation, "SELECT name, function_id FROM function_aliases", "");
     int step;

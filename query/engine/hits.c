@@ -47,6 +47,8 @@ bool hits_add(struct hits *hits, struct inquiry *inquiry, const char *target, st
     if (strncmp(target, VALUE_PREFIX, strlen(VALUE_PREFIX)) == 0)
         return open_values(hits, target + strlen(VALUE_PREFIX), source, error);
     struct store *store = inquiry->store, *base = inquiry->store = store_base(store);
+    inquiry->uses_statements |=
+        hits->line_starts && !target_is_function(target) && strchr(target, ':'); /* a line */
     bool ok = target_is_function(target)
                   ? inquiry_find_functions(inquiry, target, &source->target.functions, error) ||
                         target_of_other_name(base, target, &source->target, error)

@@ -148,6 +148,7 @@ bool inquiry_find_functions(struct inquiry *inquiry, const char *name, struct fu
                         view_with_copies(&inquiry->store, set, error);
     if (!ok)
         vec_free(set);
+    inquiry->uses_statements |= function_set_has_inlined(set);
     return ok;
 }
 

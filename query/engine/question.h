@@ -109,9 +109,10 @@ struct inquiry {
     struct store *store;
     struct answer_reader reader;
 
-    struct range range; /* with TAKES_RANGE */
-    bool is_over_limit; /* the answer is complete, and beyond a limit that an option set */
-    bool stopped;       /* the reader wants no more rows; the question ends soon, with success */
+    struct range range;   /* with TAKES_RANGE */
+    bool is_over_limit;   /* the answer is complete, and beyond a limit that an option set */
+    bool stopped;         /* the reader wants no more rows; the question ends soon, with success */
+    bool uses_statements; /* it depends on where statements and inlined calls begin */
     bool counts_gaps;
     struct gap_summary gaps;
 

@@ -70,6 +70,22 @@ class Release1(unittest.TestCase):
                     more = ["--waits"] if command == "functions" else []
                     self.assertCountEqual(rows(command, new), rows(command, old, *more))
 
+    def test_answers_that_need_statements_warn_until_the_lines_are_read_again(self):
+        def warnings(store):
+            return ["far off" in tracedb(command, store, *words).stderr for command, *words in (
+                ["functions"], ["functions", "--inline"], ["export", "--format", "lcov", "-o", "-"],
+                ["latency", "--start", "program.c:8", "--stop", "step"])]
+
+        old, folder = TESTS / "stores/format1.tracedb", scratch()
+        subprocess.run(["gcc", "-O0", "-g", "-static", "-nostdlib", "-Wl,--build-id,-e,start", "-o",
+                        folder / "program", TESTS / "stores/program.c"], check=True)
+        part = index(old, "--from", "end-40000")
+        for store in old, part, index(part, "--debug-dir", scratch(), cwd=scratch()):
+            self.assertEqual(warnings(store), [False, True, True, True])
+        for store in TESTS / "stores/format2.tracedb", index(part, "--elf", folder / "program"):
+            self.assertEqual(warnings(store), [False] * 4)
+            tracedb("verify", store)
+
     def test_its_stores_take_notes(self):
         store, _ = kept("notes")
         tracedb("note", store, "100:0", "new")
