@@ -7,6 +7,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "cli/view/peer.h"
+
 enum { MAX_CONNECTIONS = 64, MAX_REQUEST_BYTES = 1 << 20 };
 
 static const char page[] = {
@@ -40,6 +42,7 @@ static const char *const headers[][2] = {
 struct request {
     struct server *server;
     struct MHD_Connection *connection;
+    const char *redirection; /* may be NULL */
 };
 
 static enum MHD_Result respond(const struct request *request, unsigned status, const char *type,
@@ -53,6 +56,8 @@ static enum MHD_Result respond(const struct request *request, unsigned status, c
     bool ok = http->add_response_header(response, "Content-Type", type);
     for (size_t i = 0; i < COUNT_OF(headers); i++)
         ok = ok && http->add_response_header(response, headers[i][0], headers[i][1]);
+    ok = ok && (!request->redirection ||
+                http->add_response_header(response, "Location", request->redirection));
     ok = ok && http->queue_response(request->connection, status, response);
     http->destroy_response(response);
     return ok ? MHD_YES : MHD_NO;
@@ -85,14 +90,29 @@ static bool is_from_own_page(const struct request *request)
 }
 
 /* What follows "/TOKEN/", or NULL. The time that it takes tells nothing about the token. */
-static const char *after_token(const struct server *server, const char *url)
+static const char *after_token(const char *token, const char *url)
 {
     if (strlen(url) < TOKEN_DIGITS + 2)
         return NULL;
     int differs = (url[0] ^ '/') | (url[TOKEN_DIGITS + 1] ^ '/');
     for (size_t i = 0; i < TOKEN_DIGITS; i++)
-        differs |= url[1 + i] ^ server->token[i];
+        differs |= url[1 + i] ^ token[i];
     return differs ? NULL : url + TOKEN_DIGITS + 2;
+}
+
+static int socket_of(const struct request *request)
+{
+    return request->server->http
+        .get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+        ->connect_fd;
+}
+
+static enum MHD_Result redirect_to_page(struct request *request)
+{
+    char path[TOKEN_DIGITS + sizeof "//"];
+    snprintf(path, sizeof path, "/%s/", request->server->token);
+    return respond(&(struct request){request->server, request->connection, path},
+                   MHD_HTTP_SEE_OTHER, "text/plain", "", 0);
 }
 
 /* The page cancels a question by closing its connection. */
@@ -100,9 +120,7 @@ static bool is_still_wanted(void *context, double share)
 {
     (void)share;
     const struct request *request = context;
-    const union MHD_ConnectionInfo *info = request->server->http.get_connection_info(
-        request->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
-    struct pollfd socket = {info->connect_fd, .events = POLLRDHUP};
+    struct pollfd socket = {socket_of(request), .events = POLLRDHUP};
     return !request->server->stopping && poll(&socket, 1, 0) <= 0;
 }
 
@@ -138,11 +156,13 @@ static enum MHD_Result serve(void *server, struct MHD_Connection *connection, co
                              size_t *body_size, void **state)
 {
     (void)version, (void)body;
-    struct request request = {server, connection};
-    const char *path = after_token(server, url);
+    struct request request = {server, connection, NULL};
+    const char *path = after_token(request.server->token, url);
     bool posts = !strcmp(method, "POST");
     if (!is_from_own_page(&request))
         return refuse(&request, MHD_HTTP_FORBIDDEN, "The Host or the Origin is foreign.\n");
+    if (after_token(request.server->opening_token, url) && peer_is_own_user(socket_of(&request)))
+        return redirect_to_page(&request);
     if (!path)
         return refuse(&request, MHD_HTTP_FORBIDDEN, "Open the URL that `tracedb view` printed.\n");
     if (!posts && strcmp(method, "GET") != 0)
@@ -162,13 +182,13 @@ static enum MHD_Result serve(void *server, struct MHD_Connection *connection, co
     return refuse(&request, MHD_HTTP_NOT_FOUND, "There is no such file.\n");
 }
 
-static bool make_token(struct server *server, struct error *error)
+static bool make_token(char *token, struct error *error)
 {
     uint8_t random[TOKEN_DIGITS / 2];
     if (getentropy(random, sizeof random))
         return fail(error, "cannot make a token: %s", strerror(errno));
     for (size_t i = 0; i < sizeof random; i++)
-        snprintf(server->token + 2 * i, 3, "%02x", random[i]);
+        snprintf(token + 2 * i, 3, "%02x", random[i]);
     return true;
 }
 
@@ -193,7 +213,8 @@ static int listen_on_loopback(struct server *server, uint16_t port, struct error
 bool server_start(struct server *server, uint16_t port, struct error *error)
 {
     int listener;
-    if (!http_library_load(&server->http, error) || !make_token(server, error) ||
+    if (!http_library_load(&server->http, error) || !make_token(server->token, error) ||
+        !make_token(server->opening_token, error) ||
         (listener = listen_on_loopback(server, port, error)) < 0)
         return false;
     server->daemon = server->http.start_daemon(
@@ -207,6 +228,11 @@ bool server_start(struct server *server, uint16_t port, struct error *error)
 char *server_url(const struct server *server)
 {
     return text_format("http://127.0.0.1:%u/%s/", server->port, server->token);
+}
+
+char *server_opening_url(const struct server *server)
+{
+    return text_format("http://127.0.0.1:%u/%s/", server->port, server->opening_token);
 }
 
 void server_stop(struct server *server)

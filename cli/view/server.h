@@ -11,7 +11,7 @@ enum { TOKEN_DIGITS = 32 };
 struct server {
     struct viewed viewed;
     unsigned port;
-    char token[TOKEN_DIGITS + 1];
+    char token[TOKEN_DIGITS + 1], opening_token[TOKEN_DIGITS + 1];
     struct http_library http;
     struct MHD_Daemon *daemon;
     atomic_bool stopping;
@@ -21,6 +21,8 @@ struct server {
 bool server_start(struct server *server, uint16_t port, struct error *error);
 /* The caller frees it. */
 char *server_url(const struct server *server);
+/* The same for a URL that others may see: it leads only this process's user to the first. */
+char *server_opening_url(const struct server *server);
 /* Cancels the questions that still run. */
 void server_stop(struct server *server);
 

@@ -12,8 +12,9 @@
 #include "store/workers.h"
 
 /* In a session of its own, so that Ctrl-C spares it. Nobody waits for it. */
-static void open_browser(char *url)
+static void open_browser(const struct server *server)
 {
+    char *url = server_opening_url(server); /* other users can read a program's arguments */
     char *chosen = getenv("BROWSER"), *program = chosen && *chosen ? chosen : "xdg-open";
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_t files;
@@ -32,6 +33,7 @@ static void open_browser(char *url)
                       strerror(failure));
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
+    alloc_free(url);
 }
 
 static bool check_store(const char *path, struct error *error)
@@ -69,7 +71,7 @@ static bool run(struct inquiry *inquiry, struct error *error)
     bool ok = (puts(url) >= 0 && !fflush(stdout)) ||
               fail(error, "cannot write the output: %s", strerror(errno));
     if (ok && !option_given(inquiry, "no-browser"))
-        open_browser(url);
+        open_browser(&server);
     if (ok && isatty(STDERR_FILENO))
         output_notice(NULL, "serving %s until you press Ctrl-C", viewed.store);
     if (ok)

@@ -1,4 +1,5 @@
 """The viewer's server: its answers, and what it refuses."""
+import contextlib
 import json
 import os
 import re
@@ -6,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import unittest
+import urllib.parse
 from pathlib import Path
 
 from support import TESTS, TRACEDB, rows, scratch, tracedb
@@ -13,6 +15,7 @@ from test_questions import CASES
 from viewer_support import Viewer
 from views_support import repeats
 
+NOBODY = 65534
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
 
 
@@ -133,16 +136,35 @@ class Server(unittest.TestCase):
         viewer.process.terminate()
         viewer.process.wait(60)
 
-    def test_the_browser_gets_the_url(self):
+    def test_the_browsers_url_leads_only_its_own_user_to_the_token(self):
         folder = scratch()
         os.mkfifo(folder / "opened")
         (folder / "browser").write_text(f'#!/bin/sh\necho "$1" > {folder}/opened\n')
         (folder / "browser").chmod(0o755)
-        with subprocess.Popen([TRACEDB, "view", self.store], stdout=subprocess.PIPE, text=True,
-                              env={**os.environ, "BROWSER": folder / "browser"}) as process:
-            url, opened = process.stdout.readline(), (folder / "opened").read_text()
-            process.terminate()
-        self.assertEqual(opened, url)
+        viewer = Viewer(self.store, browser=folder / "browser")
+        self.addCleanup(viewer.close)
+        opened = urllib.parse.urlsplit((folder / "opened").read_text().strip())
+        self.assertEqual(opened.netloc, viewer.address.netloc)
+        self.assertNotEqual(opened.path, viewer.address.path)
+
+        def answer(path, user=os.geteuid()):
+            with contextlib.closing(viewer.connect()) as connection:
+                own = os.geteuid()
+                os.seteuid(user)
+                try:
+                    connection.sock = socket.socket()
+                finally:
+                    os.seteuid(own)
+                connection.sock.connect((opened.hostname, opened.port))
+                connection.request("GET", path)
+                response = connection.getresponse()
+                return response.status, response.getheader("Location")
+
+        for path in opened.path, opened.path + "ask/info":
+            self.assertEqual(answer(path), (303, viewer.address.path))
+        self.assertEqual(viewer.request(opened.path, Origin="http://example.test")[0], 403)
+        if os.geteuid() == 0:  # only root can make a socket of another user
+            self.assertEqual(answer(opened.path, NOBODY), (403, None))
 
     def test_what_keeps_it_from_starting(self):
         for options, status in [(("--port", self.viewer.address.port), 1), (("--port", 70000), 2),

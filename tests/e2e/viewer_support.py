@@ -1,6 +1,7 @@
 """Running `tracedb view`, and asking it as the page does."""
 import http.client
 import json
+import os
 import subprocess
 import urllib.parse
 
@@ -8,9 +9,13 @@ from support import TRACEDB
 
 
 class Viewer:
-    def __init__(self, store, *options, program=TRACEDB, **popen):
+    def __init__(self, store, *options, program=TRACEDB, browser=None, **popen):
         self.store = store
-        self.process = subprocess.Popen([program, "view", store, *options, "--no-browser"],
+        if browser:
+            popen["env"] = {**os.environ, "BROWSER": browser}
+        else:
+            options += ("--no-browser",)
+        self.process = subprocess.Popen([program, "view", store, *options],
                                         stdout=subprocess.PIPE, text=True, **popen)
         self.url = self.process.stdout.readline().strip()
         self.address = urllib.parse.urlsplit(self.url)
