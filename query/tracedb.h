@@ -36,11 +36,12 @@ const char *tracedb_version(void);
 const char *tracedb_error(void);
 
 typedef enum tracedb_cause {
-    TRACEDB_FAILED = 1, /* any other cause, such as a missing file or an unknown function */
+    TRACEDB_FAILED = 1, /* any other cause, such as a missing file or an ambiguous name */
     TRACEDB_MISUSE,     /* an argument is wrong, whatever the store holds */
     TRACEDB_DAMAGED,
     TRACEDB_NO_MEMORY,
     TRACEDB_CANCELLED,
+    TRACEDB_NOT_FOUND, /* the function or source file did not run in this store */
 } tracedb_cause;
 
 /* Of the same failure. */

@@ -15,7 +15,7 @@ from stores import changed_copy
 from support import (BUILD, SANITIZED, TESTS, TRACEDB, build_client, compile_program, index,
                      record, rows, scratch, tracedb, workload_store)
 
-FAILED, MISUSE, DAMAGED, NO_MEMORY, CANCELLED = range(1, 6)
+FAILED, MISUSE, DAMAGED, NO_MEMORY, CANCELLED, NOT_FOUND = range(1, 7)
 
 # The command, its SQL table, and its arguments with the operands first.
 CASES = [
@@ -160,7 +160,8 @@ class Adapters(unittest.TestCase):
                                    (store, ["tree", "depth=0"], MISUSE),
                                    (store, ["tree", "deep=1"], MISUSE),
                                    (store, ["insns", "from=2s", "to=1s"], MISUSE),
-                                   (store, ["calls", "function=nothing_like_it"], FAILED),
+                                   (store, ["calls", "function=nothing_like_it"], NOT_FOUND),
+                                   (store, ["find", "target=absent.c:5"], NOT_FOUND),
                                    (scratch() / "absent", ["info"], FAILED),
                                    (damaged, ["insns"], DAMAGED)]:
             done = ask(path, *words)

@@ -20,7 +20,7 @@ const char *tracedb_error(void)
 
 tracedb_cause tracedb_error_cause(void)
 {
-    return (tracedb_cause)last_error.code;
+    return last_error.is_absence ? TRACEDB_NOT_FOUND : (tracedb_cause)last_error.code;
 }
 
 tracedb_status recover(struct store *store, struct pool *pool)
