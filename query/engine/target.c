@@ -274,7 +274,9 @@ bool target_of_other_name(struct store *store, const char *text, struct target *
     const char *plus = strrchr(text, '+');
     if (error->code != ERROR_FAILED)
         return false;
-    if (plus && plus > text && parse_address(plus + 1, &distance)) {
+    /* GDB prints offsets in decimal. */
+    if (plus && plus > text &&
+        (parse_address(plus + 1, &distance) || parse_count(plus + 1, &distance))) {
         char *name = text_format("%.*s", (int)(plus - text), text);
         bool ok = target_offset(store, name, distance, target, error);
         alloc_free(name);

@@ -290,6 +290,14 @@ class Find(QueryTest):
                                    "--reverse"), expected[700:2:-1])
         self.assertFalse(self.find(hex(inside), *self.between(expected[3] + 1, expected[4] - 1)))
 
+    def test_an_offset_in_hexadecimal_or_decimal(self):
+        work = self.sample.names["work"]
+        last = max(at for at in self.addresses if 0 <= at - work.address < work.size)
+        self.assertGreater(last - work.address, 9)
+        for form in hex, str:
+            self.assertEqual(self.find(f"work+{form(last - work.address)}", "--thread", self.tid),
+                             positions(self.addresses, last))
+
     def test_an_address_that_never_ran(self):
         for address in hex(self.sample.names["leaf"].address + 1), "0xffffffff81000000":
             done = tracedb("find", self.store, address)
