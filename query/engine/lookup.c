@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "query/engine/gaps.h"
+#include "query/engine/signature.h"
 #include "query/engine/text.h"
 #include "store/inlined/view.h"
 #include "store/unnamed.h"
@@ -162,20 +163,26 @@ static size_t edit_distance(const char *a, const char *b)
     return row[columns];
 }
 
-/* 0 and 1 are matches, of the whole bare name and of its end; more is a suggestion. */
-enum { FIRST_SUGGESTION = 2 };
+/* Only the closest matches count, and a stub only if no function matches. */
+enum { WHOLE_NAME, END_OF_NAME, BEING_A_STUB, FIRST_SUGGESTION = 2 * BEING_A_STUB };
 
-static size_t remoteness(const char *wanted, const char *name, struct buffer *scratch)
+/* `bare_wanted` differs from `wanted` if that has parameters or template arguments. */
+static size_t remoteness(const char *wanted, const char *bare_wanted, const char *name,
+                         struct buffer *scratch)
 {
     if (name[0] == '<' && (ends_with_scope(name_with(KEEP_TYPE, name, scratch), wanted) ||
                            ends_with_scope(name_with(KEEP_TRAIT, name, scratch), wanted)))
-        return strcmp(bare_name(name, scratch), wanted) != 0;
+        return strcmp(bare_name(name, scratch), wanted) != 0 ? END_OF_NAME : WHOLE_NAME;
     const char *bare = bare_name(name, scratch);
-    size_t length = strlen(wanted);
+    size_t length = strlen(wanted), stub = strstr(name, "@plt") ? BEING_A_STUB : 0;
     if (strcmp(bare, wanted) == 0 || (strncmp(name, wanted, length) == 0 && name[length] == '('))
-        return 0;
+        return WHOLE_NAME + stub;
     if (ends_with_scope(bare, wanted))
-        return 1;
+        return END_OF_NAME + stub;
+    if (*bare_wanted && strpbrk(wanted, "<(") && ends_with_scope(bare, bare_wanted))
+        return !signature_fits(wanted, name)    ? FIRST_SUGGESTION
+               : strcmp(bare, bare_wanted) != 0 ? END_OF_NAME + stub
+                                                : WHOLE_NAME + stub;
     const char *colon = strchr(wanted, ':') ? NULL : strrchr(bare, ':');
     size_t distance = edit_distance(colon ? colon + 1 : bare, wanted);
     if (distance <= 1 + length / 4)
@@ -191,7 +198,7 @@ struct candidate {
 struct candidates {
     vec(struct candidate) list;
     struct arena names;
-    const char *wanted;
+    const char *wanted, *bare_wanted;
     struct buffer scratch;
 };
 
@@ -205,18 +212,18 @@ static int compare_candidates(const void *left, const void *right)
 static void see_name(void *context, const char *name)
 {
     struct candidates *candidates = context;
-    size_t remote = remoteness(candidates->wanted, name, &candidates->scratch);
+    size_t remote =
+        remoteness(candidates->wanted, candidates->bare_wanted, name, &candidates->scratch);
     if (remote < NOT_NEAR)
         vec_push(&candidates->list,
                  (struct candidate){arena_text(&candidates->names, name), remote});
 }
 
 /* Among the names that contain `part`. */
-static bool find_candidates(struct store *store, const char *wanted, const char *part,
-                            struct candidates *candidates, struct error *error)
+static bool find_candidates(struct store *store, const char *part, struct candidates *candidates,
+                            struct error *error)
 {
     candidates->list.count = 0;
-    candidates->wanted = wanted;
     bool ok = store_each_name(store, part, see_name, candidates, error);
     vec_free(&candidates->scratch);
     vec_sort(&candidates->list, compare_candidates);
@@ -289,11 +296,15 @@ static bool are_instances(const struct candidate *matches, size_t count)
 static bool find_loosely(struct store *store, const char *wanted, struct function_set *set,
                          struct error *error)
 {
-    struct candidates candidates = {0};
-    const char *last = wanted + strlen(wanted);
-    while (last > wanted && !strchr(":.", last[-1]))
+    struct buffer bare = {0};
+    struct candidates candidates = {.wanted = wanted, .bare_wanted = bare_name(wanted, &bare)};
+    const char *plain = strpbrk(wanted, "<(") ? candidates.bare_wanted : wanted,
+               *last = plain + strlen(plain);
+    while (last > plain && !strchr(":.", last[-1]))
         last--;
-    bool ok = find_candidates(store, wanted, last, &candidates, error);
+    char *part = text_format("%.*s", (int)strcspn(last, "@"), last); /* @plt follows parameters */
+    bool ok = find_candidates(store, part, &candidates, error);
+    alloc_free(part);
     const struct candidate *best = candidates.list.data;
     size_t matches = 0;
     vec_each (candidate, &candidates.list)
@@ -302,8 +313,9 @@ static bool find_loosely(struct store *store, const char *wanted, struct functio
         for (size_t i = 0; ok && i < matches; i++)
             ok = add_matches(store, best[i].name, false, set, error);
     else
-        ok = ok && (matches || find_candidates(store, wanted, "", &candidates, error)) &&
+        ok = ok && (matches || find_candidates(store, "", &candidates, error)) &&
              fail_with_candidates(store, wanted, &candidates, matches, error);
+    vec_free(&bare);
     vec_free(&candidates.list);
     arena_free(&candidates.names);
     return ok;
@@ -312,6 +324,9 @@ static bool find_loosely(struct store *store, const char *wanted, struct functio
 bool functions_match(struct store *store, const char *name, struct function_set *set,
                      struct error *error)
 {
+    *set = (struct function_set){0};
+    if (!*name)
+        return fail(error, "the name of the function is empty");
     if (functions_named(store, name, set, error) && add_matches(store, name, true, set, error) &&
         (set->count || find_loosely(store, name, set, error)))
         return true;

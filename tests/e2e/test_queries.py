@@ -269,11 +269,20 @@ class Calls(QueryTest):
                              ("shapes::size", "shapes::size()"),
                              ("shapes::area(int)", "shapes::area(int)"),
                              ("twice", "int shapes::twice<int>(int)"),
+                             ("area(int,int)", "shapes::area(int, int)"),
+                             ("area(int)", "shapes::area(int)"),
+                             ("twice<int>", "int shapes::twice<int>(int)"),
+                             ("main()", "main"),
+                             ("box<int>::grow", "shapes::box<int>::grow(int) const"),
+                             ("shapes::box<…>::grow(…) const", "shapes::box<int>::grow(int) const"),
                              ("box::grow", "shapes::box<int>::grow(int) const")]:
             (call,) = rows("calls", store, given)
             self.assertIn(call["function"], {meant, "extent"} if meant == "size" else {meant})
         self.assertIn("\n  shapes::area(int)\n  shapes::area(int, int)",
                       tracedb("calls", store, "area", status=1).stderr)
+        for other in "area()", "area(long)", "twice<long>", "box<char>::grow", "main(int)":
+            self.assertIn("no function named", tracedb("calls", store, other, status=1).stderr)
+        self.assertIn("is empty", tracedb("calls", store, "", status=1).stderr)
         self.assertIn("near names:\n  fibonacci",
                       tracedb("calls", self.store, "fibonaci", status=1).stderr)
 

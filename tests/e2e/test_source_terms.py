@@ -192,6 +192,11 @@ class Lines(unittest.TestCase):
                                  len(instructions(source.store, *window)))
 
 
+@functools.cache
+def vector_store():
+    return index(record(compile_program("push_back.cpp", "-O0")) / "perf.data")
+
+
 class SmallThings(unittest.TestCase):
     def indexes(self, *window):
         found = instructions(sample().store, "--thread", sample().main, *window)
@@ -255,13 +260,19 @@ class SmallThings(unittest.TestCase):
                               rows("sql", sample().store, longest.format("+")))
 
     def test_short_names_in_sql(self):
-        store = index(record(compile_program("push_back.cpp", "-O0")) / "perf.data")
+        store = vector_store()
         calls = rows("calls", store, "vector::push_back")
         query = "SELECT count(*) AS n FROM calls WHERE function = {}"
         self.assertEqual(rows("sql", store, query.format("full_name('vector::push_back')")),
                          [{"n": len(calls)}])
         self.assertIn(calls[0]["function"],
                       tracedb("sql", store, query.format("'vector::push_back'")).stderr)
+
+    def test_a_function_is_preferred_to_its_stub(self):
+        stub = "operator new(unsigned long)@plt"
+        self.assertEqual(rows("calls", vector_store(), "operator new(…)@plt")[0]["function"], stub)
+        self.assertRegex(tracedb("calls", vector_store(), "operator new", status=1).stderr,
+                         r"in full:\n  operator new\(unsigned long\)\n.*, void\*\)\n$")
 
     def test_notes_have_an_author_and_a_date(self):
         store, part = shutil.copy(crash_store(), scratch()), scratch() / "part"
