@@ -13,6 +13,10 @@ static const struct wait_kind {
     const char *waiters[MOST_NAMES], *wakers[MOST_NAMES];
 } kinds[] = {
     {{"nanosleep", "usleep", "sched_yield"}, {NULL}},
+    /* A thread that leaves its CPU while it wakes another was preempted. */
+    {{"mutex_unlock", "rwlock_unlock", "lock_wake", "futex_wake", "futexwakeup", "cond_signal",
+      "cond_broadcast", "sem_post"},
+     {NULL}},
     {{"pthread_join", "pthread_clockjoin"}, {"start_thread", "pthread_exit"}},
     {{"cond_wait", "cond_timedwait", "cond_clockwait"}, {"cond_signal", "cond_broadcast"}},
     {{"sem_wait", "sem_timedwait", "sem_clockwait"}, {"sem_post"}},

@@ -192,3 +192,32 @@ class Explain(unittest.TestCase):
             tracedb("explain", trace.store, "insert", "--csv").stdout)))
         self.assertEqual((lines[0]["cause"], lines[0]["function"]), ("only_here", "grow"))
         self.assertEqual((lines[-1]["cause"], lines[-1]["line"]), ("first_branch", str(line)))
+
+
+class Wakers(unittest.TestCase):
+    def waker(self, callee):
+        """Thread 100 is switched out in one call of `callee`, while thread 200 unlocks."""
+        code = Code(scratch() / "locks", 0x401000, f"""
+            function main\n call update\n jmp main
+            function update\n call {callee}\n ret
+            function mutex_lock\n syscall\n ret
+            function mutex_unlock\n syscall\n ret""")
+        machine = Machine()
+        cpu = machine.cpus[0]
+        for thread in 200, 100:
+            cpu.switch_to(thread)
+            cpu.map(code)
+        cpu.run(code["main"], [code])
+        for number in range(ROUNDS):
+            if number == ODD_ROUND:
+                cpu.switch_to(200)
+                machine.tsc += DELAY_TICKS
+                cpu.run(code["mutex_unlock"], [code])
+                cpu.switch_to(100)
+            cpu.run(code[callee] + 2, [code], code["update"] + 5, code["main"] + 5)
+        store = index(machine.write(scratch() / "perf.data"))
+        return explain(store, "update")["causes"][0]["wait"]["waker"]
+
+    def test_a_thread_that_is_preempted_in_an_unlock_has_none(self):
+        self.assertEqual(self.waker("mutex_lock")["thread"], "200")
+        self.assertIsNone(self.waker("mutex_unlock"))
