@@ -53,8 +53,7 @@ static bool describe_state(struct cursor *cursor, const struct thread_row *threa
         (state.activity == THREAD_RUNNING && state.since_tsc == UNKNOWN &&
          !thread_running_since(store, thread, state.index, &state.since_tsc, error)))
         return false;
-    if (state.index != UNKNOWN && state.activity != THREAD_IN_GAP &&
-        state.activity != THREAD_ENDED) {
+    if (state.index != UNKNOWN && state.activity != THREAD_IN_GAP) {
         const struct traced_instruction *instruction;
         if (!cursor_seek(cursor, thread, state.index, true, error) ||
             !(instruction = cursor_instruction(cursor, error)) ||

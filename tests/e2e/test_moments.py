@@ -96,6 +96,9 @@ class Moments(unittest.TestCase):
         self.assertTrue(ns(0) < since[100] < since[200] < since[300] < ns(1))
         self.assertTrue(ns(5) < since[500] < ns(5.5))
 
+    def test_at_the_end_a_thread_is_where_it_exited(self):
+        self.assertEqual(states(self.store, "end")[300], ("ended", "brief"))
+
     def test_an_instruction_stands_for_its_time(self):
         found = states(self.store, "400:0")
         self.assertEqual((found[400], found[100]), (("running", "late"), ("switched_out", "nap")))
