@@ -261,6 +261,8 @@ bool row_sums_give(struct inquiry *inquiry, void *total, struct error *error)
         answer_row(inquiry, cells, sums->columns.count);
     }
     alloc_free(cells);
+    if (rule->notice)
+        answer_notice(inquiry, "%s", rule->notice);
     return true;
 }
 

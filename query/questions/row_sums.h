@@ -16,6 +16,7 @@ struct sum_rule {
     const char *limit; /* may be NULL: an option that limits the rows, as "count" always does */
     const char
         *parts; /* may be NULL: keys, between spaces, that are unknown if they are in any row */
+    const char *notice; /* may be NULL: what to say with the merged rows */
 };
 
 struct row_sums {

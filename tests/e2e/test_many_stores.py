@@ -125,6 +125,9 @@ class Merged(unittest.TestCase):
             wanted[row["function"]] += row["n"]
         self.assertEqual({row["function"]: row["n"]
                           for row in rows("sql", folder, query, "--merge")}, wanted)
+        self.assertNotIn("adds up", tracedb("sql", folder, query, "--merge").stderr)
+        self.assertIn("adds up every number", tracedb(
+            "sql", folder, "SELECT MAX(instructions) FROM calls", "--merge").stderr)
         tracedb("sql", folder, "SELECT 1; SELECT 2", "--merge", status=2)
         twice = gap_sample().store, shutil.copy(gap_sample().store, scratch())
         self.assertEqual(rows("errors", *twice, "--merge"),

@@ -162,7 +162,19 @@ static bool reads_whole_file(const struct inquiry *inquiry)
     return false;
 }
 
-MERGING_BY_ROW_SUMS((struct sum_rule){0});
+/* NULL unless the query has words whose results do not add up over stores. */
+static const char *merging_notice(const char *sql)
+{
+    static const char *const words[] = {"min(",    "max(",        "avg(",
+                                        "median(", "percentile(", "(distinct "};
+    for (size_t i = 0; sql && i < COUNT_OF(words); i++)
+        if (strcasestr(sql, words[i]))
+            return "merging adds up every number, so a minimum, maximum, average, percentile or "
+                   "count of distinct values is the sum of each store's; for those, do not merge";
+    return NULL;
+}
+
+MERGING_BY_ROW_SUMS((struct sum_rule){.notice = merging_notice(option_text(inquiry, "query"))});
 
 const struct question sql_question = {
     .name = "sql",
