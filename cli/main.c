@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cli/arguments.h"
 #include "cli/heap.h"
@@ -57,8 +58,24 @@ static bool ask_one(struct inquiry *inquiry, const char *path, struct error *err
     return print_answer(inquiry, NULL, error);
 }
 
+/* Fails if the first operand is no file, and a later one is a store. */
+static bool check_order(const struct inquiry *inquiry, struct error *error)
+{
+    const char *first = option_text(inquiry, "store");
+    for (const struct option_spec *spec = inquiry->question->options; spec && spec->name; spec++) {
+        const char *later =
+            is_operand(spec) && !is_path(spec) ? option_text(inquiry, spec->name) : NULL;
+        if (later && access(first, F_OK) && looks_like_store(later))
+            return fail_usage(error, "there is no store '%s'; give %s before the other arguments",
+                              first, later);
+    }
+    return true;
+}
+
 static bool ask_stores(struct inquiry *inquiry, struct error *error)
 {
+    if (!check_order(inquiry, error))
+        return false;
     if (option_given(inquiry, "jobs") && option_number(inquiry, "jobs", 0) - 1 >= MAX_WORKERS)
         return fail_usage(error, "--jobs takes a number from 1 to %d", MAX_WORKERS);
     if (!inquiry->question->merging)

@@ -230,8 +230,9 @@ static bool conclude(struct run *run, struct error *error)
         !run->inquiry->question->merging->give(run->inquiry, run->total, error))
         return false;
     if (run->lacking)
-        answer_notice(run->inquiry, "%s of the %s stores have nothing for this; the first is %.*s",
+        answer_notice(run->inquiry, "%s of the %s stores %s nothing for this; the first is %.*s",
                       count_text(run->lacking).text, count_text(all).text,
+                      run->lacking == 1 ? "has" : "have",
                       (int)strcspn(run->first_absence.message, ";\n"), run->first_absence.message);
     return !run->failed || fail(error, "%s of the %s stores failed, and the answer lacks %s",
                                 count_text(run->failed).text, count_text(all).text,

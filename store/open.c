@@ -204,7 +204,10 @@ static bool check_file(const char *path, struct error *error)
 {
     struct stat status;
     if (!stat(path, &status))
-        return S_ISREG(status.st_mode) || fail(error, "%s is not a regular file", path);
+        return S_ISREG(status.st_mode) ||
+               fail(error, "%s is %s", path,
+                    S_ISDIR(status.st_mode) ? "a folder, and one store is needed here"
+                                            : "not a regular file");
     error_set(error, ERROR_FAILED, "%s: %s", path, strerror(errno));
     char *partial = text_format("%s.partial", path);
     if (!access(partial, F_OK))

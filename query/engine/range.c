@@ -77,8 +77,10 @@ static const struct thread_row *thread_find(const struct store *store, const cha
                   "%zu threads are named '%s'; give one of their IDs, such as %s", matches, text,
                   named->label);
     else
-        error_set(error, ERROR_FAILED, "%s has no thread '%s'; `tracedb threads` lists them",
-                  store->database.path, text);
+        error_set(error, ERROR_FAILED, "%s has no thread '%s'; `tracedb threads` lists them%s",
+                  store->database.path, text,
+                  strchr(text, '.') ? ", and `tracedb find` gives the positions of a source line"
+                                    : "");
     return NULL;
 }
 
@@ -90,12 +92,13 @@ static bool read_point(const struct store *store, const char *text, struct point
     if (!text)
         return true;
     if (!parse_point(text, point))
-        return fail_usage(error,
-                          "'%s' is not a position: expected [THREAD:]POINT, where POINT is an "
-                          "index (123456), a time (16.848655151s), a counter value "
-                          "(1000000123tsc), end, one of those plus or minus an amount (end-50, "
-                          "+10us), or code (parse+0x10)",
-                          text);
+        return fail_usage(
+            error,
+            "'%s' is not a position: expected [THREAD:]POINT, where POINT is an "
+            "index (123456), a time (16.848655151s), a counter value "
+            "(1000000123tsc), end, one of those plus or minus an amount (end-50, "
+            "+10us), or code (parse+0x10). `tracedb find` gives the positions of a function",
+            text);
     const char *colon = strrchr(text, ':');
     if (!colon)
         return true;

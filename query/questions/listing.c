@@ -43,9 +43,10 @@ void notice_unlisted_threads(struct inquiry *inquiry, const struct turns *turns,
     size_t more = turns_untouched(turns);
     if (more && !turns->by_time && !inquiry->stopped)
         answer_notice(inquiry,
-                      "%s was reached in thread %s, before %zu more; choose with %s, or give %s",
+                      "%s was reached in thread %s, so this leaves out %zu other thread%s; choose "
+                      "one with %s, or give %s",
                       OPTION_NAME(inquiry, option_given(inquiry, "last") ? "last" : "count"),
-                      turn->span->thread->label, more, OPTION_NAME(inquiry, "thread"),
+                      turn->span->thread->label, more, plural(more), OPTION_NAME(inquiry, "thread"),
                       OPTION_NAME(inquiry, "interleave"));
 }
 

@@ -37,6 +37,7 @@ class Usage(unittest.TestCase):
         for arguments, message in [
                 ((), "Usage:"), (("dance",), "unknown command 'dance'"),
                 (("calls", store), "FUNCTION is missing"),
+                (("calls", "work", store), f"give {store} before the other arguments"),
                 (("threads", store, "more"), "unexpected argument 'more'"),
                 (("info", store, "--what"), "unknown option '--what'"),
                 (("info", store, "--json", "--csv"), "not both"),
@@ -66,6 +67,7 @@ class Usage(unittest.TestCase):
         for arguments, message in [
                 (("info", "absent.tracedb"), "absent.tracedb: No such file"),
                 (("info", ROOT / "CMakeLists.txt"), "not a tracedb store"),
+                (("insns", scratch()), "is a folder"),
                 (("calls", store, "_Z4worki"), "mangled name"),
                 (("stack", store, "1:0"), "no thread '1'"),
                 (("stack", store, f"{tid}:{last + 1}"), f"instructions 0 to {last}"),

@@ -125,7 +125,7 @@ class Formats(unittest.TestCase):
             self.assertEqual(branch_weights(path),
                              branch_weights(*(export(store, form) for store in one_build())))
             self.assertGreater(len(branch_weights(path)), 20)
-            self.assertRegex(notices, "1 of the 3 stores have nothing.*build")
+            self.assertRegex(notices, "1 of the 3 stores has nothing.*build")
 
 
 class Matching(unittest.TestCase):
