@@ -255,9 +255,9 @@ class Stubs(unittest.TestCase):
         source = scratch() / "far.s"
         source.write_text('.globl _start, far\n_start: bl far\n.section .far, "ax"\n'
                           ".type far, %function\nfar: ret\n")
-        for linker in "bfd", "lld":
+        for linker in "bfd", "lld":  # just beyond a branch's reach, since lld fills the way there
             binary = build("clang", "--target=aarch64-linux-gnu", f"-fuse-ld={linker}", "-nostdlib",
-                           "-static", "-Wl,-Ttext=0x400000,--section-start=.far=0x40000000", source)
+                           "-static", "-Wl,-Ttext=0x400000,--section-start=.far=0x8500000", source)
             target = re.search(r"\tbl\s+(\w+)", tool(A64 + "objdump", "-d", binary))[1]
             self.assertEqual(at(stretches(binary, isa="a64"), int(target, 16)).role, STUB)
 
