@@ -29,9 +29,12 @@ struct fast_walk {
     uint32_t *last_move;
 };
 
+/* A time that is not written yet is the walker's to write, since a later one may still replace it.
+ */
 static inline bool fast_can_begin(const struct walker *walker)
 {
-    return walker->node && !walker->done && !walker->code_changed;
+    return walker->node && !walker->done && !walker->code_changed &&
+           walker->tsc == walker->encoder.time.tsc;
 }
 
 /* After fast_end(), if the walker has not moved. */
@@ -44,7 +47,6 @@ HOT struct fast_walk fast_resume(const struct walker *walker)
 /* With room for this many steps. */
 HOT struct fast_walk fast_begin(struct walker *walker, size_t steps)
 {
-    section_write_time(walker);
     encoder_reserve(&walker->encoder, steps);
     return fast_resume(walker);
 }

@@ -106,25 +106,32 @@ static const struct example examples[] = {
      "enabled@1000 frequency=c 102b 102d@1200 disabled"},
     {"an MTC that wraps, timed", "psb tsc=1000 tma=7f8 psbend mode=64 pge=102b mtc=1 tnt=0 pgd",
      "enabled@1000 102b 102d@1640 disabled"},
+    {"two times before one instruction, timed",
+     TIMED "pge=102b psb tsc=1100 mode=64 fup=102b psbend tsc=1200 cbr=c byte=0 byte=0 tnt=0 pgd",
+     "enabled@1000 frequency=c@1200 102b 102d disabled"},
     {"time that steps back, timed", TIMED "pge=102b cyc=400 tnt=1 mtc=1 tnt=1 mtc=2 tnt=0 pgd",
      "enabled@1000 102b 102b@1400 102b 102d@1640 disabled"},
 };
 
-static void check(const struct example *example, enum decoder_choice decoder, const char *expected)
+/* Returns the store's fingerprint. */
+static uint64_t check(const struct example *example, enum decoder_choice decoder,
+                      const char *expected)
 {
     struct buffer trace = {0};
     pt_append(&trace, example->packets);
-    char *listing = store_listing(pt_index(&trace, &(struct buffer){code, sizeof code}, decoder),
-                                  strstr(example->name, "timed"));
+    const char *store = pt_index(&trace, &(struct buffer){code, sizeof code}, decoder);
+    char *listing = store_listing(store, strstr(example->name, "timed"));
     vec_free(&trace);
     assert_string_equal(listing, expected);
     free(listing);
+    return store_fingerprint(store);
 }
 
 static void test_example(void **state)
 {
     const struct example *example = *state;
-    check(example, DECODER_AUTO, example->listing);
+    uint64_t fused = check(example, DECODER_AUTO, example->listing);
+    assert_int_equal(check(example, DECODER_PLAIN, example->listing), fused);
     check(example, DECODER_LIBIPT, example->by_libipt ? example->by_libipt : example->listing);
 }
 
