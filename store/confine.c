@@ -1,9 +1,10 @@
 #include "store/confine.h"
 
-static bool only_describes(const char *pragma)
+static bool only_reads(const char *pragma)
 {
-    static const char *const names[] = {"table_info", "table_xinfo", "table_list",   "index_list",
-                                        "index_info", "module_list", "function_list"};
+    static const char *const names[] = {"table_info",    "table_xinfo",    "table_list",
+                                        "index_list",    "index_info",     "module_list",
+                                        "function_list", "integrity_check"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (!sqlite3_stricmp(pragma, names[i]))
             return true;
@@ -21,7 +22,7 @@ static bool is_allowed(int action, const char *first, const char *second)
         return sqlite3_stricmp(second, "load_extension") &&
                sqlite3_stricmp(second, "fts3_tokenizer");
     case SQLITE_PRAGMA:
-        return only_describes(first);
+        return only_reads(first);
     case SQLITE_UPDATE: /* SQLite asks this when it connects a virtual table, and writes nothing */
         return !sqlite3_stricmp(first, "sqlite_master");
     default:

@@ -33,6 +33,7 @@ class Server(unittest.TestCase):
         for question, arguments in [
                 ("calls", {"function": "usual", "slowest": 3}), ("stack", {"position": "end"}),
                 ("tree", {"merge": 1, "from": 100, "depth": 3}), ("timeline", {"bins": 9}),
+                ("verify", {}),
                 ("sql", {"query": "-- first\nSELECT count FROM latency('usual')"})]:
             answer = self.viewer.ask(question, arguments)
             program, *words = answer["command"]
