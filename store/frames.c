@@ -1,5 +1,7 @@
 #include "store/frames.h"
 
+#include <inttypes.h>
+
 #include "store/cache.h"
 #include "store/inlined/history.h"
 
@@ -63,6 +65,19 @@ bool store_frame(struct store *store, uint64_t id, struct frame_row *row, struct
         return false;
     *row = page->rows[id % PAGE_FRAMES];
     return store_thread(store, row->call.thread) || report_corrupt(store, "frame", id, error);
+}
+
+bool store_stack_frame(struct store *store, struct stack_reader *reader, uint64_t id,
+                       struct frame_row *row, struct error *error)
+{
+    if (id == reader->seen) /* Brent's test for a cycle */
+        return store_damaged(store, error, "frame %" PRIu64 " is its own caller", id);
+    if (reader->count == MAX_STORED_DEPTH)
+        return store_damaged(store, error, "frame %" PRIu64 " is in an impossibly deep stack", id);
+    if (!(reader->count & (reader->count - 1)))
+        reader->seen = id;
+    reader->count++;
+    return store_frame(store, id, row, error);
 }
 
 bool store_frame_call(struct store *store, uint64_t id, struct call *call, struct error *error)

@@ -8,7 +8,19 @@
 /* Leaves call.caller 0: the caller is the function of the parent. */
 bool store_frame(struct store *store, uint64_t id, struct frame_row *row, struct error *error);
 
-/* The same as a call, with its caller. */
+/* A deeper stack is damage. */
+enum { MAX_STORED_DEPTH = 4 * MAX_STACK_DEPTH };
+
+/* Reads the frames of a stack, from the inside out. It starts zeroed. */
+struct stack_reader {
+    uint64_t count, seen;
+};
+
+/* As store_frame(), but a stack that contains itself or is impossibly deep is damage. */
+bool store_stack_frame(struct store *store, struct stack_reader *reader, uint64_t id,
+                       struct frame_row *row, struct error *error);
+
+/* As store_frame(), but as a call, with its caller. */
 bool store_frame_call(struct store *store, uint64_t id, struct call *call, struct error *error);
 
 /* A zero leaves its field open. */

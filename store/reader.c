@@ -72,7 +72,8 @@ static const struct function_row *keep_function(struct store_cache *cache, sqlit
     *function = (struct function_row){column_id(row, 0), column_id(row, 1),
                                       arena_text(&cache->arena, column_text(row, 2)),
                                       column_u64(row, 3), column_id(row, 4)};
-    if (function_checksum(function) != column_u64(row, 5) || function->role >= ROLE_COUNT ||
+    if (function_checksum(function) != column_u64(row, 5) || !function->id ||
+        function_is_inlined(function->id) || function->role >= ROLE_COUNT ||
         strlen(function->name) > MAX_NAME_BYTES)
         return NULL;
     map_put(&cache->functions, function->id, function);

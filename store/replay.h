@@ -138,6 +138,13 @@ bool replay_wait_until(const struct replay *replay, uint64_t ns, struct wait *wa
 /* The CPU that the thread is on, or UNKNOWN. */
 uint64_t replay_cpu(const struct replay *replay);
 
+/* `frames` is never NULL in the result, so that an empty stack has an end too. */
+static inline struct call_stack call_stack_of(const struct frame *frames, size_t depth)
+{
+    static const struct frame none;
+    return (struct call_stack){frames ? frames : &none, depth};
+}
+
 /* Valid until the replay goes on. */
 struct call_stack replay_stack(const struct replay *replay);
 

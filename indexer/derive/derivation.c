@@ -6,7 +6,8 @@ bool derivation_advance(struct derivation *derivation, uint64_t instructions)
     if (!writer_check(derivation->writer, derivation->error))
         return false;
     derivation->done += instructions;
-    double share = (double)derivation->done / (double)MAX_OF(derivation->work, 1);
+    double share =
+        (double)MIN_OF(derivation->done, derivation->work) / (double)MAX_OF(derivation->work, 1);
     struct index_progress progress = {.bytes = (uint64_t)(share * (double)derivation->bytes),
                                       .total_bytes = derivation->bytes,
                                       .instructions = derivation->done};

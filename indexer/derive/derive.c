@@ -52,8 +52,8 @@ static void plan_work(struct derivation *derivation, const struct range *range)
     derivation->work = range ? 0 : all;
     for (size_t i = 0; range && i < range->count; i++)
         derivation->work += range->data[i].end - range->data[i].first;
-    derivation->bytes =
-        (uint64_t)((double)file.st_size * (double)derivation->work / (double)MAX_OF(all, 1));
+    derivation->bytes = (uint64_t)((double)file.st_size * (double)MIN_OF(derivation->work, all) /
+                                   (double)MAX_OF(all, 1));
     if (range && adds_symbols(&derivation->options->search))
         derivation->work *= 2;
 }

@@ -51,8 +51,8 @@ static bool is_short(const struct chunk_skipper *skipper, const struct chunk_row
 static bool find_outermost(struct store *store, uint64_t *row, struct error *error)
 {
     struct frame_row frame = {.parent = *row};
-    for (size_t depth = 0; frame.parent && depth < MAX_STACK_DEPTH; depth++)
-        if (!store_frame(store, *row = frame.parent, &frame, error))
+    for (struct stack_reader reader = {0}; frame.parent;)
+        if (!store_stack_frame(store, &reader, *row = frame.parent, &frame, error))
             return false;
     return true;
 }

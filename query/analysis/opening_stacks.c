@@ -1,7 +1,5 @@
 #include "query/analysis/opening_stacks.h"
 
-#include <inttypes.h>
-
 static const struct opening_frame *add_frame(struct opening_stacks *stacks,
                                              const struct opening_frame *parent,
                                              const struct frame_row *row)
@@ -20,18 +18,17 @@ bool opening_stack(struct opening_stacks *stacks, const struct chunk_row *chunk,
 {
     vec(struct frame_row) unknown = {0};
     const struct opening_frame *frame = NULL;
+    struct stack_reader reader = {0};
     bool ok = true;
     for (uint64_t id = chunk->frame; ok && id && !(frame = map_get(&stacks->frames, id));) {
         struct frame_row row = {0};
-        ok = store_frame(stacks->store, id, &row, error) &&
-             (unknown.count <= 4 * (size_t)MAX_STACK_DEPTH ||
-              store_damaged(stacks->store, error, "frame %" PRIu64 " is its own caller", id));
-        bool may_be_stub = ok && !unknown.count && id == chunk->frame && row.parent;
+        ok = store_stack_frame(stacks->store, &reader, id, &row, error);
+        bool may_be_stub = ok && reader.count == 1 && row.parent;
         int stub = may_be_stub ? frame_is_stub(stacks->store, &row.frame, error) : 0;
         ok = ok && stub >= 0;
         if (!stub)
             vec_push(&unknown, row);
-        id = stub && row.parent == id ? 0 : row.parent;
+        id = row.parent;
     }
     while (ok && unknown.count)
         frame = add_frame(stacks, frame, &unknown.data[--unknown.count]);

@@ -1,7 +1,5 @@
 #include "query/engine/calls.h"
 
-#include <inttypes.h>
-
 #include "query/engine/time_order.h"
 
 struct call_reader {
@@ -60,11 +58,10 @@ static bool place_row(struct store *store, uint64_t id, struct call_filter filte
     vec(struct link) chain = {0};
     const struct ancestry *found = NULL;
     struct frame_row row;
-    bool ok = store_frame(store, id, &row, error);
+    struct stack_reader reader = {0};
+    bool ok = store_stack_frame(store, &reader, id, &row, error);
     while (ok && (id = row.parent) && !(found = map_get(&known->by_frame, id))) {
-        ok = store_frame(store, id, &row, error) &&
-             (chain.count <= 4 * (size_t)MAX_STACK_DEPTH ||
-              store_damaged(store, error, "frame %" PRIu64 " is its own caller", id));
+        ok = store_stack_frame(store, &reader, id, &row, error);
         vec_push(&chain, (struct link){id, row.frame.function});
     }
     struct ancestry below = found ? *found : (struct ancestry){0};

@@ -213,7 +213,7 @@ struct call_stack cursor_stack(struct cursor *cursor)
     size_t place = depth;
     for (uint32_t at = current(cursor)->top; at; at = frames[at - 1].parent)
         cursor->stack.data[--place] = frames[at - 1].frame;
-    return (struct call_stack){cursor->stack.data, depth};
+    return call_stack_of(cursor->stack.data, depth);
 }
 
 static size_t events_before(const struct cursor *cursor, uint64_t index)

@@ -243,8 +243,8 @@ uint64_t replay_cpu(const struct replay *replay)
 struct call_stack replay_stack(const struct replay *replay)
 {
     if (replay->layer)
-        return (struct call_stack){replay->layer->frames.data, replay->layer->frames.count};
-    return (struct call_stack){replay->stack.frames.data, replay->stack.frames.count};
+        return call_stack_of(replay->layer->frames.data, replay->layer->frames.count);
+    return call_stack_of(replay->stack.frames.data, replay->stack.frames.count);
 }
 
 size_t replay_slot(const struct replay *replay)

@@ -2,8 +2,6 @@
 #include "store/replay/state.h"
 
 /* The indexer bounds the frames that it sees pushed and those revealed later, each by itself. */
-enum { MAX_REPLAY_DEPTH = 4 * MAX_STACK_DEPTH };
-
 static void stack_free(struct replay_stack *stack)
 {
     vec_free(&stack->frames);
@@ -43,7 +41,7 @@ void stacks_start_over(struct replay *replay)
 bool stack_grow(struct replay *replay)
 {
     struct replay_stack *stack = &replay->stack;
-    if (stack->frames.count >= MAX_REPLAY_DEPTH)
+    if (stack->frames.count >= MAX_STORED_DEPTH)
         return replay_corrupt(replay, "has an impossibly deep stack");
     vec_reserve(&stack->frames, 1);
     stack->calls = alloc_resize(stack->calls, stack->frames.capacity, sizeof *stack->calls);
@@ -71,16 +69,9 @@ static bool inherit_frames(struct replay *replay, uint64_t row)
 static bool read_frames(struct replay *replay, uint64_t row)
 {
     replay->read.count = 0;
-    for (uint64_t seen = 0; row && !inherit_frames(replay, row);) {
+    for (struct stack_reader reader = {0}; row && !inherit_frames(replay, row);) {
         struct frame_row frame;
-        size_t count = replay->read.count;
-        if (row == seen) /* Brent's test for a cycle */
-            return replay_corrupt(replay, "has a stack that contains itself");
-        if (count == MAX_REPLAY_DEPTH)
-            return replay_corrupt(replay, "has an impossibly deep stack");
-        if (!(count & (count - 1)))
-            seen = row;
-        if (!store_frame(replay->store, row, &frame, replay->error))
+        if (!store_stack_frame(replay->store, &reader, row, &frame, replay->error))
             return false;
         vec_push(&replay->read, frame.frame);
         row = frame.parent;

@@ -129,6 +129,9 @@ static void for_each_seed(void (*check)(struct store *store, const struct fed_th
 
 static void check_codec(struct store *store, const struct fed_thread *fed)
 {
+    struct replay *unused = replay_create(store);
+    assert_non_null(replay_stack(unused).frames);
+    replay_destroy(unused);
     size_t threads = 0;
     for (size_t i = 0; i < RANDOM_THREADS; i++)
         threads += fed[i].instructions.count || fed[i].events.count;

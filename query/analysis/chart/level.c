@@ -27,7 +27,8 @@ void level_add(struct level *level, const struct window *window, struct bar bar)
         (bar.from < bar.to && (bar.from == length || bar.to == 0)))
         return;
     bar.from = MAX_OF(bar.from, 0);
-    bar.to = MIN_OF(bar.to, length);
+    bar.to =
+        MAX_OF(MIN_OF(bar.to, length), bar.from); /* a store's rows may contradict each other */
     double width = bar.to - bar.from;
     if (width >= window->bin_width || bar.cut_before || bar.cut_after)
         vec_push(&level->bars, bar);
