@@ -29,7 +29,8 @@ if(TRACEDB_SANITIZE)
   add_link_options(-fsanitize=${TRACEDB_SANITIZE})
 endif()
 if(TRACEDB_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  # Tracing comparisons takes a third of the time, so tests/fuzz asks for it where it helps.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp)
   # With ASan's operator new, a leak's stack reaches into OpenCSD, where it can be suppressed.
   add_link_options(-fsanitize-link-c++-runtime)
   link_libraries(stdc++)

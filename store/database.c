@@ -109,8 +109,8 @@ static int prepare(struct database *database, const char *sql, sqlite3_stmt **st
     static const char *const before_names[] = {"FROM ", "JOIN ", "PRAGMA "};
     struct buffer text = {0};
     for (const char *at = sql; *at; at++) {
-        for (size_t i = 0; database->schema && islower((uint8_t)*at) && i < COUNT_OF(before_names);
-             i++) {
+        bool starts_name = database->schema && at > sql && at[-1] == ' ' && islower((uint8_t)*at);
+        for (size_t i = 0; starts_name && i < COUNT_OF(before_names); i++) {
             size_t length = strlen(before_names[i]);
             if ((size_t)(at - sql) >= length && !memcmp(at - length, before_names[i], length)) {
                 buffer_append(&text, database->schema, strlen(database->schema));

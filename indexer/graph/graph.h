@@ -10,7 +10,9 @@
 #include "store/base/map.h"
 #include "store/codec.h"
 
-enum { ADDRESS_CACHE_BITS = 14 };
+#ifndef ADDRESS_CACHE_BITS /* the fuzz targets have fewer, so that small programs collide */
+#define ADDRESS_CACHE_BITS 14
+#endif
 
 /* Links stay inside an area, so they hold in every address space that maps it. */
 struct area {

@@ -19,7 +19,8 @@ CHECKSUMS = """
     UPDATE frames SET checksum = hash(
         31, id, ifnull(parent_id, 0), flags, return_address, thread_id, function_id, first_index,
         first_index + span, ns, duration_ns, instructions);
-    UPDATE function_names SET checksum = hash(31, id, module_id, offset, role, CAST(name AS BLOB))"""
+    UPDATE function_names SET checksum = hash(31, id, module_id, offset, role, CAST(name AS BLOB))
+"""
 
 
 def row_hash(bits, *values):

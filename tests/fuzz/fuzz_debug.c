@@ -1,22 +1,13 @@
 /* The messages of `tracedb debug`. An input that starts with { has one message a line, which gets
- * its header here; any other is taken as it is. Whatever store it launches, it gets the tests' own.
- */
+ * its header here; any other is taken as it is. Whatever store it launches, it gets a sample. */
 #include <fcntl.h>
 #include <json-c/json.h>
 #include <unistd.h>
 
 #include "cli/debug/server.h"
 #include "query/engine/text.h"
-#include "store/reader.h"
+#include "tests/fuzz/samples.h"
 #include "tests/fuzz/support.h"
-
-struct store *__real_store_open(const char *path, struct error *error);
-
-struct store *__wrap_store_open(const char *path, struct error *error)
-{
-    (void)path;
-    return __real_store_open(TEST_STORE, error);
-}
 
 static void add_headers(const uint8_t *data, const uint8_t *end, struct buffer *input)
 {
@@ -37,11 +28,9 @@ static void check_output(const char *text, const char *end)
         check(!strncmp(text, field, strlen(field)));
         size_t size = strtoul(text + strlen(field), &body, 10);
         check(!strncmp(body, "\r\n\r\n", 4) && size <= (size_t)(end - body - 4));
-        char *copy = text_format("%.*s", (int)size, body + 4);
-        json_object *message = json_tokener_parse(copy);
+        json_object *message = parse_json(body + 4, size);
         check(json_object_object_get(message, "seq"));
         json_object_put(message);
-        alloc_free(copy);
         text = body + 4 + size;
     }
 }
@@ -49,6 +38,7 @@ static void check_output(const char *text, const char *end)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct buffer input = {0};
+    sample_numbered(0);
     if (size && *data == '{')
         add_headers(data, data + size, &input);
     else

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <json-c/json.h>
 #include <stdarg.h>
 #include <unistd.h>
 
@@ -26,7 +27,7 @@ const char *fuzz_path(const char *name)
 {
     if (!folder) {
         const char *parent = getenv("TMPDIR");
-        folder = text_format("%s/tracedb-fuzz-XXXXXX", parent ? parent : "/tmp");
+        folder = text_format("%s/tracedb-fuzz-XXXXXX", parent ? parent : "/dev/shm");
         check(mkdtemp(folder));
         atexit(remove_folder);
     }
@@ -51,14 +52,30 @@ void fuzz_clear(void)
     paths.count = 0;
 }
 
+bool is_fuzz_path(const char *path)
+{
+    return folder && !strncmp(path, folder, strlen(folder)) && !strstr(path, "..");
+}
+
 /* The linker sends the project's calls of open() here. */
 int __wrap_open(const char *path, int flags, ...)
 {
-    if (!folder || strncmp(path, folder, strlen(folder)) != 0 || strstr(path, "..")) {
+    if (!is_fuzz_path(path)) {
         errno = ENOENT;
         return -1;
     }
     return openat(AT_FDCWD, path, flags, 0600);
+}
+
+json_object *parse_json(const char *text, size_t size)
+{
+    json_tokener *parser = json_tokener_new();
+    json_tokener_set_flags(parser, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    json_object *value = json_tokener_parse_ex(parser, text, (int)size);
+    if (!value)
+        fuzz_fail(text_format("this is not JSON: %.*s", (int)size, text));
+    json_tokener_free(parser);
+    return value;
 }
 
 static void check_stretch(const struct trace_buffer *buffer, const struct stretch *stretch)
