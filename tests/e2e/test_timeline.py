@@ -15,6 +15,10 @@ def bars(answer):
     return {(row["thread"], row["depth"], row["index"]): row for row in of_kind(answer, "call")}
 
 
+def places(waits):
+    return {(wait["thread"], wait["index"]) for wait in waits}
+
+
 class Exact(unittest.TestCase):
     def test_each_true_call_is_a_bar_or_is_counted(self):
         trace = repeats()
@@ -84,17 +88,20 @@ class Long(unittest.TestCase):
         cls.estimated = rows("timeline", cls.store, "--bins", 50, "--estimate-above", 10**6)
 
     def test_waits_are_what_threads_says(self):
-        origin = self.exact[0]["ns"]
-        waits = of_kind(self.exact, "wait")
+        # How long a thread waits depends on how the host ran QEMU's, so short waits must show too.
+        exact, estimated = (rows("timeline", self.store, "--bins", 4000, *options)
+                            for options in ((), ("--estimate-above", 10**6)))
+        origin, waits = exact[0]["ns"], of_kind(exact, "wait")
         self.assertGreater(len(waits), 3)
         for wait in waits:
             middle = origin + round(wait["from"] + wait["to"]) // 2
             states = {row["thread"]: row["state"]
                       for row in rows("threads", self.store, "--at", f"{middle}ns")}
             self.assertEqual(states[wait["thread"]], wait["text"].replace("untraced", "kernel"))
-        self.assertEqual([(wait["thread"], wait["index"]) for wait in waits],
-                         [(wait["thread"], wait["index"])
-                          for wait in of_kind(self.estimated, "wait")])
+        long = [wait for wait in waits if wait["to"] - wait["from"] > exact[0]["to"] / 40]
+        self.assertTrue(long)
+        self.assertLessEqual(places(long), places(of_kind(estimated, "wait")))
+        self.assertLessEqual(places(of_kind(estimated, "wait")), places(waits))
 
     def test_a_window_inside_a_wait_has_the_stack(self):
         wait = max(of_kind(self.exact, "wait"), key=lambda row: row["to"] - row["from"])
