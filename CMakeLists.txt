@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(tracedb VERSION 0.1.0 LANGUAGES C
+project(tracedb VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Decode a hardware instruction trace once, query it in milliseconds")
 
 option(TRACEDB_INDEXER "Build the indexer; without it the program only queries" ON)

@@ -29,7 +29,7 @@ typedef enum tracedb_status {
     TRACEDB_END = 1, /* there is no such instruction or item */
 } tracedb_status;
 
-/* Such as "0.1.0". */
+/* Such as "0.2.0". */
 const char *tracedb_version(void);
 
 /* Describes the calling thread's last failure, until its next. */
