@@ -19,7 +19,7 @@ ROUNDS = 5
 class Run(NamedTuple):
     seconds: float
     megabytes: float  # peak resident memory of the largest process
-    output: str
+    output: bytes
 
     def rows(self) -> list[dict[str, Any]]:
         return [json.loads(line) for line in self.output.splitlines()]
@@ -30,7 +30,7 @@ def run(*command: object, one_core: bool = False) -> Run:
     cores = os.sched_getaffinity(0)
     if one_core:
         os.sched_setaffinity(0, {max(cores)})
-    with open(STORES / "stdout", "w+") as out, open(STORES / "stderr", "w+") as err:
+    with open(STORES / "stdout", "w+b") as out, open(STORES / "stderr", "w+") as err:
         start = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=err)
         _, process.returncode, usage = os.wait4(process.pid, 0)
