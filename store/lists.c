@@ -75,8 +75,8 @@ bool store_each_name(struct store *store, const char *part, text_visitor *visit,
         if (strstr(name, part))
             visit(context, name);
     }
-    return each_text(store, "SELECT DISTINCT name FROM function_names WHERE instr(name, ?)", part,
-                     visit, context, error);
+    return each_text(store, "SELECT name FROM function_names WHERE instr(name, ?)", part, visit,
+                     context, error);
 }
 
 bool store_each_missing_module(struct store *store, text_visitor *visit, void *context,

@@ -29,7 +29,7 @@ bool store_count_gaps(struct store *store, uint64_t *count, struct error *error)
 bool store_functions_named(struct store *store, const char *name, bool is_alias,
                            struct id_list *functions, struct error *error);
 
-/* Each name of a function that contains `part`. Only a view can give one twice. */
+/* Each name of a function that contains `part`. One may come more than once. */
 bool store_each_name(struct store *store, const char *part, text_visitor *visit, void *context,
                      struct error *error);
 

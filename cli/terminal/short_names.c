@@ -9,12 +9,27 @@ enum { LONGEST_WHOLE_NAME = 60, MOST_DETAIL = 8 };
 
 struct relative {
     const char *name;
-    struct relative *next;
+    struct relative *next; /* an older one */
+    unsigned details;      /* so many of its abbreviations are among the bearers */
 };
 
-/* Brackets that are not a list of arguments: an operator's, an arrow, and two fixed phrases. */
+static const char SEVERAL[] = "";
+
+static bool is_notable(const char *at)
+{
+    return *at == '(' || *at == ')' || *at == '<' || *at == '>' || *at == '-' ||
+           (*at == 'o' && at[1] == 'p');
+}
+
+/* Text without a bracket of a list of arguments. An operator's, an arrow and two fixed phrases are
+ * not such brackets. */
 static size_t plain_length(const char *name, const char *at)
 {
+    size_t length = 0;
+    while (at[length] && !is_notable(at + length))
+        length++;
+    if (length)
+        return length;
     static const char *const phrases[] = {"(anonymous namespace)", "operator()", "->", "()"};
     for (size_t i = 0; i < COUNT_OF(phrases); i++)
         if (strncmp(at, phrases[i], strlen(phrases[i])) == 0)
@@ -59,7 +74,7 @@ static struct relative *join_family(struct short_names *names, const char *name)
     uint64_t key = text_key(abbreviate(name, 0, &bare));
     vec_free(&bare);
     struct relative *first = arena_alloc(&names->memory, sizeof *first);
-    *first = (struct relative){arena_text(&names->memory, name), map_get(&names->families, key)};
+    *first = (struct relative){arena_text(&names->memory, name), map_get(&names->families, key), 0};
     map_put(&names->families, key, first);
     return first;
 }
@@ -70,15 +85,20 @@ static void see_name(void *context, const char *name)
         join_family(context, name);
 }
 
-static bool is_distinct(const char *name, const char *brief, unsigned detail,
-                        const struct relative *family)
+/* Each relative is abbreviated once for a detail, since a template can have thousands. */
+static bool is_distinct(struct short_names *names, const char *brief, unsigned detail,
+                        struct relative *family)
 {
     struct buffer other = {0};
-    while (family && (strcmp(family->name, name) == 0 ||
-                      strcmp(abbreviate(family->name, detail, &other), brief) != 0))
-        family = family->next;
+    for (; family && family->details <= detail; family = family->next) {
+        uint64_t key = text_key(abbreviate(family->name, detail, &other)) + detail;
+        const char *bearer = map_get(&names->bearers, key);
+        map_put(&names->bearers, key,
+                (char *)(bearer && strcmp(bearer, family->name) != 0 ? SEVERAL : family->name));
+        family->details++;
+    }
     vec_free(&other);
-    return !family;
+    return map_get(&names->bearers, text_key(brief) + detail) != SEVERAL;
 }
 
 const char *short_name(struct short_names *names, const char *name)
@@ -92,11 +112,11 @@ const char *short_name(struct short_names *names, const char *name)
     if (!names->loaded &&
         !(names->loaded = store_each_name(names->store, "", see_name, names, &(struct error){0})))
         return name;
-    const struct relative *family = join_family(names, name);
+    struct relative *family = join_family(names, name);
     struct buffer brief = {0};
     unsigned detail = 0;
     while (detail <= MOST_DETAIL &&
-           !is_distinct(name, abbreviate(name, detail, &brief), detail, family))
+           !is_distinct(names, abbreviate(name, detail, &brief), detail, family))
         detail++;
     chosen =
         arena_text(&names->memory, detail <= MOST_DETAIL ? abbreviate(name, detail, &brief) : name);
@@ -108,6 +128,7 @@ const char *short_name(struct short_names *names, const char *name)
 void short_names_release(struct short_names *names)
 {
     map_free(&names->families);
+    map_free(&names->bearers);
     map_free(&names->chosen);
     arena_free(&names->memory);
 }

@@ -9,6 +9,7 @@ struct short_names {
     struct store *store;
     bool loaded;
     struct map families; /* names that differ only inside their brackets */
+    struct map bearers;  /* for each abbreviation and detail, its one name or a mark for several */
     struct map chosen;
     struct arena memory;
 };
