@@ -1,6 +1,7 @@
 #include "cli/terminal/short_names.h"
 
 #include <ctype.h>
+#include <xxhash.h>
 
 #include "query/engine/text.h"
 #include "store/lists.h"
@@ -70,9 +71,7 @@ static const char *abbreviate(const char *name, unsigned detail, struct buffer *
 
 static struct relative *join_family(struct short_names *names, const char *name)
 {
-    struct buffer bare = {0};
-    uint64_t key = text_key(abbreviate(name, 0, &bare));
-    vec_free(&bare);
+    uint64_t key = XXH3_64bits(name, strcspn(name, "<("));
     struct relative *first = arena_alloc(&names->memory, sizeof *first);
     *first = (struct relative){arena_text(&names->memory, name), map_get(&names->families, key), 0};
     map_put(&names->families, key, first);

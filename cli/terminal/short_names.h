@@ -8,7 +8,7 @@
 struct short_names {
     struct store *store;
     bool loaded;
-    struct map families; /* names that differ only inside their brackets */
+    struct map families; /* names that are the same up to their first bracket */
     struct map bearers;  /* for each abbreviation and detail, its one name or a mark for several */
     struct map chosen;
     struct arena memory;
