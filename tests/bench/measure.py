@@ -18,11 +18,15 @@ ROUNDS = 5
 
 class Run(NamedTuple):
     seconds: float
-    megabytes: float  # peak resident memory of the largest process
     output: bytes
 
     def rows(self) -> list[dict[str, Any]]:
         return [json.loads(line) for line in self.output.splitlines()]
+
+
+class Indexing(NamedTuple):
+    seconds: float
+    megabytes: float  # peak resident memory of the largest process
 
 
 def run(*command: object, one_core: bool = False) -> Run:
@@ -33,14 +37,14 @@ def run(*command: object, one_core: bool = False) -> Run:
     with open(STORES / "stdout", "w+b") as out, open(STORES / "stderr", "w+") as err:
         start = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=err)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        process.wait()
         seconds = time.perf_counter() - start
         os.sched_setaffinity(0, cores)
         out.seek(0)
         err.seek(0)
         if process.returncode:
             raise SystemExit(f"{command} failed:\n{err.read()}")
-        return Run(seconds, usage.ru_maxrss / 1024, out.read())
+        return Run(seconds, out.read())
 
 
 def medians(*measures: Callable[[], float], rounds: int = ROUNDS) -> list[float]:
@@ -65,14 +69,17 @@ def store_path(data: Path) -> Path:
     return STORES / f"{data.parents[1].name}-{data.parent.name}.tracedb"
 
 
-def index(data: Path, jobs: int, instructions: int | None = None) -> Run:
+def index(data: Path, jobs: int, instructions: int | None = None) -> Indexing:
     """A figure counts only if the store is right."""
     store_path(data).unlink(missing_ok=True)
-    done = run(TRACEDB, "index", data, "-o", store_path(data), "-j", jobs, one_core=jobs == 1)
+    # A process inherits the peak of the one that starts it, so that must be small.
+    peak = STORES / "kilobytes"
+    done = run("time", "-f", "%M", "-o", peak, TRACEDB, "index", data, "-o", store_path(data),
+               "-j", jobs, one_core=jobs == 1)
     info, = run(TRACEDB, "info", store_path(data), "--json").rows()
     if info["errors"] or info["instructions"] != (instructions or true_instructions(data)):
         raise SystemExit(f"the store of {data} is wrong; if a binary changed, delete its folder")
-    return done
+    return Indexing(done.seconds, int(peak.read_text()) / 1024)
 
 
 def store(data: Path) -> Path:
