@@ -142,7 +142,8 @@ class Matching(unittest.TestCase):
         self.assertRegex(annotate(merged(stores, "callgrind")[0]), rf"(?m)^ *{2 * cost} .*:work ")
 
     def test_a_slice_lacks_the_modules_that_did_not_run_in_it(self):
-        folder = record(compile_program("busy_threads.c", "-O1", "-g", "-pthread"))
+        # With lazy binding, whichever thread is first to call a function also runs the loader.
+        folder = record(compile_program("busy_threads.c", "-O1", "-g", "-pthread", "-Wl,-z,now"))
         whole = index(folder / "perf.data")
         part = index(whole, "--thread", rows("threads", whole)[-1]["thread"])
         ids = [row["id"] for row in rows("sql", part, "SELECT id FROM modules")]
