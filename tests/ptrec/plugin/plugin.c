@@ -20,6 +20,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local struct thread *self;
 static struct thread *threads;
 static struct block *blocks;
+static _Atomic bool shaking;
 
 static struct thread *new_thread(void)
 {
@@ -35,17 +36,28 @@ static struct thread *new_thread(void)
     return t;
 }
 
+static void on_new_vcpu(uint64_t id, unsigned vcpu)
+{
+    (void)id;
+    shaking = settings.shake && vcpu > 0;
+}
+
 static void on_block(unsigned vcpu, void *block)
 {
     (void)vcpu;
+    struct block *b = block;
     if (!self)
         self = new_thread();
-    flow_block(self, block);
+    if (shaking && (!self->open || b->has_atomic))
+        shake(self);
+    flow_block(self, b);
 }
 
 static void on_syscall(uint64_t id, unsigned vcpu, int64_t number, uint64_t first, uint64_t second)
 {
     (void)id, (void)vcpu;
+    if (shaking)
+        shake(self);
     flow_syscall(self, number, first, second);
 }
 
@@ -118,6 +130,7 @@ static bool set_number(const char *argument)
         {"timestamps=", &settings.timestamps},
         {"probe_every=", &settings.probe_every},
         {"addresses=", &settings.addresses},
+        {"shake=", &settings.shake},
         {"start=", &settings.start},
         {"gap_from=", &settings.gap_from},
         {"gap_to=", &settings.gap_to},
@@ -151,6 +164,7 @@ EXPORTED int qemu_plugin_install(uint64_t id, const char *const *info, int argc,
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     log_open();
     log_line("pid %d", getpid());
+    qemu_plugin_register_vcpu_init_cb(id, on_new_vcpu);
     qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
     qemu_plugin_register_vcpu_syscall_cb(id, on_syscall);
     qemu_plugin_register_atexit_cb(id, on_program_exit, NULL);

@@ -12,6 +12,7 @@ enum { INLINE_ADD };
 /* QEMU passes eight system call arguments; a callback may ignore the later ones. */
 typedef void syscall_callback(uint64_t id, unsigned vcpu, int64_t number, uint64_t, uint64_t);
 
+void qemu_plugin_register_vcpu_init_cb(uint64_t, void (*)(uint64_t, unsigned));
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t, void (*)(uint64_t, struct tb *));
 void qemu_plugin_register_vcpu_tb_exec_cb(struct tb *, void (*)(unsigned, void *), int, void *);
 void qemu_plugin_register_vcpu_insn_exec_inline(struct insn *, int operation, void *, uint64_t);

@@ -68,7 +68,7 @@ struct thread {
     uint64_t delay_runs, syscall_delay;
     enum tracing tracing;
     int tid;
-    unsigned depth;
+    unsigned depth, shake_turns;
     struct frame frames[MAX_FRAMES];
 };
 
@@ -93,8 +93,8 @@ struct encoder {
 
 struct architecture {
     const struct encoder *encoder;
-    /* Sets end, kind and target from the last instruction. False if that is cut short. */
     bool (*is_atomic)(const uint8_t *code, size_t size); /* may be NULL */
+    /* Sets end, kind and target from the last instruction. False if that is cut short. */
     bool (*classify)(struct block *, const void *code, size_t size);
     int64_t sigaction, sigreturn; /* system call numbers */
     int64_t blocking[5];          /* those that always give up the CPU */
@@ -107,7 +107,7 @@ struct settings {
     const struct architecture *architecture;
     const char *folder;
     uint64_t cyc, noretcomp, system_wide, context_ids, timestamps;
-    uint64_t probe_every, addresses;
+    uint64_t probe_every, addresses, shake;
     uint64_t start, gap_from, gap_to, overflow;
     uint64_t delay_kind, delay_at, delay_run, delay_ticks;
 };
@@ -139,6 +139,9 @@ void note_syscall(const struct thread *t);
 bool is_behind(const struct thread *t); /* another thread's system call or switch */
 void stay_out(uint64_t ticks);          /* delays the next switch_in() */
 void log_cpu_event(const char *word, const struct thread *t);
+
+/* shake.c */
+void shake(struct thread *t);
 
 /* mappings.c; one thread at a time */
 void log_mapping(uint64_t address);
