@@ -1,5 +1,6 @@
 #include "indexer/calls/row_spacing.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "store/base/alloc.h"
@@ -12,10 +13,19 @@ enum {
     THREAD_FOR_AN_ITEM = 1 << 8,
 };
 
-uint64_t forced_row_distance(void)
+static uint64_t forced_distance;
+
+static void read_forced_distance(void)
 {
     const char *setting = getenv("TRACEDB_SUMMARY_INSTRUCTIONS");
-    return setting ? strtoull(setting, NULL, 10) : UINT64_MAX;
+    forced_distance = setting ? strtoull(setting, NULL, 10) : UINT64_MAX;
+}
+
+uint64_t forced_row_distance(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT; /* it is asked at every context switch */
+    pthread_once(&once, read_forced_distance);
+    return forced_distance;
 }
 
 static bool is_due(uint64_t instructions, bool usually)
