@@ -2,36 +2,40 @@
 
 #include "store/inlined/view.h"
 
-/* In these three, `text` is the statement's parameter, or NULL if it has none. */
-static sqlite3_stmt *search(struct store *store, const char *sql, const char *text,
+static sqlite3_stmt *search(struct database *database, const char *sql, const char *text,
                             struct error *error)
 {
-    return database_query(&store->database, error, sql, text ? "t" : "", text);
+    return database_query(database, error, sql, text ? "t" : "", text);
 }
 
-static bool list_ids(struct store *store, const char *sql, const char *text, struct id_list *ids,
-                     struct error *error)
+bool database_list_ids(struct database *database, const char *sql, const char *text,
+                       struct id_list *ids, struct error *error)
 {
-    sqlite3_stmt *rows = search(store, sql, text, error);
+    sqlite3_stmt *rows = search(database, sql, text, error);
     int step;
-    while ((step = database_step(&store->database, rows, error)) > 0)
+    while ((step = database_step(database, rows, error)) > 0)
         vec_push(ids, column_u64(rows, 0));
     return !step;
 }
 
-static bool each_text(struct store *store, const char *sql, const char *text, text_visitor *visit,
-                      void *context, struct error *error)
+static bool each_text_of(struct database *database, sqlite3_stmt *rows, text_visitor *visit,
+                         void *context, struct error *error)
 {
-    sqlite3_stmt *rows = search(store, sql, text, error);
     int step;
-    while ((step = database_step(&store->database, rows, error)) > 0)
+    while ((step = database_step(database, rows, error)) > 0)
         visit(context, column_text(rows, 0));
     return !step;
 }
 
+bool database_each_text(struct database *database, const char *sql, const char *text,
+                        text_visitor *visit, void *context, struct error *error)
+{
+    return each_text_of(database, search(database, sql, text, error), visit, context, error);
+}
+
 static bool count_rows(struct store *store, const char *sql, uint64_t *count, struct error *error)
 {
-    sqlite3_stmt *row = search(store, sql, NULL, error);
+    sqlite3_stmt *row = search(&store->database, sql, NULL, error);
     int step = database_step(&store->database, row, error);
     *count = step > 0 ? column_u64(row, 0) : 0;
     sqlite3_reset(row);
@@ -61,10 +65,10 @@ bool store_functions_named(struct store *store, const char *name, bool is_alias,
         if (!strcmp(inlined->name, name))
             vec_push(functions, inlined->id);
     }
-    return list_ids(store,
-                    is_alias ? "SELECT function_id FROM function_aliases WHERE name = ?"
-                             : "SELECT id FROM function_names WHERE name = ?",
-                    name, functions, error);
+    return database_list_ids(&store->database,
+                             is_alias ? "SELECT function_id FROM function_aliases WHERE name = ?"
+                                      : "SELECT id FROM function_names WHERE name = ?",
+                             name, functions, error);
 }
 
 bool store_each_name(struct store *store, const char *part, text_visitor *visit, void *context,
@@ -75,54 +79,93 @@ bool store_each_name(struct store *store, const char *part, text_visitor *visit,
         if (strstr(name, part))
             visit(context, name);
     }
-    return each_text(store, "SELECT name FROM function_names WHERE instr(name, ?)", part, visit,
-                     context, error);
+    return database_each_text(&store->database,
+                              "SELECT name FROM function_names WHERE instr(name, ?)", part, visit,
+                              context, error);
+}
+
+bool store_each_alias(struct store *store, alias_visitor *visit, void *context, struct error *error)
+{
+    sqlite3_stmt *rows =
+        search(&store->database, "SELECT name, function_id FROM function_aliases", NULL, error);
+    int step;
+    while ((step = database_step(&store->database, rows, error)) > 0)
+        visit(context, column_text(rows, 0), column_id(rows, 1));
+    return !step;
+}
+
+bool store_each_stack_switch(struct store *store, text_visitor *visit, void *context,
+                             struct error *error)
+{
+    /* Format 1 gave this role to functions of Go's runtime that have others in format 2. */
+    sqlite3_stmt *rows = database_query(&store->database, error,
+                                        "SELECT name FROM function_names WHERE role = ?"
+                                        " AND name <> 'gogo' AND name NOT GLOB 'runtime.*'",
+                                        "d", (uint32_t)ROLE_STACK_SWITCH);
+    return each_text_of(&store->database, rows, visit, context, error);
 }
 
 bool store_each_missing_module(struct store *store, text_visitor *visit, void *context,
                                struct error *error)
 {
-    return each_text(store,
-                     "SELECT path FROM modules WHERE status IN ('missing', 'wrong_build_id')", NULL,
-                     visit, context, error);
+    return database_each_text(
+        &store->database, "SELECT path FROM modules WHERE status IN ('missing', 'wrong_build_id')",
+        NULL, visit, context, error);
 }
 
 bool store_list_modules(struct store *store, struct arena *arena, struct module_list *modules,
                         struct error *error)
 {
     sqlite3_stmt *rows =
-        search(store,
+        search(&store->database,
                "SELECT id, path, ifnull(build_id, ''), status IN ('missing', 'wrong_build_id'), "
-               "id IN (SELECT page_id >> 32 FROM page_sources) FROM modules ORDER BY id",
+               "id IN (SELECT page_id >> 32 FROM page_sources), status FROM modules ORDER BY id",
                NULL, error);
     int step;
     while ((step = database_step(&store->database, rows, error)) > 0)
         vec_push(modules,
                  (struct module_row){column_id(rows, 0), arena_text(arena, column_text(rows, 1)),
                                      arena_text(arena, column_text(rows, 2)), !column_u64(rows, 3),
-                                     column_u64(rows, 4)});
+                                     column_u64(rows, 4), arena_text(arena, column_text(rows, 5))});
+    return !step;
+}
+
+bool store_list_mappings(struct store *store, struct mapping_rows *mappings, struct error *error)
+{
+    sqlite3_stmt *rows =
+        search(&store->database,
+               "SELECT start, \"end\", \"offset\", module_id, pid, tsc FROM mappings ORDER BY id",
+               NULL, error);
+    int step;
+    while ((step = database_step(&store->database, rows, error)) > 0) {
+        struct region region = {column_u64(rows, 0), column_u64(rows, 1), column_u64(rows, 2),
+                                column_id(rows, 3)};
+        vec_push(mappings, (struct mapping_row){region, column_u64(rows, 4), column_u64(rows, 5)});
+    }
     return !step;
 }
 
 bool store_each_source_file(struct store *store, text_visitor *visit, void *context,
                             struct error *error)
 {
-    return each_text(store, "SELECT DISTINCT file FROM page_sources", NULL, visit, context, error);
+    return database_each_text(&store->database, "SELECT DISTINCT file FROM page_sources", NULL,
+                              visit, context, error);
 }
 
 bool store_list_pages(struct store *store, const char *file, struct id_list *pages,
                       struct error *error)
 {
-    return list_ids(store,
-                    file ? "SELECT page_id FROM page_sources WHERE file = ?"
-                         : "SELECT id FROM block_pages",
-                    file, pages, error);
+    return database_list_ids(&store->database,
+                             file ? "SELECT page_id FROM page_sources WHERE file = ?"
+                                  : "SELECT id FROM block_pages",
+                             file, pages, error);
 }
 
 bool store_list_pages_with_lines(struct store *store, struct id_list *pages, struct error *error)
 {
-    return list_ids(store, "SELECT DISTINCT page_id FROM page_sources ORDER BY page_id", NULL,
-                    pages, error);
+    return database_list_ids(&store->database,
+                             "SELECT DISTINCT page_id FROM page_sources ORDER BY page_id", NULL,
+                             pages, error);
 }
 
 bool store_list_chunks(struct store *store, const struct thread_row *thread, uint64_t first,

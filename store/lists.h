@@ -21,6 +21,12 @@ static inline bool id_list_has(const struct id_list *list, uint64_t id)
 /* The text lasts for the call. */
 typedef void text_visitor(void *context, const char *text);
 
+/* For store/ itself: the first column of a query, whose parameter is `text` unless that is NULL. */
+bool database_list_ids(struct database *database, const char *sql, const char *text,
+                       struct id_list *ids, struct error *error);
+bool database_each_text(struct database *database, const char *sql, const char *text,
+                        text_visitor *visit, void *context, struct error *error);
+
 bool store_count_functions(struct store *store, uint64_t *count, struct error *error);
 bool store_count_modules(struct store *store, uint64_t *count, struct error *error);
 bool store_count_gaps(struct store *store, uint64_t *count, struct error *error);
@@ -33,6 +39,14 @@ bool store_functions_named(struct store *store, const char *name, bool is_alias,
 bool store_each_name(struct store *store, const char *part, text_visitor *visit, void *context,
                      struct error *error);
 
+typedef void alias_visitor(void *context, const char *name, uint32_t function);
+bool store_each_alias(struct store *store, alias_visitor *visit, void *context,
+                      struct error *error);
+
+/* The names of the functions that switch stacks. */
+bool store_each_stack_switch(struct store *store, text_visitor *visit, void *context,
+                             struct error *error);
+
 /* The paths of modules whose code was not found. */
 bool store_each_missing_module(struct store *store, text_visitor *visit, void *context,
                                struct error *error);
@@ -42,6 +56,7 @@ struct module_row {
     const char *path, *build_id; /* the latter in hex, or "" */
     bool has_code;               /* the indexer found it */
     bool has_lines;              /* for some of what ran */
+    const char *status;
 };
 
 struct module_list {
@@ -52,6 +67,19 @@ struct module_list {
 /* Appends all modules by ID, with their texts in the arena. */
 bool store_list_modules(struct store *store, struct arena *arena, struct module_list *modules,
                         struct error *error);
+
+struct mapping_row {
+    struct region region;
+    uint64_t pid, tsc; /* may be UNKNOWN */
+};
+
+struct mapping_rows {
+    struct mapping_row *data;
+    size_t count, capacity;
+};
+
+/* Appends all, in the order in which they were written. */
+bool store_list_mappings(struct store *store, struct mapping_rows *mappings, struct error *error);
 
 bool store_each_source_file(struct store *store, text_visitor *visit, void *context,
                             struct error *error);

@@ -201,6 +201,24 @@ int store_chunk_at_time(struct store *store, uint32_t thread, uint64_t tsc, stru
                       thread, tsc, chunk, error);
 }
 
+int store_chunk_data(struct store *store, uint64_t id, struct buffer *packed, size_t *payload_size,
+                     struct error *error)
+{
+    STORE_LOCKED(store);
+    sqlite3_stmt *row = database_query(
+        &store->database, error, "SELECT payload, stack_ops FROM chunk_data WHERE id = ?", "u", id);
+    int found = database_step(&store->database, row, error);
+    if (found != 1)
+        return found;
+    struct bytes payload = column_bytes(row, 0), ops = column_bytes(row, 1);
+    *payload_size = bytes_left(&payload);
+    packed->count = 0;
+    buffer_append(packed, payload.at, *payload_size);
+    buffer_append(packed, ops.at, bytes_left(&ops));
+    sqlite3_reset(row);
+    return 1;
+}
+
 bool store_count_chunks(struct store *store, uint32_t thread, uint64_t *count, struct error *error)
 {
     STORE_LOCKED(store);

@@ -101,6 +101,9 @@ int store_chunk_at(struct store *store, uint32_t thread, uint64_t index, struct 
 /* The first chunk whose last_tsc is at least `tsc`. */
 int store_chunk_at_time(struct store *store, uint32_t thread, uint64_t tsc, struct chunk_row *chunk,
                         struct error *error);
+/* Fills `packed` with the payload and then the stack operations, which unpack without the lock. */
+int store_chunk_data(struct store *store, uint64_t id, struct buffer *packed, size_t *payload_size,
+                     struct error *error);
 
 bool store_count_chunks(struct store *store, uint32_t thread, uint64_t *count, struct error *error);
 

@@ -205,23 +205,18 @@ static void add_chunk(struct cutter *cutter, struct chunk_row chunk, const struc
     thread->last_tsc = chunk.last_tsc;
 }
 
-static struct buffer column_buffer(sqlite3_stmt *row, int column)
-{
-    struct bytes blob = column_bytes(row, column);
-    return (struct buffer){(uint8_t *)blob.at, bytes_left(&blob), 0};
-}
-
 static bool write_copy(struct cutter *cutter, const struct chunk_row *chunk)
 {
     struct derivation *derivation = cutter->slice->derivation;
-    sqlite3_stmt *row = source_query(
-        derivation, "SELECT payload, stack_ops FROM chunk_data WHERE id = ?", "u", chunk->id);
-    if (source_step(derivation, row) < 0)
-        return false;
-    struct buffer payload = column_buffer(row, 0), ops = column_buffer(row, 1);
-    add_chunk(cutter, *chunk, &payload, &ops);
-    sqlite3_reset(row);
-    return true;
+    struct buffer packed = {0};
+    size_t size;
+    int found = store_chunk_data(derivation->source, chunk->id, &packed, &size, derivation->error);
+    if (found == 1)
+        add_chunk(cutter, *chunk, &(struct buffer){packed.data, size, 0},
+                  &(struct buffer){packed.data + size, packed.count - size, 0});
+    vec_free(&packed);
+    return found == 1 ||
+           (!found && store_damaged(derivation->source, derivation->error, "a chunk has no data"));
 }
 
 static void write_recoded(struct cutter *cutter)

@@ -15,55 +15,13 @@ bool derivation_advance(struct derivation *derivation, uint64_t instructions)
            fail(derivation->error, "stopped; nothing is written");
 }
 
-/* Kept with the connection's other statements, by its text. */
-static sqlite3_stmt *insertion(struct database *database, const char *table, int columns)
+static bool goes_on(void *derivation)
 {
-    uint64_t key = text_key(table) + (uint64_t)columns;
-    sqlite3_stmt *statement = map_get(&database->statements, key);
-    if (statement)
-        return statement;
-    sqlite3_str *text = sqlite3_str_new(database->connection);
-    sqlite3_str_appendf(text, "REPLACE INTO %s VALUES(?", table);
-    while (--columns)
-        sqlite3_str_appendall(text, ", ?");
-    sqlite3_str_appendall(text, ")");
-    if (!sqlite3_prepare_v2(database->connection, sqlite3_str_value(text), -1, &statement, NULL))
-        map_put(&database->statements, key, statement);
-    sqlite3_free(sqlite3_str_finish(text));
-    return statement;
+    return derivation_advance(derivation, 0);
 }
 
-void derivation_copy_row(struct derivation *derivation, const char *table, sqlite3_stmt *row)
+struct row_copy derivation_copy(struct derivation *derivation)
 {
-    struct writer *writer = derivation->writer;
-    if (writer->failed)
-        return;
-    int columns = sqlite3_column_count(row);
-    sqlite3_stmt *insert = insertion(&writer->database, table, columns);
-    for (int i = 0; insert && i < columns; i++)
-        sqlite3_bind_value(insert, i + 1, sqlite3_column_value(row, i));
-    if (!insert)
-        database_fail(&writer->database, &writer->error);
-    writer->failed = database_step(&writer->database, insert, &writer->error) != 0;
-}
-
-bool derivation_copy_rows(struct derivation *derivation, const char *table, sqlite3_stmt *rows)
-{
-    int step;
-    while ((step = source_step(derivation, rows)) > 0)
-        derivation_copy_row(derivation, table, rows);
-    return !step;
-}
-
-bool derivation_copy_table(struct derivation *derivation, const char *table)
-{
-    struct database *database = &derivation->source->database;
-    char *sql = text_format("SELECT * FROM %s", table);
-    sqlite3_stmt *rows = NULL;
-    bool ok = sqlite3_prepare_v2(database->connection, sql, -1, &rows, NULL)
-                  ? database_fail(database, derivation->error)
-                  : derivation_copy_rows(derivation, table, rows);
-    sqlite3_finalize(rows);
-    free(sql);
-    return ok && derivation_advance(derivation, 0);
+    return (struct row_copy){derivation->source, derivation->writer, derivation->error, goes_on,
+                             derivation};
 }

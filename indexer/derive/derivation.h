@@ -4,8 +4,8 @@
 
 #include "indexer/observer.h"
 #include "indexer/options.h"
+#include "store/making/copy.h"
 #include "store/replay.h"
-#include "store/writer.h"
 
 struct derivation {
     struct store *source;
@@ -20,16 +20,7 @@ struct derivation {
 /* Reports that more instructions are done. Fails if the user or a failed write stops the run. */
 bool derivation_advance(struct derivation *derivation, uint64_t instructions);
 
-/* Writes the current row of a query of the source to `table`, replacing one with its key. */
-void derivation_copy_row(struct derivation *derivation, const char *table, sqlite3_stmt *row);
-
-/* The same for all rows of a query from database_query(). */
-bool derivation_copy_rows(struct derivation *derivation, const char *table, sqlite3_stmt *rows);
-bool derivation_copy_table(struct derivation *derivation, const char *table);
-
-#define source_query(derivation, ...) \
-    database_query(&(derivation)->source->database, (derivation)->error, __VA_ARGS__)
-#define source_step(derivation, rows) \
-    database_step(&(derivation)->source->database, rows, (derivation)->error)
+/* From the source to the writer. */
+struct row_copy derivation_copy(struct derivation *derivation);
 
 #endif

@@ -10,6 +10,7 @@
 #include "indexer/pipeline/embed.h"
 #include "indexer/pipeline/output.h"
 #include "store/digests.h"
+#include "store/making/checkpoint.h"
 #include "store/notes.h"
 
 static bool adds_symbols(const struct search_paths *search)
@@ -22,14 +23,8 @@ static bool adds_symbols(const struct search_paths *search)
  */
 static bool check_source(struct store *source, bool whole, struct error *error)
 {
-    static const char *const copied[] = {"schema", "meta", "mappings", "errors",
-                                         "function_aliases"};
-    if (!source->finished)
-        return fail(error, "%s is partial; finish it first", source->database.path);
-    for (size_t i = 0; whole ? digest_name(source, i) != NULL : i < COUNT_OF(copied); i++)
-        if (!digest_check(source, whole ? digest_name(source, i) : copied[i], error))
-            return false;
-    return true;
+    return source->finished ? check_copied_tables(source, whole, error)
+                            : fail(error, "%s is partial; finish it first", source->database.path);
 }
 
 static bool check_given_files(const struct search_paths *search, struct error *error)
@@ -69,11 +64,8 @@ static bool write_origin(struct derivation *derivation, bool sliced)
                     adds_symbols(&options->search) ? ", calls rebuilt" : "",
                     options->no_code ? ", code left out" : "",
                     options->search.no_lines ? ", lines left out" : "");
-    bool ok = derivation_copy_rows(
-        derivation, "meta",
-        source_query(derivation,
-                     "SELECT * FROM meta WHERE key NOT IN ('finished', 'job_key', 'input_stamp')",
-                     ""));
+    struct row_copy copy = derivation_copy(derivation);
+    bool ok = copy_meta(&copy);
     write_meta_text(derivation->writer, "derived_from", lines);
     free(lines);
     if (sliced)
@@ -88,17 +80,14 @@ static bool write_origin(struct derivation *derivation, bool sliced)
 /* The slice goes to a temporary database first, so that the rebuilding costs as little. */
 static bool rebuild_slice(struct derivation *derivation, const struct range *range)
 {
-    struct writer writer = {.database.path = text_copy("a temporary file"),
-                            .clock = derivation->writer->clock};
+    struct writer writer = {.clock = derivation->writer->clock};
     struct index_options with_everything = {.input = derivation->options->input,
                                             .jobs = derivation->options->jobs};
     struct derivation cutting = *derivation;
     cutting.writer = &writer;
     cutting.options = &with_everything;
     struct store *slice = NULL;
-    bool ok = !sqlite3_open("", &writer.database.connection)
-                  ? database_exec(&writer.database, "BEGIN", derivation->error)
-                  : database_fail(&writer.database, derivation->error);
+    bool ok = writer_connect_temporary(&writer, derivation->error);
     if (ok)
         write_schema(&writer);
     ok = ok && write_origin(&cutting, true) && write_slice(&cutting, range) &&
@@ -110,7 +99,7 @@ static bool rebuild_slice(struct derivation *derivation, const struct range *ran
         ok = write_rebuilt(&rebuilding);
     }
     store_close(slice);
-    output_disconnect(&writer);
+    writer_disconnect(&writer);
     return ok;
 }
 
@@ -134,12 +123,11 @@ static bool holds_other_work(const struct output *output)
 {
     struct writer writer = {0};
     struct error ignored;
+    struct job_marks marks = {0};
     bool found = !output_is_empty(output) && output_connect(output, &writer, &ignored) &&
-                 database_step(&writer.database,
-                               database_query(&writer.database, &ignored,
-                                              "SELECT 1 FROM meta WHERE key = 'job_key'", ""),
-                               &ignored) > 0;
-    output_disconnect(&writer);
+                 read_job_marks(&writer.database, &marks, &ignored) && marks.key != UNKNOWN;
+    free(marks.input_hash);
+    writer_disconnect(&writer);
     return found;
 }
 
@@ -170,7 +158,7 @@ bool index_store(struct store *source, const struct range *range,
     }
     ok = ok && output_totals(&writer, result, error) &&
          output_publish(&output, &writer, observer, error);
-    output_disconnect(&writer);
+    writer_disconnect(&writer);
     output_remove(&output);
     output_unlock(&output);
     return ok;

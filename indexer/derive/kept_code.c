@@ -131,16 +131,15 @@ void keep_call_site(struct kept_code *code, const struct thread_row *thread, uin
 void keep_all_blocks(struct kept_code *code)
 {
     struct derivation *derivation = code->derivation;
-    sqlite3_stmt *rows = source_query(derivation, "SELECT id FROM block_pages", "");
-    int step = 0;
-    while (!code->failed && (step = source_step(derivation, rows)) > 0) {
-        uint64_t id = column_u64(rows, 0);
-        const struct page *page = store_page(derivation->source, id, derivation->error);
+    struct id_list ids = {0};
+    code->failed |= !store_list_pages(derivation->source, NULL, &ids, derivation->error);
+    for (size_t at = 0; !code->failed && at < ids.count; at++) {
+        const struct page *page = store_page(derivation->source, ids.data[at], derivation->error);
         code->failed = !page;
         for (size_t i = 0; page && i < page->count; i++)
-            keep_new_block(code, (uint32_t)(id >> 32), &page->blocks[i]);
+            keep_new_block(code, (uint32_t)(ids.data[at] >> 32), &page->blocks[i]);
     }
-    code->failed |= step < 0;
+    vec_free(&ids);
 }
 
 static int compare_kept(const void *a, const void *b)
@@ -184,7 +183,8 @@ bool kept_code_write_draft(struct kept_code *code)
     }
     vec_free(&entries);
     vec_free(&code->draft);
-    return derivation_copy_table(code->derivation, "function_names");
+    struct row_copy copy = derivation_copy(code->derivation);
+    return copy_functions(&copy);
 }
 
 bool kept_code_write_pages(struct kept_code *code)
@@ -213,26 +213,10 @@ bool kept_code_write_pages(struct kept_code *code)
     return true;
 }
 
-/* Copies the rows whose `column` is one of `ids`. */
-static bool copy_rows_of(struct derivation *derivation, const char *table, const char *sql,
-                         int column, const struct map *ids)
-{
-    sqlite3_stmt *rows = source_query(derivation, sql, "");
-    int step;
-    while ((step = source_step(derivation, rows)) > 0)
-        if (map_get(ids, column_u64(rows, column)))
-            derivation_copy_row(derivation, table, rows);
-    return !step;
-}
-
 bool kept_code_write_names(struct kept_code *code)
 {
-    struct derivation *derivation = code->derivation;
+    struct row_copy copy = derivation_copy(code->derivation);
     map_each (entry, &code->functions)
-        write_function(derivation->writer, entry->value);
-    return !code->failed &&
-           copy_rows_of(derivation, "function_aliases", "SELECT * FROM function_aliases", 1,
-                        &code->functions) &&
-           copy_rows_of(derivation, "modules", "SELECT * FROM modules", 0, &code->modules) &&
-           copy_rows_of(derivation, "mappings", "SELECT * FROM mappings", 2, &code->modules);
+        write_function(copy.writer, entry->value);
+    return !code->failed && copy_names_of(&copy, &code->functions, &code->modules);
 }

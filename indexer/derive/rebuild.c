@@ -230,12 +230,8 @@ static bool write_rows(struct rebuild *rebuild)
     bool with_code =
         !derivation->options->no_code && store_meta_number(derivation->source, "has_code") != 0;
     write_code_pages(derivation->writer, rebuild->code.blocks, rebuild->code.modules, with_code, 1);
-    writer_run(derivation->writer, "DELETE FROM errors", "");
-    return stored_code_write(&rebuild->code) && derivation_copy_table(derivation, "threads") &&
-           (derivation->source->format_version < 2 ||
-            derivation_copy_table(derivation, "thread_lives")) &&
-           derivation_copy_table(derivation, "errors") &&
-           derivation_copy_table(derivation, "notes");
+    struct row_copy copy = derivation_copy(derivation);
+    return stored_code_write(&rebuild->code) && copy_threads_gaps_and_notes(&copy);
 }
 
 bool write_rebuilt(struct derivation *derivation)

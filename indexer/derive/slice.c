@@ -2,52 +2,32 @@
 
 #include "indexer/derive/cut.h"
 #include "indexer/derive/recount.h"
-
-static bool copy_gaps_and_notes(struct derivation *derivation, const struct span *span,
-                                uint32_t thread)
-{
-    bool ends_with_gaps = span_has_event(
-        span, &(struct event){.index = span->end, .tsc = UNKNOWN, .kind = EVENT_FIRST_GAP});
-    return derivation_copy_rows(
-               derivation, "errors",
-               source_query(
-                   derivation,
-                   "SELECT id, ?, insn_index, kind, ip, count, message, tsc, ns FROM errors"
-                   " WHERE thread_id = ? AND insn_index >= ? AND insn_index < ?",
-                   "dduu", thread, span->thread->id, span->first, span->end + ends_with_gaps)) &&
-           derivation_copy_rows(
-               derivation, "notes",
-               source_query(derivation,
-                            "SELECT id, ?, insn_index, text FROM notes WHERE"
-                            " thread_id = ? AND insn_index >= ? AND insn_index < ?",
-                            "dduu", thread, span->thread->id, span->first, span->end));
-}
+#include "store/making/written.h"
 
 /* They explain the gaps, if the slice has any of that kind. */
 static bool keep_missing_modules(struct slice *slice)
 {
     struct derivation *derivation = slice->derivation;
-    struct database *written = &derivation->writer->database;
-    sqlite3_stmt *rows = database_query(written, derivation->error,
-                                        "SELECT 1 FROM errors WHERE kind = 'missing_code'", "");
-    int step = database_step(written, rows, derivation->error);
-    sqlite3_reset(rows);
-    if (step <= 0)
-        return !step;
-    rows = source_query(derivation,
-                        "SELECT id FROM modules WHERE status IN ('missing', 'wrong_build_id')", "");
-    while ((step = source_step(derivation, rows)) > 0)
-        map_put(&slice->code.modules, column_u64(rows, 0), slice);
-    return !step;
+    struct module_list modules = {0};
+    uint64_t gaps;
+    bool ok = written_gaps(&derivation->writer->database, EVENT_MISSING_CODE, &gaps, NULL,
+                           derivation->error) &&
+              (!gaps || store_list_modules(derivation->source, &slice->code.arena, &modules,
+                                           derivation->error));
+    vec_each (module, &modules)
+        if (!module->has_code)
+            map_put(&slice->code.modules, module->id, slice);
+    vec_free(&modules);
+    return ok;
 }
 
 static bool cut_spans(struct slice *slice, const struct range *range)
 {
+    struct row_copy copy = derivation_copy(slice->derivation);
     vec_each (span, range) {
         uint32_t before = slice->threads;
         if (!cut_span(slice, span) ||
-            (slice->threads > before &&
-             !copy_gaps_and_notes(slice->derivation, span, slice->threads)))
+            (slice->threads > before && !copy_gaps_and_notes_of(&copy, span, slice->threads)))
             return false;
     }
     return slice->threads || fail(slice->derivation->error, "%s has nothing in that range",
@@ -74,22 +54,14 @@ bool write_slice(struct derivation *derivation, const struct range *range)
 
 bool write_copy_of_store(struct derivation *derivation)
 {
-    static const char *const tables[] = {"threads",        "modules",         "mappings", "chunks",
-                                         "chunk_data",     "errors",          "frames",   "notes",
-                                         "function_names", "function_aliases"};
-    static const char *const later_tables[] = {
-        "frame_pages",        "frame_page_functions", "thread_lives",
-        "running_costs",      "running_counts",       "function_costs",
-        "function_stretches", "slowest_calls",        "function_waits"};
     struct kept_code code = {.derivation = derivation};
+    struct row_copy copy = derivation_copy(derivation);
     keep_all_blocks(&code);
     bool ok = kept_code_write_pages(&code);
     kept_code_release(&code);
-    for (size_t i = 0; ok && i < COUNT_OF(tables); i++)
-        ok = derivation_copy_table(derivation, tables[i]);
-    if (derivation->source->format_version < 2) /* its costs include the time of gaps */
-        return ok && write_summaries(derivation, NULL, NULL);
-    for (size_t i = 0; ok && i < COUNT_OF(later_tables); i++)
-        ok = derivation_copy_table(derivation, later_tables[i]);
-    return ok;
+    if (!ok || !copy_trace(&copy))
+        return false;
+    /* Format 1's costs include the time of gaps. */
+    return derivation->source->format_version < 2 ? write_summaries(derivation, NULL, NULL)
+                                                  : copy_format2_tables(&copy);
 }

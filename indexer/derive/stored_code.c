@@ -7,6 +7,7 @@
 #include "indexer/derive/debug_names.h"
 #include "indexer/image/roles.h"
 #include "store/addresses.h"
+#include "store/lists.h"
 
 enum { MAX_LISTED_BINARIES = 20 };
 
@@ -61,23 +62,23 @@ const struct module *stored_module(struct stored_code *code, uint32_t id)
     return stored ? stored->module : NULL;
 }
 
+static void add_switch_function(void *context, const char *name)
+{
+    struct stored_code *code = context;
+    vec_push(&code->switch_functions, arena_text(&code->arena, name));
+}
+
 /* Functions that switched stacks in the source go on doing so. */
 static bool list_switch_functions(struct stored_code *code)
 {
     struct derivation *derivation = code->derivation;
     for (const char *const *name = code->search.switch_functions; name && *name; name++)
         vec_push(&code->switch_functions, *name);
-    /* Format 1 gave this role to functions of Go's runtime that now have others. */
-    sqlite3_stmt *rows = source_query(derivation,
-                                      "SELECT name FROM function_names WHERE role = ?"
-                                      " AND name <> 'gogo' AND name NOT GLOB 'runtime.*'",
-                                      "d", (uint32_t)ROLE_STACK_SWITCH);
-    int step;
-    while ((step = source_step(derivation, rows)) > 0)
-        vec_push(&code->switch_functions, arena_text(&code->arena, column_text(rows, 0)));
+    bool ok =
+        store_each_stack_switch(derivation->source, add_switch_function, code, derivation->error);
     vec_push(&code->switch_functions, NULL);
     code->search.switch_functions = code->switch_functions.data;
-    return !step;
+    return ok;
 }
 
 static struct build_id parse_build_id(const char *hex)
@@ -90,22 +91,19 @@ static struct build_id parse_build_id(const char *hex)
 
 static bool read_modules(struct stored_code *code)
 {
-    struct arena *arena = &code->arena;
-    sqlite3_stmt *rows = source_query(
-        code->derivation, "SELECT id, path, build_id, status FROM modules ORDER BY id", "");
-    int step;
-    while ((step = source_step(code->derivation, rows)) > 0) {
-        struct stored_module *stored = arena_alloc(arena, sizeof *stored);
-        stored->id = column_id(rows, 0);
-        stored->path = arena_text(arena, column_text(rows, 1));
-        stored->build_id = arena_text(arena, column_text(rows, 2));
-        stored->status = arena_text(arena, column_text(rows, 3));
-        struct build_id id = parse_build_id(stored->build_id);
-        stored->module = modules_add(code->modules, stored->path, &id);
+    struct module_list rows = {0};
+    bool ok =
+        store_list_modules(code->derivation->source, &code->arena, &rows, code->derivation->error);
+    vec_each (row, &rows) {
+        struct stored_module *stored = arena_alloc(&code->arena, sizeof *stored);
+        struct build_id id = parse_build_id(row->build_id);
+        *stored = (struct stored_module){row->id, row->path, row->build_id, row->status,
+                                         .module = modules_add(code->modules, row->path, &id)};
         vec_push(&code->stored, stored);
         map_put(&code->by_module, stored->id, stored);
     }
-    return !step;
+    vec_free(&rows);
+    return ok;
 }
 
 static bool read_page(struct stored_code *code, uint64_t id)
@@ -128,12 +126,12 @@ static bool read_page(struct stored_code *code, uint64_t id)
 
 static bool read_pages(struct stored_code *code)
 {
-    sqlite3_stmt *rows = source_query(code->derivation, "SELECT id FROM block_pages", "");
-    int step;
-    while ((step = source_step(code->derivation, rows)) > 0)
-        if (!read_page(code, column_u64(rows, 0)))
-            return false;
-    return !step;
+    struct id_list ids = {0};
+    bool ok = store_list_pages(code->derivation->source, NULL, &ids, code->derivation->error);
+    vec_each (id, &ids)
+        ok = ok && read_page(code, *id);
+    vec_free(&ids);
+    return ok;
 }
 
 static bool has_stored_bytes(const struct module *module, const struct page_entry *entry)
@@ -407,19 +405,26 @@ bool stored_code_open(struct stored_code *code, struct derivation *derivation)
 
 static bool write_mappings(struct stored_code *code)
 {
-    sqlite3_stmt *rows = source_query(
-        code->derivation,
-        "SELECT start, \"end\", \"offset\", module_id, pid, tsc FROM mappings ORDER BY id", "");
-    int step;
-    while ((step = source_step(code->derivation, rows)) > 0) {
-        const struct module *module = stored_module(code, column_id(rows, 3));
-        if (!module)
-            return false;
-        struct region region = {column_u64(rows, 0), column_u64(rows, 1), column_u64(rows, 2),
-                                module->id};
-        write_mapping(code->derivation->writer, column_u64(rows, 4), &region, column_u64(rows, 5));
+    struct derivation *derivation = code->derivation;
+    struct mapping_rows rows = {0};
+    bool ok = store_list_mappings(derivation->source, &rows, derivation->error);
+    vec_each (row, &rows) {
+        const struct module *module = ok ? stored_module(code, row->region.module) : NULL;
+        if (!(ok = module))
+            break;
+        row->region.module = module->id;
+        write_mapping(derivation->writer, row->pid, &row->region, row->tsc);
     }
-    return !step;
+    vec_free(&rows);
+    return ok;
+}
+
+static void write_stored_alias(void *context, const char *name, uint32_t id)
+{
+    struct stored_code *code = context;
+    const struct function *function = map_get(&code->functions, id);
+    if (function && function->id)
+        write_alias(code->derivation->writer, name, function->id);
 }
 
 static bool keeps_stored_lines(const struct stored_module *stored)
@@ -446,13 +451,7 @@ bool stored_code_write(struct stored_code *code)
     }
     if (store_lacks_statements(code->derivation->source))
         write_meta_number(writer, "lacks_statements", keeps_lines);
-    sqlite3_stmt *rows =
-        source_query(code->derivation, "SELECT name, function_id FROM function_aliases", "");
-    int step;
-    while ((step = source_step(code->derivation, rows)) > 0) {
-        const struct function *function = map_get(&code->functions, column_id(rows, 1));
-        if (function && function->id)
-            write_alias(writer, column_text(rows, 0), function->id);
-    }
-    return !step && write_mappings(code);
+    return store_each_alias(code->derivation->source, write_stored_alias, code,
+                            code->derivation->error) &&
+           write_mappings(code);
 }

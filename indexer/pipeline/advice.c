@@ -6,6 +6,7 @@
 #include "indexer/image/debuginfod.h"
 #include "indexer/image/demangle.h"
 #include "indexer/image/roles.h"
+#include "store/making/written.h"
 #include "store/unnamed.h"
 
 struct folder_option {
@@ -88,14 +89,14 @@ static void warn_if_unused(const void *context, const char *option, const char *
 /* What the user typed may go on with a colon and a number. */
 static void warn_of_idle_files(const struct review *review, const char *const *typed)
 {
-    struct database *database = review->database;
+    struct id_list ids = {0};
     struct error ignored;
+    if (typed && *typed)
+        written_modules_with_functions(review->database, &ids, &ignored);
     for (; typed && *typed; typed++) {
-        sqlite3_stmt *rows =
-            database_query(database, &ignored, "SELECT DISTINCT module_id FROM function_names", "");
         bool used = false;
-        while (database_step(database, rows, &ignored) > 0) {
-            const struct module *module = modules_get(review->modules, column_id(rows, 0));
+        vec_each (id, &ids) {
+            const struct module *module = modules_get(review->modules, (uint32_t)*id);
             struct module_files files = module ? module_files(module) : (struct module_files){0};
             for (const char *const *file = (const char *[]){files.code, files.debug, NULL}; *file;
                  file++)
@@ -106,23 +107,30 @@ static void warn_of_idle_files(const struct review *review, const char *const *t
             observer_notify(review->observer, "--elf %s had no effect: none of its code ran",
                             *typed);
     }
+    vec_free(&ids);
+}
+
+struct switch_search {
+    char *pattern;
+    bool found;
+};
+
+static void try_name(void *context, const char *name)
+{
+    struct switch_search *search = context;
+    search->found =
+        search->found || names_switch_function((const char *[]){search->pattern, NULL}, name);
 }
 
 static void warn_of_idle_switches(const struct review *review, const char *const *patterns)
 {
-    struct database *database = review->database;
     struct error ignored;
     for (; patterns && *patterns; patterns++) {
-        char *shown = demangle(*patterns);
-        sqlite3_stmt *rows = database_query(
-            database, &ignored,
-            "SELECT name FROM function_names UNION ALL SELECT name FROM function_aliases", "");
-        bool found = false;
-        while (!found && database_step(database, rows, &ignored) > 0)
-            found = names_switch_function((const char *[]){shown, NULL}, column_text(rows, 0));
-        sqlite3_reset(rows);
-        free(shown);
-        if (!found)
+        struct switch_search search = {demangle(*patterns), false};
+        written_names(review->database, try_name, &search, &ignored);
+        written_aliases(review->database, try_name, &search, &ignored);
+        free(search.pattern);
+        if (!search.found)
             observer_notify(review->observer,
                             "--switch-function %s had no effect: no such function ran", *patterns);
     }

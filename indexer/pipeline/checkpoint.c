@@ -1,11 +1,10 @@
 /* A checkpoint is one transaction: the rows so far, and in a table of its own the state of the
  * stitcher and the merge. It changes nothing that the finished store depends on. */
+#include "store/making/checkpoint.h"
 #include "indexer/pipeline/code_pages.h"
 #include "indexer/pipeline/embed.h"
 #include "indexer/pipeline/job.h"
 #include "store/digests.h"
-
-enum { PART_BYTES = 64 << 20 };
 
 enum partial_state { PARTIAL_UNREADABLE, PARTIAL_EMPTY, PARTIAL_OF_OTHER_JOB, PARTIAL_OF_THIS_JOB };
 
@@ -23,53 +22,26 @@ static void write_rows(struct job *job, bool final)
 
 void checkpoint_write(struct job *job)
 {
-    struct writer *writer = &job->writer;
     write_rows(job, false);
-    struct buffer state = {0}, packed = {0};
+    struct buffer state = {0};
     merge_save(&job->merge, &state);
     stitcher_save(&job->stitcher, &state);
-    writer_run(writer, "CREATE TABLE IF NOT EXISTS checkpoint(part BLOB)", "");
-    writer_run(writer, "DELETE FROM checkpoint", "");
-    for (size_t at = 0; at < state.count; at += PART_BYTES, packed.count = 0) {
-        pack_quickly(&job->stitcher.compressor,
-                     &(struct buffer){state.data + at, MIN_OF(state.count - at, PART_BYTES), 0},
-                     &packed);
-        writer_run(writer, "INSERT INTO checkpoint VALUES(?)", "b", &packed);
-    }
+    write_checkpoint(&job->writer, &state);
     vec_free(&state);
-    vec_free(&packed);
 }
 
 void checkpoint_finish(struct job *job)
 {
     write_rows(job, true);
-    writer_run(&job->writer, "DROP TABLE IF EXISTS checkpoint", "");
+    erase_checkpoint(&job->writer);
     embed_sources(&job->writer, NULL, job->order->options, job->observer);
     write_finished(&job->writer);
-}
-
-static bool read_state(struct job *job, struct buffer *state, struct error *error)
-{
-    struct database *database = &job->writer.database;
-    sqlite3_stmt *row =
-        database_query(database, error, "SELECT part FROM checkpoint ORDER BY rowid", "");
-    struct buffer part = {0};
-    int found;
-    while ((found = database_step(database, row, error)) == 1) {
-        struct bytes blob = column_bytes(row, 0);
-        if (!unpack(&job->stitcher.compressor, &blob, &part))
-            break;
-        buffer_append(state, part.data, part.count);
-    }
-    sqlite3_reset(row);
-    vec_free(&part);
-    return !found || (found == 1 && fail(error, "its checkpoint is damaged"));
 }
 
 static bool restore(struct job *job, struct error *error)
 {
     struct buffer state = {0};
-    bool ok = read_state(job, &state, error) &&
+    bool ok = read_checkpoint(&job->writer, &state, error) &&
               restore_code_pages(&job->writer, job->blocks, job->order->recording->modules,
                                  &job->stitcher.summary, error);
     if (ok) {
@@ -99,34 +71,26 @@ static bool is_same_input(struct job *job, const char *hash, uint64_t stamp)
 /* Describes in `error` why it is not this job's. */
 static enum partial_state examine(struct job *job, struct error *error)
 {
-    const struct job_order *order = job->order;
-    struct database *database = &job->writer.database;
-    sqlite3_stmt *row = database_query(database, error,
-                                       "SELECT max(iif(key = 'job_key', value, NULL)),"
-                                       " max(iif(key = 'input_hash', value, NULL)),"
-                                       " max(iif(key = 'input_stamp', value, NULL)),"
-                                       " max(iif(key = 'finished', value, NULL)) FROM meta",
-                                       "");
-    if (database_step(database, row, error) != 1)
-        return sqlite3_errcode(database->connection) == SQLITE_ERROR ? PARTIAL_EMPTY
-                                                                     : PARTIAL_UNREADABLE;
+    struct job_marks marks;
     enum partial_state state = PARTIAL_OF_OTHER_JOB;
-    if (column_u64(row, 0) == UNKNOWN)
+    if (!read_job_marks(&job->writer.database, &marks, error))
+        state = PARTIAL_UNREADABLE;
+    else if (marks.key == UNKNOWN)
         state = PARTIAL_EMPTY;
-    else if (!is_same_input(job, column_text(row, 1), column_u64(row, 2)))
+    else if (!is_same_input(job, marks.input_hash, marks.input_stamp))
         error_set(error, ERROR_FAILED, "the input has changed");
-    else if (column_u64(row, 0) != order->key)
+    else if (marks.key != job->order->key)
         error_set(error, ERROR_FAILED, "the options, the binaries or tracedb itself have changed");
     else
         state = PARTIAL_OF_THIS_JOB;
-    job->finished = state == PARTIAL_OF_THIS_JOB && column_u64(row, 3) == 1;
-    sqlite3_reset(row);
+    job->finished = state == PARTIAL_OF_THIS_JOB && marks.finished;
+    free(marks.input_hash);
     return state;
 }
 
 static bool start_afresh(struct job *job, struct error *error)
 {
-    output_disconnect(&job->writer);
+    writer_disconnect(&job->writer);
     output_clear(job->order->output);
     job->worth_keeping = false;
     if (!output_connect(job->order->output, &job->writer, error))
@@ -144,9 +108,8 @@ bool checkpoint_open(struct job *job, struct error *error)
         output_connect(output, &job->writer, error) ? examine(job, error) : PARTIAL_UNREADABLE;
     if (state == PARTIAL_UNREADABLE) {
         /* A power cut before the first checkpoint can leave anything. Other causes can pass. */
-        int cause = sqlite3_errcode(job->writer.database.connection);
         job->worth_keeping = !output_is_empty(output);
-        if (cause != SQLITE_NOTADB && cause != SQLITE_CORRUPT)
+        if (!database_is_ruined(&job->writer.database))
             return false;
         state = PARTIAL_EMPTY;
     }

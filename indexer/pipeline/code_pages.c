@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "store/making/written.h"
+
 struct packing {
     const struct modules *modules;
     bool with_code;
@@ -93,71 +95,56 @@ static bool restore_block(struct blocks *blocks, const struct module *module,
     return true;
 }
 
-static bool restore_page(sqlite3_stmt *row, struct blocks *blocks, const struct modules *modules,
-                         struct summary *summary)
+struct restoration {
+    struct blocks *blocks;
+    const struct modules *modules;
+    struct summary *summary;
+    uint32_t names_seen;
+    bool renamed;
+};
+
+static void reserve_function(void *summary, const char *name)
 {
-    uint64_t id = column_u64(row, 0);
-    struct compressor compressor = {0};
-    struct buffer plain = {0};
-    struct arena arena = {0};
-    struct bytes blob = column_bytes(row, 1);
-    size_t count = 0;
-    const struct block *stored =
-        (id >> 32) - 1 < modules_count(modules) && unpack(&compressor, &blob, &plain)
-            ? page_decode_blocks(STORE_FORMAT_VERSION, id, bytes_of(plain.data, plain.count),
-                                 &arena, &count)
-            : NULL;
-    bool ok = stored;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = restore_block(blocks, modules_get(modules, (uint32_t)(id >> 32)), &stored[i], summary);
-    arena_free(&arena);
-    vec_free(&plain);
-    compressor_release(&compressor);
+    (void)name;
+    vec_push(&((struct summary *)summary)->functions, (struct known_function){0});
+}
+
+static bool restore_page(void *context, uint32_t module, const struct page *page)
+{
+    struct restoration *restoration = context;
+    bool ok = module - 1 < modules_count(restoration->modules);
+    for (size_t i = 0; ok && i < page->count; i++)
+        ok = restore_block(restoration->blocks, modules_get(restoration->modules, module),
+                           &page->blocks[i], restoration->summary);
     return ok;
 }
 
 /* A debug file can come or go without a change to the code. */
-static bool check_names(struct database *database, const struct summary *summary,
-                        struct error *error)
+static void check_name(void *context, const char *written)
 {
-    sqlite3_stmt *row =
-        database_query(database, error, "SELECT name FROM function_names ORDER BY id", "");
-    bool same = true;
-    for (uint32_t id = 1; same && id <= summary->functions.count; id++) {
-        if (database_step(database, row, error) < 0)
-            return false;
-        char *name = function_display_name(summary_function(summary, id));
-        same = !strcmp(name, column_text(row, 0));
-        free(name);
-    }
-    sqlite3_reset(row);
-    return same || fail(error, "a binary's symbols have changed");
+    struct restoration *restoration = context;
+    char *name =
+        function_display_name(summary_function(restoration->summary, ++restoration->names_seen));
+    restoration->renamed |= strcmp(name, written) != 0;
+    free(name);
 }
 
 bool restore_code_pages(struct writer *writer, struct blocks *blocks, const struct modules *modules,
                         struct summary *summary, struct error *error)
 {
     struct database *database = &writer->database;
-    sqlite3_stmt *row = database_query(database, error, "SELECT count(*) FROM function_names", "");
-    if (database_step(database, row, error) != 1)
+    struct restoration restoration = {.blocks = blocks, .modules = modules, .summary = summary};
+    if (!written_names(database, reserve_function, summary, error))
         return false;
-    for (uint64_t count = column_u64(row, 0); count; count--)
-        vec_push(&summary->functions, (struct known_function){0});
-    sqlite3_reset(row);
-
-    row = database_query(database, error, "SELECT id, blocks FROM block_pages", "");
-    int found;
-    while ((found = database_step(database, row, error)) == 1 &&
-           restore_page(row, blocks, modules, summary))
-        ;
-    sqlite3_reset(row);
-    if (found < 0)
+    int restored = written_pages(database, restore_page, &restoration, error);
+    if (restored < 0)
         return false;
     vec_each (known, &summary->functions)
-        found |= !known->function;
-    if (found)
+        restored = restored && known->function;
+    if (!restored)
         return fail(error, "a binary or its symbols have changed");
     struct block_page_list unchanged = blocks_changed_pages(blocks);
     free_pages(&unchanged);
-    return check_names(database, summary, error);
+    return written_names(database, check_name, &restoration, error) &&
+           (!restoration.renamed || fail(error, "a binary's symbols have changed"));
 }

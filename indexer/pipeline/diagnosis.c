@@ -3,9 +3,13 @@
 
 #include "indexer/input/arm/etm_settings.h"
 #include "indexer/pipeline/job.h"
+#include "store/making/written.h"
 
 /* A trace is mostly gaps if it has several, and fewer instructions than this for each. */
 enum { SEVERAL_GAPS = 3, INSTRUCTIONS_PER_GAP = 200 };
+
+/* Bad packets make up addresses, so a few of them outweigh much missing code. */
+enum { BAD_PACKET_WEIGHT = 8, MOST_CAUSES_NAMED = 2 };
 
 static char *explain_missing_code(const struct recording *recording, const char *example)
 {
@@ -51,11 +55,23 @@ static char *explain_bad_trace(const struct recording *recording, bool has_sync_
                        framing);
 }
 
-static char *explain(const struct recording *recording, const char *kind, const char *example)
+struct cause {
+    enum event_kind kind;
+    uint64_t weight; /* of all its gaps */
+    char *example;
+};
+
+static int compare_causes(const void *a, const void *b)
 {
-    if (!strcmp(kind, event_name(EVENT_MISSING_CODE)))
-        return explain_missing_code(recording, example);
-    if (!strcmp(kind, event_name(EVENT_MISMATCH)))
+    const struct cause *x = a, *y = b;
+    return x->weight != y->weight ? ORDER_OF(y->weight, x->weight) : ORDER_OF(x->kind, y->kind);
+}
+
+static char *explain(const struct recording *recording, const struct cause *cause)
+{
+    if (cause->kind == EVENT_MISSING_CODE)
+        return explain_missing_code(recording, cause->example);
+    if (cause->kind == EVENT_MISMATCH)
         return text_copy("the code does not fit the trace.\nIt is probably another build than the "
                          "one that ran, or given at the wrong address.");
     return explain_bad_trace(recording, true);
@@ -78,24 +94,25 @@ char *diagnose(struct job *job)
     const struct totals *totals = &job->stitcher.totals;
     if (recording->buffers.data->pt.no_branches || (totals->instructions && !totals->errors))
         return NULL;
-    /* Bad packets make up addresses, so a few of them outweigh much missing code. */
-    struct error ignored;
-    sqlite3_stmt *rows =
-        database_query(database, &ignored,
-                       "SELECT kind, message, max(count), sum(sum(count)) OVER (), "
-                       "sum(count) * iif(kind = 'bad_packet', 8, 1) AS weight FROM errors "
-                       "WHERE kind IN ('missing_code', 'mismatch', 'bad_packet') GROUP BY kind "
-                       "ORDER BY weight DESC LIMIT 2",
-                       "");
+    struct cause causes[] = {
+        {.kind = EVENT_BAD_PACKET}, {.kind = EVENT_MISMATCH}, {.kind = EVENT_MISSING_CODE}};
+    uint64_t gaps = 0;
+    for (struct cause *cause = causes; cause < causes + COUNT_OF(causes); cause++) {
+        struct error ignored;
+        uint64_t count;
+        written_gaps(database, cause->kind, &count, &cause->example, &ignored);
+        cause->weight = count * (cause->kind == EVENT_BAD_PACKET ? BAD_PACKET_WEIGHT : 1);
+        gaps += count;
+    }
+    qsort(causes, COUNT_OF(causes), sizeof *causes, compare_causes);
+    bool mostly_gaps = !totals->instructions ||
+                       (gaps >= SEVERAL_GAPS && totals->instructions < INSTRUCTIONS_PER_GAP * gaps);
     struct buffer text = {0};
-    for (uint64_t heaviest = 0; database_step(database, rows, &ignored) > 0;) {
-        uint64_t gaps = column_u64(rows, 3), weight = column_u64(rows, 4);
-        heaviest = MAX_OF(heaviest, weight);
-        if (weight * 4 >= heaviest &&
-            (!totals->instructions ||
-             (gaps >= SEVERAL_GAPS && totals->instructions < INSTRUCTIONS_PER_GAP * gaps)))
-            add_cause(&text, totals->instructions,
-                      explain(recording, column_text(rows, 0), column_text(rows, 1)));
+    for (size_t i = 0; i < COUNT_OF(causes); i++) {
+        if (mostly_gaps && i < MOST_CAUSES_NAMED && causes[i].weight &&
+            causes[i].weight * 4 >= causes[0].weight)
+            add_cause(&text, totals->instructions, explain(recording, &causes[i]));
+        free(causes[i].example);
     }
     if (!text.count && !totals->instructions && totals->bytes && recording->buffers.data->etm)
         add_cause(&text, false, explain_bad_trace(recording, false));

@@ -145,7 +145,7 @@ bool job_run(const struct job_order *order, const struct index_observer *observe
               output_publish(order->output, &job.writer, observer, error);
     *result = job.progress;
     input_hash_stop(&job.hash);
-    output_disconnect(&job.writer);
+    writer_disconnect(&job.writer);
     if (ok || !job.worth_keeping)
         output_remove(order->output);
     merge_release(&job.merge);

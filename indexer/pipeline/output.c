@@ -9,8 +9,9 @@
 #include <unistd.h>
 
 #include "indexer/pipeline/replace.h"
+#include "store/making/written.h"
 
-enum { LOCK_ATTEMPTS = 100, LOCK_PAUSE_US = 20000, BUSY_TIMEOUT_MS = 10000 };
+enum { LOCK_ATTEMPTS = 100, LOCK_PAUSE_US = 20000 };
 
 /* What is added to the store's name, in the order of removal. */
 #define PARTIAL ".partial"
@@ -201,71 +202,30 @@ void output_remove(const struct output *output)
 
 bool output_connect(const struct output *output, struct writer *writer, struct error *error)
 {
-    struct database *database = &writer->database;
-    bool is_new = output_is_empty(output);
-    *database = (struct database){.path = text_copy(output->partial)};
-    writer->failed = false;
-    if (!(database->connection = database_connect(output->partial, SQLITE_OPEN_READWRITE, error)))
-        return false;
-    sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
-    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    /* Until the first durable commit there is nothing to lose, and no need to wait for the disk.
-     * Large pages take fewer system calls. */
-    return database_exec(database,
-                         is_new ? "PRAGMA synchronous = OFF; PRAGMA page_size = 16384"
-                                : "PRAGMA synchronous = NORMAL",
-                         error) &&
-           database_exec(database,
-                         "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0;"
-                         " PRAGMA cache_size = -4096; PRAGMA secure_delete = OFF; BEGIN",
-                         error);
-}
-
-void output_disconnect(struct writer *writer)
-{
-    map_free_all(&writer->frame_pages);
-    compressor_release(&writer->compressor);
-    database_release(&writer->database);
-    sqlite3_close(writer->database.connection);
-    writer->database.connection = NULL;
-}
-
-/* Through SQLite's own descriptor, since closing another would drop its locks. */
-static bool sync_file(struct database *database, int which, struct error *error)
-{
-    sqlite3_file *file = NULL;
-    sqlite3_file_control(database->connection, "main", which, &file);
-    return !file || !file->pMethods || !file->pMethods->xSync(file, SQLITE_SYNC_NORMAL) ||
-           fail_on(error, "write", database->path);
+    return writer_connect(writer, output->partial, output_is_empty(output), error);
 }
 
 /* Moving the log into the file syncs both, but a reader can put that off. */
 static bool make_durable(struct database *database, struct error *error)
 {
-    return sync_file(database, SQLITE_FCNTL_FILE_POINTER, error) &&
-           sync_file(database, SQLITE_FCNTL_JOURNAL_POINTER, error) &&
-           sync_folder_of(database->path, error) &&
-           database_exec(database, "PRAGMA synchronous = NORMAL; PRAGMA wal_checkpoint", error);
+    return database_sync(database, error) && sync_folder_of(database->path, error) &&
+           database_fold_log(database, error);
 }
 
 bool output_commit(struct database *database, bool durably, struct error *error)
 {
-    return database_exec(database, "COMMIT", error) &&
-           (!durably || make_durable(database, error)) && database_exec(database, "BEGIN", error);
+    return database_commit(database, error) && (!durably || make_durable(database, error)) &&
+           database_begin(database, error);
 }
 
 bool output_totals(struct writer *writer, struct index_progress *totals, struct error *error)
 {
-    struct database *database = &writer->database;
-    sqlite3_stmt *row = database_query(
-        database, error,
-        "SELECT sum(instructions), count(*), (SELECT count(*) FROM errors) FROM threads", "");
-    if (database_step(database, row, error) != 1)
+    struct written_totals written;
+    if (!written_totals(&writer->database, &written, error))
         return false;
-    *totals = (struct index_progress){.instructions = column_u64(row, 0),
-                                      .threads = column_u64(row, 1),
-                                      .errors = column_u64(row, 2)};
-    sqlite3_reset(row);
+    *totals = (struct index_progress){.instructions = written.instructions,
+                                      .threads = written.threads,
+                                      .errors = written.gap_rows};
     return true;
 }
 
@@ -274,11 +234,7 @@ bool output_totals(struct writer *writer, struct index_progress *totals, struct 
 static void remove_old_journals(const char *path)
 {
     static const char *const suffixes[] = {"-journal", "-wal", "-shm"};
-    struct error ignored;
-    sqlite3 *old = database_connect(path, SQLITE_OPEN_READWRITE, &ignored);
-    if (old)
-        sqlite3_exec(old, "PRAGMA schema_version", NULL, NULL, NULL);
-    sqlite3_close(old);
+    apply_journals(path);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
         remove_beside(path, suffixes[i]);
 }
@@ -296,8 +252,7 @@ static bool give_name(const struct output *output, const char *copy, struct erro
     return !rename(copy, output->path) || fail_on(error, "write", output->path);
 }
 
-/* The copy is never more open to others than the store that it replaces. Its pages are small, since
- * each large row leaves a quarter of a page unused. */
+/* The copy is never more open to others than the store that it replaces. */
 static bool write_copy(const struct output *output, struct writer *writer, const char *copy,
                        struct error *error)
 {
@@ -305,8 +260,7 @@ static bool write_copy(const struct output *output, struct writer *writer, const
     if (file < 0)
         return fail_on(error, "write", copy);
     inherit_access(file, output->path, S_IRUSR | S_IWUSR);
-    bool ok = database_exec(&writer->database, "PRAGMA page_size = 1024", error) &&
-              database_run(&writer->database, error, "VACUUM INTO ?", "t", copy);
+    bool ok = database_compact_into(&writer->database, copy, error);
     inherit_access(file, output->path, 0);
     ok = ok && (!fsync(file) || errno == EINVAL || fail_on(error, "write", copy));
     close(file);
@@ -321,7 +275,7 @@ bool output_publish(const struct output *output, struct writer *writer,
     bool replaces = output->replaces && !writer->failed && !access(output->path, F_OK);
     bool ok = (!replaces || is_replaceable(output->path) || fail_as_foreign(error, output->path)) &&
               (!replaces || inherit_notes(output->path, writer, observer, error)) &&
-              writer_check(writer, error) && database_exec(&writer->database, "COMMIT", error) &&
+              writer_check(writer, error) && database_commit(&writer->database, error) &&
               write_copy(output, writer, copy, error) && give_name(output, copy, error);
     if (!ok)
         unlink(copy);

@@ -5,7 +5,7 @@
 
 #include "indexer/observer.h"
 #include "indexer/options.h"
-#include "store/writer.h"
+#include "store/making/connection.h"
 
 struct output {
     char *path; /* with symbolic links followed */
@@ -28,9 +28,9 @@ void output_unlock(struct output *output);
 void output_clear(const struct output *output);
 void output_remove(const struct output *output);
 
-/* Opens the partial file, and begins a transaction. Disconnect also after a failure. */
+/* Opens the partial file, and begins a transaction. Call writer_disconnect() also after a failure.
+ */
 bool output_connect(const struct output *output, struct writer *writer, struct error *error);
-void output_disconnect(struct writer *writer);
 
 /* Commits, and begins the next transaction. `durably` waits for the disk. */
 bool output_commit(struct database *database, bool durably, struct error *error);

@@ -52,24 +52,11 @@ bool replay_corrupt(struct replay *replay, const char *problem)
                          problem);
 }
 
-/* Copies the payload and then the stack operations, so that they unpack without the lock. */
 static bool fetch_chunk(struct replay *replay, size_t *payload_size)
 {
-    STORE_LOCKED(replay->store);
-    struct database *database = &replay->store->database;
-    sqlite3_stmt *row = database_query(database, replay->error,
-                                       "SELECT payload, stack_ops FROM chunk_data WHERE id = ?",
-                                       "u", replay->chunk.id);
-    int found = database_step(database, row, replay->error);
-    if (found != 1)
-        return !found && replay_corrupt(replay, "has no data");
-    struct bytes payload = column_bytes(row, 0), ops = column_bytes(row, 1);
-    *payload_size = bytes_left(&payload);
-    replay->packed.count = 0;
-    buffer_append(&replay->packed, payload.at, *payload_size);
-    buffer_append(&replay->packed, ops.at, bytes_left(&ops));
-    sqlite3_reset(row);
-    return true;
+    int found = store_chunk_data(replay->store, replay->chunk.id, &replay->packed, payload_size,
+                                 replay->error);
+    return found == 1 || (!found && replay_corrupt(replay, "has no data"));
 }
 
 /* Unpacks the streams from `first` on. */

@@ -367,7 +367,7 @@ static void write_store(struct generator generator, const char *path)
     assert_ok(writer_check(&writer, &error) && output_commit(&writer.database, false, &error),
               error);
 
-    output_disconnect(&writer);
+    writer_disconnect(&writer);
     stitcher_release(&stitcher);
     walker_destroy(generator.walker);
     blocks_destroy(blocks);

@@ -63,6 +63,7 @@ static uint32_t enter(struct binaries *total, const struct known_binary *binary,
         row->id = number = (uint32_t)total->list.count;
         row->path = arena_text(&total->memory, row->path);
         row->build_id = arena_text(&total->memory, row->build_id);
+        row->status = arena_text(&total->memory, row->status);
     }
     struct known_binary *known = &total->list.data[number - 1];
     known->has_other_builds |= known->build != binary->build;
