@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <xxhash.h>
 
+#include "query/engine/signature.h"
 #include "query/engine/text.h"
 #include "store/lists.h"
 
@@ -31,14 +32,11 @@ static size_t plain_length(const char *name, const char *at)
         length++;
     if (length)
         return length;
-    static const char *const phrases[] = {"(anonymous namespace)", "operator()", "->", "()"};
+    static const char *const phrases[] = {"(anonymous namespace)", "->", "()"};
     for (size_t i = 0; i < COUNT_OF(phrases); i++)
         if (strncmp(at, phrases[i], strlen(phrases[i])) == 0)
             return strlen(phrases[i]);
-    if (strncmp(at, "operator", strlen("operator")) == 0 &&
-        (at == name || !isalnum((uint8_t)at[-1])))
-        return strlen("operator") + strspn(at + strlen("operator"), "<>=-*");
-    return 0;
+    return at == name || (!isalnum((uint8_t)at[-1]) && at[-1] != '_') ? operator_length(at) : 0;
 }
 
 /* At detail 0 all brackets are emptied. At 1 the parameters stay, and from 2 on, one more level of

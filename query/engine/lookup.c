@@ -78,6 +78,16 @@ static const char *after_brackets(const char *name)
     return name;
 }
 
+/* Where the template arguments begin if the text starts with an operator that has them, or NULL. */
+static const char *operator_arguments(const char *text)
+{
+    const char *after = text + operator_length(text);
+    if (after == text)
+        return NULL;
+    after += *after == ' ';
+    return *after == '<' ? after : NULL;
+}
+
 static void append_bare(const char *name, struct buffer *out)
 {
     static const char anonymous[] = "(anonymous namespace)::";
@@ -85,6 +95,9 @@ static void append_bare(const char *name, struct buffer *out)
     for (unsigned depth = 0; *name; name++) {
         if (strncmp(name, anonymous, sizeof anonymous - 1) == 0) {
             name += sizeof anonymous - 2;
+        } else if (!depth && *name == 'o' && operator_arguments(name)) {
+            buffer_append(out, name, operator_length(name));
+            name = operator_arguments(name) - 1;
         } else if (!depth && strncmp(name, "operator", 8) == 0) {
             size_t length = strncmp(name + 8, "()", 2) == 0 ? 10 : strcspn(name, "(");
             buffer_append(out, name, length);
@@ -163,8 +176,23 @@ static size_t edit_distance(const char *a, const char *b)
     return row[columns];
 }
 
-/* Only the closest matches count, and a stub only if no function matches. */
-enum { WHOLE_NAME, END_OF_NAME, BEING_A_STUB, FIRST_SUGGESTION = 2 * BEING_A_STUB };
+/* Only the closest matches count. A stub does only if no function matches, and an operator template
+ * only if nothing else does: in release 1, an operator's symbol alone never meant one. */
+enum {
+    WHOLE_NAME,
+    END_OF_NAME,
+    BEING_A_STUB,
+    BEING_AN_OPERATOR_TEMPLATE = 2 * BEING_A_STUB,
+    FIRST_SUGGESTION = 2 * BEING_AN_OPERATOR_TEMPLATE,
+};
+
+static size_t handicap_of(const char *name, const char *bare)
+{
+    const char *symbol = strstr(bare, "operator") ? strstr(name, "operator") : NULL;
+    bool is_template = symbol && symbol[strlen("operator")] != '(' && operator_arguments(symbol);
+    return (size_t)((strstr(name, "@plt") ? BEING_A_STUB : 0) +
+                    (is_template ? BEING_AN_OPERATOR_TEMPLATE : 0));
+}
 
 /* `bare_wanted` differs from `wanted` if that has parameters or template arguments. */
 static size_t remoteness(const char *wanted, const char *bare_wanted, const char *name,
@@ -174,15 +202,15 @@ static size_t remoteness(const char *wanted, const char *bare_wanted, const char
                            ends_with_scope(name_with(KEEP_TRAIT, name, scratch), wanted)))
         return strcmp(bare_name(name, scratch), wanted) != 0 ? END_OF_NAME : WHOLE_NAME;
     const char *bare = bare_name(name, scratch);
-    size_t length = strlen(wanted), stub = strstr(name, "@plt") ? BEING_A_STUB : 0;
+    size_t length = strlen(wanted), handicap = handicap_of(name, bare);
     if (strcmp(bare, wanted) == 0 || (strncmp(name, wanted, length) == 0 && name[length] == '('))
-        return WHOLE_NAME + stub;
+        return WHOLE_NAME + handicap;
     if (ends_with_scope(bare, wanted))
-        return END_OF_NAME + stub;
+        return END_OF_NAME + handicap;
     if (*bare_wanted && strpbrk(wanted, "<(") && ends_with_scope(bare, bare_wanted))
         return !signature_fits(wanted, name)    ? FIRST_SUGGESTION
-               : strcmp(bare, bare_wanted) != 0 ? END_OF_NAME + stub
-                                                : WHOLE_NAME + stub;
+               : strcmp(bare, bare_wanted) != 0 ? END_OF_NAME + handicap
+                                                : WHOLE_NAME + handicap;
     const char *colon = strchr(wanted, ':') ? NULL : strrchr(bare, ':');
     size_t distance = edit_distance(colon ? colon + 1 : bare, wanted);
     if (distance <= 1 + length / 4)

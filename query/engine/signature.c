@@ -3,7 +3,24 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "store/base/alloc.h"
+
 #define ELLIPSIS "…"
+
+size_t operator_length(const char *text)
+{
+    static const char word[] = "operator";
+    static const char *const longer_symbols[] = {
+        "<=>", "<<=", ">>=", "->*", "()", "[]", "<<", ">>", "<=", ">=", "==", "!=", "->",
+        "++",  "--",  "&&",  "||",  "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^="};
+    size_t length = strlen(word);
+    if (strncmp(text, word, length) != 0)
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(longer_symbols); i++)
+        if (strncmp(text + length, longer_symbols[i], strlen(longer_symbols[i])) == 0)
+            return length + strlen(longer_symbols[i]);
+    return text[length] && strchr("<>=!+-*/%&|^~,", text[length]) ? length + 1 : 0;
+}
 
 static bool opens(char c)
 {

@@ -286,6 +286,19 @@ class Calls(QueryTest):
         self.assertIn("near names:\n  fibonacci",
                       tracedb("calls", self.store, "fibonaci", status=1).stderr)
 
+    def test_operators_that_are_templates(self):
+        store = Sample(compile_program("operators.cpp", "-no-pie")).store
+        money, table = "accounts::amount_of_money<long>", tracedb("functions", store).stdout
+        for result, symbol in ("long", "-"), ("bool", "< "), ("long", "<< "), ("long", "+"):
+            name = f"{result} accounts::operator{symbol}"
+            self.assertIn(f" {name}<…>(…)\n", table)
+            alone = [] if symbol == "+" else [f"operator{symbol.strip()}"]
+            for given in f"{name}<…>(…)", f"operator{symbol}<long>", *alone:
+                (call,) = rows("calls", store, given)
+                self.assertEqual(call["function"], f"{name}<long>({money}, {money})")
+        (call,) = rows("calls", store, "operator+")  # as in release 1
+        self.assertEqual(call["function"], f"accounts::operator+({money}, long)")
+
 
 class Find(QueryTest):
     def find(self, *arguments):
