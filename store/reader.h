@@ -76,6 +76,10 @@ static inline bool store_lacks_statements(struct store *store)
     return store->format_version < 2 || store_meta_number(store, "lacks_statements") == 1;
 }
 
+#define LACKS_STATEMENTS                                                                          \
+    "the store's source lines are of format 1, which does not tell where statements and inlined " \
+    "calls begin. Index the recording again, or the store with its binaries at hand"
+
 /* NULL if there is no such thread. */
 const struct thread_row *store_thread(const struct store *store, uint64_t id);
 

@@ -87,6 +87,9 @@ static bool introduce(struct session *session, struct error *error)
     if (!session->sources.files.count)
         send_output(&session->connection, "console",
                     "It has no source lines, so a step is one instruction or one call.");
+    else if (store_lacks_statements(store))
+        send_output(&session->connection, "important",
+                    "Steps and inlined frames can be far off: " LACKS_STATEMENTS);
     return true;
 }
 

@@ -97,10 +97,7 @@ static bool run_or_gather(struct inquiry *inquiry, void *total, struct error *er
         return false;
     if (store && (inquiry->uses_statements || option_given(inquiry, "inline")) &&
         store_lacks_statements(store_base(store)))
-        answer_notice(inquiry,
-                      "this answer can be far off: the store's source lines are of format 1, which "
-                      "does not tell where statements and inlined calls begin. Index the recording "
-                      "again, or the store with its binaries at hand");
+        answer_notice(inquiry, "this answer can be far off: " LACKS_STATEMENTS);
     if (inquiry->gaps.count) {
         struct buffer text = {0};
         append_gaps_notice(&text, &inquiry->gaps);

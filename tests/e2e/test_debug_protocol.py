@@ -106,6 +106,9 @@ class Start(unittest.TestCase):
             editor = launch(store, stopAtGaps=False)
             set_one(editor)
             self.assertEqual(editor.move("continue"), second["index"])
+        warnings = [[body["output"] for body in launch(each).bodies("output")
+                     if "lines are of format 1" in body["output"]] for each in (store, stores()[0])]
+        self.assertEqual(list(map(len, warnings)), [1, 0])
 
     def test_the_documented_set_up_for_vs_code(self):
         manifest, configurations = map(json.loads, re.findall(
