@@ -29,6 +29,13 @@ class Sample:
     def holds(self, function, ip):
         return 0 <= ip - self.names[function].address < self.names[function].size
 
+    def common_work(self):
+        """The first and last nanosecond at which all threads are known to be in their loops."""
+        times = [[probe["ns"] for probe in thread["probes"]
+                  if any(self.holds(name, int(probe["ip"], 16)) for name in ("work", "leaf"))]
+                 for thread in self.truth["threads"]]
+        return max(map(min, times)), min(map(max, times))
+
     def entries(self, function, tid):
         return positions(self.addresses[tid], self.names[function].address)
 
@@ -63,7 +70,13 @@ class Sample:
 
 @functools.cache
 def sample(cross=X86):
-    return Sample(compile_program(SOURCE.name, *FLAGS, cross=cross))
+    """The two threads work side by side, which takes another try if the host ran them in turn."""
+    for _ in range(100):
+        found = Sample(compile_program(SOURCE.name, *FLAGS, cross=cross))
+        first, last = found.common_work()
+        if last - first > 10_000:
+            return found
+    raise AssertionError("the threads never overlapped")
 
 
 @functools.cache

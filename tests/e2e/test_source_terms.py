@@ -178,9 +178,7 @@ class Lines(unittest.TestCase):
 
     def test_threads_interleave_by_time(self):
         source = sample()
-        helper = next(tid for tid in source.addresses if tid != source.main)
-        start = instructions(source.store, "--from", f"{helper}:5000", "-n", 1)[0]["ns"]
-        window = ["--from", f"{start}ns", "--to", "+3us"]
+        window = ["--from", f"{source.common_work()[0]}ns", "--to", "+3us"]
         for command in "insns", "lines":
             for direction in [], ["--reverse"]:
                 found = [row for row in rows(command, source.store, *window, "--interleave",
