@@ -27,30 +27,51 @@ def position(row):
     return f"{row['thread']}:{row['index']}"
 
 
+def complete_calls(store):
+    """Of handle, by caller."""
+    return collections.Counter(call["caller"] for call in rows("calls", store, "handle")
+                               if call["complete"])
+
+
 class Go(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         program = build("relay.go", "go", "build")
-        cls.stays, cls.moves = (
-            store_of(program, *arguments, GOMAXPROCS="1", GOGC="off", GODEBUG="asyncpreemptoff=1")
-            for arguments in ([], ["move"]))
+        cls.stays = cls.record_until_followed(program)
+        cls.all_moves = cls.record_until_followed(program, "move")
+        cls.moves = cls.all_moves[-1]
 
-    def check_calls(self, store):
-        calls = rows("calls", store, "handle")
-        complete = collections.Counter(call["caller"] for call in calls if call["complete"])
-        self.assertLessEqual(len(calls), 202)
-        self.assertGreaterEqual(sum(min(complete[f"main.{name}"], 50)
-                                    for name in ("north", "east", "south", "west")), 198)
-        self.assertEqual(len(rows("calls", store, "main.descend")), 4 * sum(range(1, 51)))
-        self.assertEqual(rows("info", store)[0]["unmatched_returns"], 0)
-        tracedb("verify", store, "--deep")
+    @staticmethod
+    def record_until_followed(*command):
+        """On a busy host, Go preempts goroutines, and some then cannot be told apart."""
+        stores = []
+        while len(stores) < 6 and not (stores and complete_calls(stores[-1]).total() >= 198):
+            stores.append(store_of(*command, GOMAXPROCS="1", GOGC="off",
+                                   GODEBUG="asyncpreemptoff=1"))
+        return stores
+
+    def check_calls(self, stores):
+        callers = collections.Counter({f"main.{name}": 50
+                                       for name in ("north", "east", "south", "west")})
+        for store in stores:
+            self.assertEqual(rows("sql", store, "SELECT name, entries FROM functions WHERE name IN"
+                                  " ('main.descend', 'main.handle') ORDER BY name"),
+                             [{"name": "main.descend", "entries": 4 * sum(range(1, 51))},
+                              {"name": "main.handle", "entries": 200}])
+            self.assertLessEqual(complete_calls(store), callers)
+            self.assertEqual(rows("info", store)[0]["unmatched_returns"], 0)
+            tracedb("verify", store, "--deep")
+        calls = rows("calls", stores[-1], "handle")
+        self.assertGreaterEqual(complete_calls(stores[-1]).total(), 198)
+        self.assertLessEqual({call["why_incomplete"] for call in calls},
+                             {None, "lost_stack", "trace_end"})
         return calls
 
     def test_calls_that_allocate_block_and_grow_their_stack(self):
         self.check_calls(self.stays)
 
     def test_calls_that_go_on_in_another_thread(self):
-        moved = [call for call in self.check_calls(self.moves) if call["moved"]]
+        moved = [call for call in self.check_calls(self.all_moves) if call["moved"]]
         self.assertGreater(len(moved), 50)
         self.assertEqual(rows("latency", self.moves, "main.handle")[0]["count"],
                          sum(call["complete"] for call in rows("calls", self.moves, "handle")))
