@@ -190,8 +190,8 @@ static size_t handicap_of(const char *name, const char *bare)
 {
     const char *symbol = strstr(bare, "operator") ? strstr(name, "operator") : NULL;
     bool is_template = symbol && symbol[strlen("operator")] != '(' && operator_arguments(symbol);
-    return (size_t)((strstr(name, "@plt") ? BEING_A_STUB : 0) +
-                    (is_template ? BEING_AN_OPERATOR_TEMPLATE : 0));
+    size_t as_stub = strstr(name, "@plt") ? BEING_A_STUB : 0;
+    return is_template ? as_stub + BEING_AN_OPERATOR_TEMPLATE : as_stub;
 }
 
 /* `bare_wanted` differs from `wanted` if that has parameters or template arguments. */
