@@ -64,7 +64,8 @@ struct cause {
 static int compare_causes(const void *a, const void *b)
 {
     const struct cause *x = a, *y = b;
-    return x->weight != y->weight ? ORDER_OF(y->weight, x->weight) : ORDER_OF(x->kind, y->kind);
+    return x->weight != y->weight ? ORDER_OF(y->weight, x->weight)
+                                  : strcmp(event_name(x->kind), event_name(y->kind));
 }
 
 static char *explain(const struct recording *recording, const struct cause *cause)
