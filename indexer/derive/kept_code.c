@@ -128,18 +128,31 @@ void keep_call_site(struct kept_code *code, const struct thread_row *thread, uin
         keep_block(code, site.module, site.block);
 }
 
-void keep_all_blocks(struct kept_code *code)
+typedef void block_visitor(struct kept_code *code, uint64_t page, const struct block *block);
+
+static void each_source_block(struct kept_code *code, block_visitor *visit)
 {
     struct derivation *derivation = code->derivation;
     struct id_list ids = {0};
-    code->failed |= !store_list_pages(derivation->source, NULL, &ids, derivation->error);
+    code->failed =
+        code->failed || !store_list_pages(derivation->source, NULL, &ids, derivation->error);
     for (size_t at = 0; !code->failed && at < ids.count; at++) {
         const struct page *page = store_page(derivation->source, ids.data[at], derivation->error);
         code->failed = !page;
         for (size_t i = 0; page && i < page->count; i++)
-            keep_new_block(code, (uint32_t)(ids.data[at] >> 32), &page->blocks[i]);
+            visit(code, ids.data[at], &page->blocks[i]);
     }
     vec_free(&ids);
+}
+
+static void keep_block_of_page(struct kept_code *code, uint64_t page, const struct block *block)
+{
+    keep_new_block(code, (uint32_t)(page >> 32), block);
+}
+
+void keep_all_blocks(struct kept_code *code)
+{
+    each_source_block(code, keep_block_of_page);
 }
 
 static int compare_kept(const void *a, const void *b)
@@ -151,26 +164,16 @@ static int compare_kept(const void *a, const void *b)
     return p->offset != q->offset ? ORDER_OF(p->offset, q->offset) : ORDER_OF(p->isa, q->isa);
 }
 
-static bool list_source_blocks(struct kept_code *code)
+static void add_to_draft(struct kept_code *code, uint64_t page, const struct block *block)
 {
-    struct derivation *derivation = code->derivation;
-    struct id_list ids = {0};
-    bool ok = store_list_pages(derivation->source, NULL, &ids, derivation->error);
-    vec_each (id, &ids) {
-        const struct page *page =
-            ok ? store_page(derivation->source, *id, derivation->error) : NULL;
-        for (size_t i = 0; page && i < page->count; i++)
-            vec_push(&code->draft, (struct kept_block){*id, {.block = page->blocks[i]}});
-        ok = page;
-    }
-    vec_free(&ids);
-    return ok;
+    vec_push(&code->draft, (struct kept_block){page, {.block = *block}});
 }
 
 bool kept_code_write_draft(struct kept_code *code)
 {
     struct writer *writer = code->derivation->writer;
-    if (code->failed || !list_source_blocks(code))
+    each_source_block(code, add_to_draft);
+    if (code->failed)
         return false;
     vec(struct page_entry) entries = {0};
     vec_sort(&code->draft, compare_kept);
