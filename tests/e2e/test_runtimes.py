@@ -58,10 +58,12 @@ class Go(unittest.TestCase):
                                   " ('main.descend', 'main.handle') ORDER BY name"),
                              [{"name": "main.descend", "entries": 4 * sum(range(1, 51))},
                               {"name": "main.handle", "entries": 200}])
+            self.assertEqual(len(rows("calls", store, "main.descend")), 4 * sum(range(1, 51)))
             self.assertLessEqual(complete_calls(store), callers)
             self.assertEqual(rows("info", store)[0]["unmatched_returns"], 0)
             tracedb("verify", store, "--deep")
         calls = rows("calls", stores[-1], "handle")
+        self.assertLessEqual(len(calls), 202)
         self.assertGreaterEqual(complete_calls(stores[-1]).total(), 198)
         self.assertLessEqual({call["why_incomplete"] for call in calls},
                              {None, "lost_stack", "trace_end"})
